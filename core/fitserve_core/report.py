@@ -1,0 +1,64 @@
+"""The training report: what the console draws for a version. It lies beside the card."""
+
+from msgspec import Struct
+
+REPORT_FILE = "assets.extra/report.json"
+
+
+class LossCurve(Struct, frozen=True):
+    unit: str
+    """What `at` counts: "step" or "epoch"."""
+    at: list[int]
+    training: list[float]
+    held_out: list[float] = []
+
+
+class FitFrame(Struct, frozen=True):
+    step: int
+    y: list[float]
+
+
+class FittedCurve(Struct, frozen=True):
+    """A one-input network's points, and its first output over `grid` as training went on."""
+
+    x: list[float]
+    y: list[float]
+    grid: list[float]
+    frames: list[FitFrame]
+
+
+class Weights(Struct, frozen=True):
+    """One layer. `weights[i][j]` leads from input i to neuron j."""
+
+    weights: list[list[float]]
+    biases: list[float]
+
+
+class Agreement(Struct, frozen=True):
+    """Held-out rows counted by actual (the rows of `counts`) and predicted value.
+
+    Regression has bins between `edges` on both axes. Classification has the card's classes.
+    """
+
+    counts: list[list[int]]
+    edges: list[float] = []
+
+
+class ColumnNote(Struct, frozen=True):
+    """How one column of the file was understood."""
+
+    name: str
+    role: str
+    """A column kind, "target" or "left out"."""
+    note: str
+
+
+class Report(Struct, frozen=True, omit_defaults=True):
+    loss: LossCurve | None = None
+    curve: FittedCurve | None = None
+    layers: list[Weights] = []
+    """Only for a network that is small enough to draw."""
+    agreement: Agreement | None = None
+    importance: dict[str, float] = {}
+    """By how much the held-out error rises when a column is shuffled."""
+    columns: list[ColumnNote] = []

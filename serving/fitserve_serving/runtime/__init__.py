@@ -1,0 +1,1 @@
+"""The embedded model server, which stands in for TF Serving."""

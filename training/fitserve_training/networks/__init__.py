@@ -1,0 +1,1 @@
+"""Networks whose layers and data a spec spells out."""

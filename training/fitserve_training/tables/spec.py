@@ -1,0 +1,25 @@
+"""What a spec, or the command line, can say about a table model."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from fitserve_core.card import ColumnKind, Task
+
+
+class TableSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    table: str
+    """The file. In a spec file, a relative path starts at the spec's folder."""
+    target: str
+    task: Task | None = None
+    ignore: tuple[str, ...] = ()
+    kinds: dict[str, ColumnKind] = {}
+    missing: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    sheet: str | None = None
+    layers: tuple[Annotated[int, Meta(ge=1, le=4096)], ...] | None = None
+    """The sizes of each member's hidden layers."""
+    interval: Annotated[float, Meta(gt=0, lt=1)] = 0.9
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
