@@ -1,0 +1,38 @@
+"""TF Serving's messages, without TensorFlow.
+
+They live in a private pool, so a program can import the official stubs too. scripts/generate_protocol.py
+writes the descriptors.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+PREDICTION_SERVICE = "tensorflow.serving.PredictionService"
+MODEL_SERVICE = "tensorflow.serving.ModelService"
+
+Message = Any
+"""An instance of one of the classes below. They are made at run time, so they have no static type."""
+
+POOL = descriptor_pool.DescriptorPool()
+for _file in descriptor_pb2.FileDescriptorSet.FromString(
+    Path(__file__).with_name("protocol.binpb").read_bytes()
+).file:
+    POOL.Add(_file)
+
+
+def _message(name: str) -> Any:
+    return message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"tensorflow.{name}"))
+
+
+TensorProto = _message("TensorProto")
+PredictRequest = _message("serving.PredictRequest")
+PredictResponse = _message("serving.PredictResponse")
+PredictionLog = _message("serving.PredictionLog")
+GetModelMetadataRequest = _message("serving.GetModelMetadataRequest")
+GetModelMetadataResponse = _message("serving.GetModelMetadataResponse")
+GetModelStatusRequest = _message("serving.GetModelStatusRequest")
+GetModelStatusResponse = _message("serving.GetModelStatusResponse")
+ModelServerConfig = _message("serving.ModelServerConfig")
+SignatureDefMap = _message("serving.SignatureDefMap")

@@ -1,0 +1,34 @@
+"""TF Serving's model config, derived from what is released."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from google.protobuf import text_format
+
+from fitserve_core import protocol
+from fitserve_core.store.release import Release
+
+
+def canary_name(model: str) -> str:
+    """A canary is a second entry on the model's folder. Moving a label can make TF Serving reject the file."""
+    return f"{model}@canary"
+
+
+def server_config(releases: Mapping[str, Release], root: PurePath) -> protocol.Message:
+    """A ModelServerConfig that pins each model to its released version."""
+    config = protocol.ModelServerConfig()
+    config.model_config_list.SetInParent()
+    for model, release in sorted(releases.items()):
+        canary = release.canary and release.canary.version
+        for name, version in ((model, release.released), (canary_name(model), canary)):
+            if version is not None:
+                entry = config.model_config_list.config.add(
+                    name=name, base_path=str(root / model), model_platform="tensorflow"
+                )
+                entry.model_version_policy.specific.versions.append(version)
+    return config
+
+
+def config_file(releases: Mapping[str, Release], root: PurePath) -> bytes:
+    text = text_format.MessageToString(server_config(releases, root))
+    return f"# Derived from each model's release.json. fitserve overwrites this file.\n{text}".encode()

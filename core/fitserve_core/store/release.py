@@ -1,0 +1,69 @@
+"""What is released of one model, and how that changes. Every function here is pure."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fitserve_core import documents
+from fitserve_core.errors import StoreError
+
+
+class Canary(Struct, frozen=True):
+    version: int
+    percent: float
+
+
+class Release(Struct, frozen=True):
+    format: int = documents.FORMAT
+    highest: int = 0
+    """The highest version number ever issued."""
+    released: int | None = None
+    history: tuple[int, ...] = ()
+    """Earlier releases, oldest first."""
+    canary: Canary | None = None
+    trained: str | None = None
+    """The fingerprint of the spec and table that were last trained."""
+
+    @property
+    def rollback_target(self) -> int | None:
+        return self.history[-1] if self.history else None
+
+
+def promote(state: Release, version: int) -> Release:
+    """A canary is a trial against one release, so a new release ends it."""
+    if version == state.released:
+        return state
+    history = state.history if state.released is None else (*state.history, state.released)
+    return replace(state, released=version, history=history, canary=None)
+
+
+def rollback(state: Release) -> Release:
+    if state.rollback_target is None:
+        raise StoreError("there is no earlier release to go back to")
+    return replace(state, released=state.rollback_target, history=state.history[:-1], canary=None)
+
+
+def canary(state: Release, version: int, percent: float) -> Release:
+    if not 0 <= percent <= 100:
+        raise StoreError(f"a canary takes 0 to 100 percent of the traffic, not {percent:g}")
+    if percent == 0:
+        return replace(state, canary=None)
+    if state.released is None:
+        raise StoreError("a canary needs a released version beside it; promote one first")
+    if version == state.released:
+        raise StoreError(f"version {version} is the released one, so it cannot be the canary")
+    return replace(state, canary=Canary(version, percent))
+
+
+def prune(state: Release, stored: Collection[int], keep: int) -> tuple[Release, list[int]]:
+    """The next state, and the versions to remove: all but the newest `keep` and those in use."""
+    kept = {state.released, state.rollback_target, state.canary and state.canary.version}
+    doomed = [version for version in sorted(stored, reverse=True)[keep:] if version not in kept]
+    # Without the versions between them, two releases of one version become one step back.
+    line: list[int | None] = []
+    for version in (*state.history, state.released):
+        if version not in doomed and line[-1:] != [version]:
+            line.append(version)
+    history = tuple(version for version in line[:-1] if version is not None)
+    return replace(state, history=history), sorted(doomed)

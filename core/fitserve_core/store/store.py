@@ -1,0 +1,100 @@
+"""Reading the store. Readers take no lock, because every file in it appears at once."""
+
+import difflib
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fitserve_core import documents
+from fitserve_core.card import Card
+from fitserve_core.errors import InputError, NewerFormatError, NotFoundError, StoreError
+from fitserve_core.store.release import Release
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_VERSION = re.compile(r"[1-9][0-9]{0,17}")
+
+
+def check_name(name: str) -> str:
+    """A name is a folder, a URL segment and a config value, so it is plain in all three."""
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name a model: use up to 64 ASCII letters, digits, - and _, "
+            "starting with a letter or digit"
+        )
+    return name
+
+
+def unknown_model(name: str, known: list[str]) -> NotFoundError:
+    nearest = difflib.get_close_matches(name[:64], known, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"the models are: {', '.join(known) or 'none yet'}"
+    return NotFoundError(f"there is no model {name[:64]!r}; {hint}")
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def folder(self, name: str, version: int | None = None) -> Path:
+        model = self.root / check_name(name)
+        return model if version is None else model / str(version)
+
+    def release_file(self, name: str) -> Path:
+        return self.folder(name) / "release.json"
+
+    def names(self) -> list[str]:
+        return [
+            name
+            for name in sorted(_listing(self.root))
+            if _NAME.fullmatch(name) and any(map(_marks_a_model, _listing(self.root / name)))
+        ]
+
+    def require(self, name: str, version: int | None = None) -> None:
+        if name not in (names := self.names()):
+            raise unknown_model(name, names)
+        if version is not None and version not in (stored := self.versions(name)):
+            raise NotFoundError(f"{name} has no version {version}; it has: {', '.join(map(str, stored))}")
+
+    def versions(self, name: str) -> list[int]:
+        return sorted(int(entry) for entry in _listing(self.folder(name)) if _VERSION.fullmatch(entry))
+
+    def card(self, name: str, version: int) -> Card:
+        return Card.read(self.folder(name, version))
+
+    def release(self, name: str) -> Release:
+        path = self.release_file(name)
+        try:
+            return documents.decode(path.read_bytes(), Release, path)
+        except FileNotFoundError:
+            return Release()
+        except OSError as error:
+            raise StoreError(f"{path} cannot be read: {error.strerror}") from None
+
+    def releases(self) -> dict[str, Release]:
+        """The release of each model, leaving out those that cannot be read."""
+        releases = {}
+        for name in self.names():
+            with suppress(StoreError):
+                releases[name] = self.release(name)
+        return releases
+
+    def check_format(self) -> None:
+        """Refuse a store that a later fitserve has written to."""
+        for name in self.names():
+            try:
+                self.release(name)
+            except NewerFormatError:
+                raise
+            except StoreError:
+                continue
+
+
+def _marks_a_model(entry: str) -> bool:
+    return entry == "release.json" or bool(_VERSION.fullmatch(entry))
+
+
+def _listing(folder: Path) -> list[str]:
+    try:
+        return [path.name for path in folder.iterdir()]
+    except OSError:
+        return []

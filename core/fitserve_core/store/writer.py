@@ -1,0 +1,150 @@
+"""Changing the store. A model's release file is the commit point; TF Serving's config follows from it."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from fitserve_core.errors import NewerFormatError, StoreError
+from fitserve_core.store import files, release
+from fitserve_core.store.config import config_file
+from fitserve_core.store.release import Release
+from fitserve_core.store.store import Store
+
+_SCRATCH = ".scratch-"
+
+
+class Writer:
+    """Safe beside other writers and readers, and when killed at any step."""
+
+    def __init__(self, store: Store) -> None:
+        store.check_format()
+        self._store = store
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """A path, hidden from servers, at which to build a version. What is not committed is removed."""
+        with ExitStack() as cleanup:
+            with self._locked():
+                scratch = self._scratch_folder(cleanup)
+            with self._naming_disk_faults():
+                yield scratch / "version"
+
+    def commit(
+        self, name: str, staged: Path, releases: Callable[[Release], bool], fingerprint: str | None = None
+    ) -> tuple[int, Release]:
+        """Store `staged` under the next number, and release it if `releases` says so of the state before."""
+        files.seal(staged)
+        with self._locked():
+            state = self._state(name)
+            version = state.highest + 1
+            files.make_folder(self._store.folder(name))
+            files.move(staged, self._store.folder(name, version))
+            if releases(state):
+                state = release.promote(state, version)
+            state = replace(state, highest=version, trained=fingerprint or state.trained)
+            self._save({name: state})
+        return version, state
+
+    def change(
+        self,
+        name: str,
+        step: Callable[[Release], Release],
+        check: Callable[[int], None],
+        *,
+        repair: bool = False,
+    ) -> Release:
+        """Apply `step`, after `check` has passed each version that it puts into service.
+
+        With `repair`, a damaged release file counts as one that releases nothing.
+        """
+        self._store.require(name)
+        with self._locked():
+            before = self._state(name, repair)
+            after = step(before)
+            for version in _in_service(after) - _in_service(before):
+                self._store.require(name, version)
+                check(version)
+            self._save({name: after})
+        return after
+
+    def prune(self, name: str, keep: int) -> list[int]:
+        self._store.require(name)
+        with ExitStack() as cleanup, self._locked():
+            state, doomed = release.prune(self._state(name), self._store.versions(name), keep)
+            self._save({name: state})
+            # A rename takes a version away at once; deleting it in place would show half of one.
+            scratch = self._scratch_folder(cleanup)
+            for version in doomed:
+                files.move(self._store.folder(name, version), scratch / str(version))
+        return doomed
+
+    def derive_config(self) -> None:
+        with self._locked():
+            self._save({})
+
+    def _state(self, name: str, repair: bool = False) -> Release:
+        try:
+            state = self._store.release(name)
+        except NewerFormatError:
+            raise
+        except StoreError as error:
+            if not repair:
+                raise StoreError(f"{error}. `fitserve promote {name} VERSION` writes it anew.") from None
+            state = Release()
+        # A writer may have been killed between storing a version and recording its number.
+        return replace(state, highest=max([state.highest, *self._store.versions(name)]))
+
+    def _save(self, changed: dict[str, Release]) -> None:
+        store = self._store
+        # One entry without a folder would keep TF Serving from loading any model.
+        servable = {
+            name: state
+            for name, state in (store.releases() | changed).items()
+            if _in_service(state) <= set(store.versions(name))
+        }
+        files.replace_files(
+            {
+                store.release_file(name): msgspec.json.format(msgspec.json.encode(state))
+                for name, state in changed.items()
+            }
+            | {
+                store.root / "models.config": config_file(servable, PurePosixPath("/models")),
+                store.root / "models.native.config": config_file(servable, store.root.resolve()),
+            }
+        )
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with self._naming_disk_faults():
+            files.make_folder(self._store.root)
+            with FileLock(self._store.root / ".lock"):
+                self._store.check_format()
+                yield
+
+    def _scratch_folder(self, cleanup: ExitStack) -> Path:
+        """Needs the store's lock. A scratch folder whose own lock is free was left by a killed writer."""
+        for leftover in self._store.root.glob(f"{_SCRATCH}*"):
+            with suppress(Timeout, OSError), FileLock(leftover / "lock", timeout=0):
+                shutil.rmtree(leftover)
+        scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=self._store.root))
+        cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+        cleanup.enter_context(FileLock(scratch / "lock"))
+        return scratch
+
+    @contextmanager
+    def _naming_disk_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"cannot write to {self._store.root}: {error.strerror or error}") from None
+
+
+def _in_service(state: Release) -> set[int]:
+    canary = state.canary and state.canary.version
+    return {version for version in (state.released, canary) if version is not None}

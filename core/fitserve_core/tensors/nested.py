@@ -1,0 +1,172 @@
+"""Arrays to and from nested JSON lists."""
+
+import base64
+import math
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import orjson
+
+from fitserve_core.errors import InputError
+from fitserve_core.limits import MAX_DETAILS, MAX_RANK
+from fitserve_core.tensors import Tensor
+from fitserve_core.tensors.dtypes import DTYPES, DType
+
+Shape = Sequence[int | None]
+Position = tuple[int, ...]
+
+_JSON_TYPES: dict[str, set[type]] = {
+    "f": {int, float},
+    "i": {int},
+    "u": {int},
+    "b": {bool},
+    "O": {str, dict, bytes},
+}
+_NOUNS = {"f": "number", "i": "whole number", "u": "whole number", "b": "true or false", "O": "string"}
+
+
+class MisfitError(InputError):
+    """Nested lists that are not the tensor wanted. `misfits` says where and why."""
+
+    def __init__(self, misfits: list[tuple[Position, str]]) -> None:
+        position, reason = misfits[0]
+        super().__init__(f"at {list(position)}: {reason}" if position else reason)
+        self.misfits = misfits
+
+
+def decode(value: Any, dtype_name: str, shape: Shape | None, *, finite: bool = False) -> Tensor:
+    """The array that `value` spells. Raises MisfitError.
+
+    A sound value costs no Python call for each number. Only a faulty one is walked, to name its faults.
+    """
+    dtype = DTYPES[dtype_name]
+    sizes = _sizes(value, shape)
+    try:
+        array = _array(_leaves(value, sizes), dtype, finite)
+    except (ValueError, OverflowError, FloatingPointError):
+        raise MisfitError(list(islice(_misfits(value, sizes, dtype, finite), MAX_DETAILS))) from None
+    return array.reshape([size or 0 for size in sizes])
+
+
+def encode(name: str, array: Tensor) -> Any:
+    """Nested lists in which each float has its shortest spelling.
+
+    Strings become {"b64": ...} where `name` ends in "_bytes" or they are not UTF-8.
+    """
+    if array.dtype == object:
+        spell = _as_b64 if name.endswith("_bytes") else _as_text
+        return np.array([spell(item) for item in array.flat], object).reshape(array.shape).tolist()
+    if array.dtype != np.float32:
+        return array.tolist()
+    if array.ndim and np.isfinite(array).all():
+        return orjson.loads(orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY))
+    return array.astype(str).astype(np.float64).tolist()
+
+
+def is_b64(value: Any) -> bool:
+    return type(value) is dict and value.keys() == {"b64"}
+
+
+def describe(value: Any) -> str:
+    """A short account of a JSON value, for an error."""
+    if isinstance(value, list):
+        return f"a list of {len(value)}"
+    if isinstance(value, dict):
+        return "an object"
+    if value is None or isinstance(value, bool):
+        return orjson.dumps(value).decode()
+    text = repr(value)
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def _sizes(value: Any, shape: Shape | None) -> list[int | None]:
+    """The declared shape, with its open sizes taken from the first element at each depth."""
+    found: list[int] = []
+    while type(value) is list and len(found) < MAX_RANK:
+        found.append(len(value))
+        value = value[0] if value else None
+    if shape is None:
+        return list(found)
+    return [found[depth] if size is None and depth < len(found) else size for depth, size in enumerate(shape)]
+
+
+def _leaves(value: Any, sizes: Shape) -> list[Any]:
+    level = [value]
+    for size in sizes:
+        if level and (set(map(type, level)) != {list} or set(map(len, level)) != {size}):
+            raise ValueError
+        level = level[0] if len(level) == 1 else list(chain.from_iterable(level))
+    return level
+
+
+def _array(leaves: list[Any], dtype: DType, finite: bool) -> Tensor:
+    kind = dtype.numpy.kind
+    if not set(map(type, leaves)) <= _JSON_TYPES[kind]:
+        raise ValueError
+    if kind == "O":
+        return np.array(list(map(_as_bytes, leaves)), object)
+    if kind != "f" or _surely_fits(leaves):
+        return np.array(leaves, dtype.numpy)
+    with np.errstate(over="raise"):
+        array = np.array(leaves, dtype.numpy)
+    if finite and not np.isfinite(array).all():
+        raise ValueError
+    return array
+
+
+def _surely_fits(numbers: list[float]) -> bool:
+    """A test that spares a single row NumPy's fixed costs. 65,504 is the largest float16."""
+    return len(numbers) <= 64 and math.hypot(*numbers) < 65_504
+
+
+def _misfits(
+    value: Any, sizes: Shape, dtype: DType, finite: bool, at: Position = ()
+) -> Iterator[tuple[Position, str]]:
+    if not sizes:
+        if reason := _leaf_misfit(value, dtype, finite):
+            yield at, reason
+    elif type(value) is not list or len(value) != sizes[0]:
+        noun = "list" if sizes[1:] else "value" if dtype.name == "bool" else _NOUNS[dtype.numpy.kind]
+        count = "" if sizes[0] is None else f"{sizes[0]} "
+        yield at, f"expected a list of {count}{noun}{'' if sizes[0] == 1 else 's'}, got {describe(value)}"
+    else:
+        for index, item in enumerate(value):
+            yield from _misfits(item, sizes[1:], dtype, finite, (*at, index))
+
+
+def _leaf_misfit(value: Any, dtype: DType, finite: bool) -> str | None:
+    kind = dtype.numpy.kind
+    if type(value) not in _JSON_TYPES[kind]:
+        return f"expected {'' if kind == 'b' else 'a '}{_NOUNS[kind]}, got {describe(value)}"
+    try:
+        _array([value], dtype, finite)
+    except (OverflowError, FloatingPointError):
+        return f"{describe(value)} does not fit {dtype.name}"
+    except ValueError:
+        if kind == "O":
+            return 'expected valid Unicode text, or {"b64": ...} with standard base64'
+        return f"expected a finite number, got {value}"
+    return None
+
+
+def _as_bytes(value: Any) -> bytes:
+    if type(value) is str:
+        return value.encode()
+    if type(value) is bytes:
+        return value
+    if not is_b64(value) or type(text := value["b64"]) is not str:
+        raise ValueError
+    return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+
+
+def _as_b64(value: bytes) -> dict[str, str]:
+    return {"b64": base64.b64encode(value).decode()}
+
+
+def _as_text(value: bytes) -> str | dict[str, str]:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return _as_b64(value)

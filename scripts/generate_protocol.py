@@ -1,0 +1,30 @@
+"""Rewrite fitserve_core/protocol.binpb from the installed tensorflow-serving-api.
+
+The messages it describes are those of TensorFlow and TensorFlow Serving (Apache License 2.0).
+"""
+
+from pathlib import Path
+
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from tensorflow_serving.apis import model_service_pb2, prediction_log_pb2, prediction_service_pb2
+
+TARGET = Path(__file__).parents[1] / "core/fitserve_core/protocol.binpb"
+
+
+def descriptor_set() -> FileDescriptorSet:
+    """The services and all that they import, each file after its imports."""
+    files = FileDescriptorSet()
+
+    def add(descriptor) -> None:
+        if descriptor.name not in {file.name for file in files.file}:
+            for dependency in descriptor.dependencies:
+                add(dependency)
+            descriptor.CopyToProto(files.file.add())
+
+    for module in (prediction_service_pb2, model_service_pb2, prediction_log_pb2):
+        add(module.DESCRIPTOR)
+    return files
+
+
+if __name__ == "__main__":
+    TARGET.write_bytes(descriptor_set().SerializeToString(deterministic=True))
