@@ -30,10 +30,7 @@ def record(inputs: Tensors, outputs: Tensors) -> Examples:
 def example_inputs(card: Card) -> Tensors | None:
     if card.examples is None:
         return None
-    return {
-        spec.name: nested.decode(card.examples.inputs[spec.name], spec.dtype, spec.shape)
-        for spec in card.inputs
-    }
+    return {spec.name: nested.decode(card.examples.inputs[spec.name], spec.dtype, spec.shape) for spec in card.inputs}
 
 
 def check_examples(card: Card, run: Run) -> None:

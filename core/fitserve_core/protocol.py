@@ -16,9 +16,7 @@ Message = Any
 """An instance of one of the classes below. They are made at run time, so they have no static type."""
 
 POOL = descriptor_pool.DescriptorPool()
-for _file in descriptor_pb2.FileDescriptorSet.FromString(
-    Path(__file__).with_name("protocol.binpb").read_bytes()
-).file:
+for _file in descriptor_pb2.FileDescriptorSet.FromString(Path(__file__).with_name("protocol.binpb").read_bytes()).file:
     POOL.Add(_file)
 
 

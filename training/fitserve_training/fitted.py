@@ -1,14 +1,32 @@
-"""What a fit hands over to be stored."""
+"""What a fit is compared with, and what it hands over to be stored."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
-from fitserve_core.card import Card
+from fitserve_core.card import DEFAULT_SIGNATURE, Card
 from fitserve_core.report import Report
+from fitserve_core.tensors import Tensors
 
 Computation = Callable[[dict[str, Any]], dict[str, Any]]
 """TensorFlow operations from the card's inputs, by name, to named outputs."""
+
+
+class Loaded(Protocol):
+    """A version, loaded as the model server loads it."""
+
+    def run(self, inputs: Tensors, signature: str = DEFAULT_SIGNATURE) -> Tensors: ...
+
+
+@dataclass(frozen=True)
+class Incumbent:
+    """The released version, which a new one has to match."""
+
+    version: int
+    folder: Path
+    card: Card
+    model: Loaded
 
 
 @dataclass(frozen=True)

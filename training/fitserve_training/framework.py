@@ -21,7 +21,5 @@ __all__ = ["describe_framework", "keras", "tf"]
 
 
 def describe_framework() -> str:
-    device = (
-        f"GPU ({tf.config.experimental.get_device_details(_GPUS[0]).get('device_name')})" if _GPUS else "CPU"
-    )
+    device = f"GPU ({tf.config.experimental.get_device_details(_GPUS[0]).get('device_name')})" if _GPUS else "CPU"
     return f"TensorFlow {tf.__version__} on the {device}"

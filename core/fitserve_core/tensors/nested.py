@@ -121,9 +121,7 @@ def _surely_fits(numbers: list[float]) -> bool:
     return len(numbers) <= 64 and math.hypot(*numbers) < 65_504
 
 
-def _misfits(
-    value: Any, sizes: Shape, dtype: DType, finite: bool, at: Position = ()
-) -> Iterator[tuple[Position, str]]:
+def _misfits(value: Any, sizes: Shape, dtype: DType, finite: bool, at: Position = ()) -> Iterator[tuple[Position, str]]:
     if not sizes:
         if reason := _leaf_misfit(value, dtype, finite):
             yield at, reason

@@ -63,9 +63,7 @@ def _values(name: str, proto: Message, dtype: DType, count: int) -> Tensor:
 
     listed = getattr(proto, dtype.field)
     if len(listed) != count and not (len(listed) == 1 and count):
-        raise InputError(
-            f"tensor {name!r} has {len(listed)} values in {dtype.field}, and its shape needs {count}"
-        )
+        raise InputError(f"tensor {name!r} has {len(listed)} values in {dtype.field}, and its shape needs {count}")
     if dtype.name == "float16":
         values = _narrow(name, np.array(listed, np.int32), np.dtype(np.uint16)).view(np.float16)
     elif dtype.field == "int_val":

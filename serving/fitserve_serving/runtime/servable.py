@@ -43,9 +43,7 @@ class Servable:
         if warm_up and (folder / WARMUP_FILE).exists():
             self._warm_up(folder / WARMUP_FILE)
 
-    def run(
-        self, inputs: Tensors, signature: str = DEFAULT_SIGNATURE, outputs: Sequence[str] = ()
-    ) -> Tensors:
+    def run(self, inputs: Tensors, signature: str = DEFAULT_SIGNATURE, outputs: Sequence[str] = ()) -> Tensors:
         """Run inputs that have been checked against the signature."""
         call, input_names, output_names = self._prepared(signature, tuple(outputs))
         try:
@@ -66,15 +64,11 @@ class Servable:
                 meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         except Exception as error:  # the loader's errors share no base class
             missing = (
-                ""
-                if (folder / "variables/variables.index").exists()
-                else " (it has no variables/variables.index)"
+                "" if (folder / "variables/variables.index").exists() else " (it has no variables/variables.index)"
             )
             raise ModelError(f"{folder} cannot be loaded{missing}: {_cause(error)}") from None
         graph = meta_graph.graph_def
-        ops = {
-            node.op for nodes in (graph.node, *(f.node_def for f in graph.library.function)) for node in nodes
-        }
+        ops = {node.op for nodes in (graph.node, *(f.node_def for f in graph.library.function)) for node in nodes}
         if ops & _PYTHON_OPS:
             raise ModelError(f"{folder} calls Python code (tf.py_function), which no model server can run")
         definitions = protocol.SignatureDefMap()
@@ -109,9 +103,7 @@ def _preparer(session: Any, signature_defs: protocol.Message) -> Callable[[str, 
         signature = Signature.find(signature_defs, name)
         inputs, offered = [spec.name for spec in signature.inputs], [spec.name for spec in signature.outputs]
         if len(set(wanted).intersection(offered)) != len(wanted):
-            raise InputError(
-                f"output_filter must name each output at most once, out of: {', '.join(offered)}"
-            )
+            raise InputError(f"output_filter must name each output at most once, out of: {', '.join(offered)}")
         outputs = list(wanted or offered)
         options = config_pb2.CallableOptions(
             feed=[signature_defs[name].inputs[key].name for key in inputs],
@@ -127,9 +119,7 @@ def _preparer(session: Any, signature_defs: protocol.Message) -> Callable[[str, 
 
 
 def _as_array(result: Any) -> Any:
-    return (
-        result if type(result) is np.ndarray else np.array(result, object if type(result) is bytes else None)
-    )
+    return result if type(result) is np.ndarray else np.array(result, object if type(result) is bytes else None)
 
 
 def _cause(error: Exception) -> str:
