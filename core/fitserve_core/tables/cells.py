@@ -1,0 +1,87 @@
+"""The text of a cell: what is noise in it, when it is missing, and when two spellings mean the same."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+Cell = str | float
+"""Text as written, or a number that a workbook or a Parquet file stores as one."""
+
+MAX_CATEGORY_LENGTH = 200
+
+NO_VALUE = frozenset(
+    {"", "?", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "NaN", "nan", "NAN", "NaT", "null", "Null", "NULL"}
+    | {"(null)", "<NA>", "\\N", "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#WERT!"}
+)
+"""Missing in any column."""
+_NO_MEASURE = {text.casefold() for text in NO_VALUE} | {"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing"}
+
+_TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "n", "f", "0", "falsch", "nein", "faux", "non"), False)
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u00ad\u200b\u200e\u200f\ufeff]")
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+_WHOLE = re.compile(r"(-?\d+)[.,]00?")
+_PADDED = re.compile(r"(-?)0*(\d+)(?:[.,](\d*[1-9])?0*)?")
+
+
+def clean(cell: Cell) -> str:
+    """The text that a person sees: no spaces around it, no control characters, and accents in one piece."""
+    if not isinstance(cell, str):
+        return str(cell).removesuffix(".0")
+    if not cell.isprintable():
+        cell = _BLANKS.sub(" ", _INVISIBLE.sub("", cell))
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def quote(cell: Cell) -> str:
+    """A cell or a name, cut short and safe to print."""
+    text = cell if isinstance(cell, str) else clean(cell)
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def quote_all(cells: Sequence[Cell], most: int = 8) -> str:
+    rest = f" and {len(cells) - most:,} more" if len(cells) > most else ""
+    return ", ".join(map(quote, cells[:most])) + rest
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def is_blank(text: str) -> bool:
+    """Whether clean text is missing where a number, date or boolean belongs. "None" and "-" can be categories."""
+    return text.casefold() in _NO_MEASURE
+
+
+def truth(text: str) -> bool | None:
+    return _TRUTH.get(identity(text).casefold())
+
+
+def identity(text: str) -> str:
+    """What the spellings of one category share. Case tells short codes apart, such as the genotypes Aa and AA."""
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    return " ".join(text.casefold().split()) if len(text) > 2 else text
+
+
+class Vocabulary:
+    """Finds the known category that a spelling stands for."""
+
+    def __init__(self, categories: Iterable[str]) -> None:
+        self._exact = {identity(category): category for category in categories}
+        self._is_yes_or_no = {truth(category) for category in self._exact} == {True, False}
+        self._loose: dict[object, str | None] = {}
+        for category in self._exact.values():
+            likeness = self._likeness(category)
+            self._loose[likeness] = None if likeness in self._loose else category
+
+    def find(self, text: str) -> str | None:
+        return self._exact.get(identity(text)) or self._loose.get(self._likeness(text))
+
+    def _likeness(self, text: str) -> object:
+        if self._is_yes_or_no:
+            return truth(text)
+        # A spreadsheet drops the zeros around a code such as 01067.
+        number = _PADDED.fullmatch(text) if len(text) < 40 else None
+        return number.groups() if number else text.casefold()

@@ -1,0 +1,148 @@
+"""A table: named columns, and rows that stream past in chunks."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from fitserve_core.errors import InputError, LimitError
+from fitserve_core.tables import layout
+from fitserve_core.tables.cells import Cell, clean, plural
+from fitserve_core.tables.numbers import is_amount
+from fitserve_core.tables.source import Row, Source
+
+MAX_COLUMNS = 20_000
+_CHUNK_ROWS = 2000
+_CHUNK_CELLS = 50_000
+_FOOTER_ROWS = 5
+
+
+class Aside(NamedTuple):
+    """A row below the header that is not data."""
+
+    line: int
+    cells: list[Cell]
+    what: str
+
+
+@dataclass
+class Chunk:
+    lines: list[int] = field(default_factory=list)
+    rows: list[list[Cell]] = field(default_factory=list)
+    """Each is as wide as the table."""
+    asides: list[Aside] = field(default_factory=list)
+
+    def columns(self) -> list[tuple[Cell, ...]]:
+        return list(zip(*self.rows, strict=True))
+
+
+class Table:
+    """Finds the header, helped by the `wanted` names. Memory does not grow with the rows.
+
+    With `optional_header`, a table may start with a row of numbers, and `header_line` is then 0.
+    Without `units`, the row under the header is data whatever it holds.
+    """
+
+    def __init__(self, source: Source, wanted: Sequence[str], *, optional_header: bool = False, units: bool = True):
+        self.source, self.name = source, source.name
+        with closing(source.rows()) as rows:
+            sample = list(islice(filter(self._has_content, rows), layout.SAMPLE_ROWS))
+        if not sample:
+            raise InputError(f"{self.name} is empty")
+        cells = [row for _, row in sample]
+        if optional_header and any(map(is_amount, cells[0])) and not layout.count_names(wanted, cells[0]):
+            at, self.header_line, header = -1, 0, [""] * len(cells[0])
+        else:
+            at = layout.find_header(cells, wanted)
+            self.header_line, header = sample[at][0], [c if isinstance(c, str) else clean(c) for c in cells[at]]
+        self.has_title = at > 0
+        width = len(header) if source.delimiter else max(map(len, cells))
+        self.header = header + [""] * (width - len(header))
+        """As written. `names` are clean, and no column is without one."""
+        self.names = [clean(cell) or f"column {number}" for number, cell in enumerate(self.header, 1)]
+        self._named = max((number for number, cell in enumerate(header, 1) if clean(cell)), default=width)
+        below = cells[at + 1 :]
+        has_units = units and at >= 0 and below and layout.is_units(below[0], below[1:])
+        self._units_line = sample[at + 1][0] if has_units else None
+
+    def chunks(self) -> Iterator[Chunk]:
+        size = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.names)))
+        with closing(self._body()) as body:
+            # The last rows are held back, because only the end of the file shows that they are a footer.
+            rows = list(islice(body, size + _FOOTER_ROWS))
+            while more := list(islice(body, size)):
+                yield self._chunk(rows[:size], {})
+                rows = rows[size:] + more
+        yield self._chunk(rows, self._footer(rows))
+
+    def _has_content(self, row: Row) -> bool:
+        if len(row[1]) > MAX_COLUMNS:
+            raise LimitError(f"{self.name}, line {row[0]}: a table may have {MAX_COLUMNS:,} columns")
+        return not layout.is_empty(row[1]) and not layout.is_furniture(row[1])
+
+    def _body(self) -> Generator[Row]:
+        """The rows below the header. Blank lines go, and an empty row stays, without cells, if data follows it."""
+        lone = len(self.names) == 1 and self.source.delimiter
+        gap = range(0)
+        with closing(self.source.rows()) as rows:
+            for row in rows:
+                line, cells = row
+                if line <= self.header_line:
+                    continue
+                if self._has_content(row) or (lone and cells == [""]):
+                    if gap:
+                        yield from ((empty, []) for empty in gap)
+                        gap = range(0)
+                    yield row
+                elif len(cells) > 1 and layout.is_empty(cells):
+                    gap = range(gap.start if gap else line, line + 1)
+
+    def _footer(self, rows: list[Row]) -> dict[int, str]:
+        found = {}
+        above = [cells for _, cells in rows]
+        for line, cells in reversed(rows[1:][-_FOOTER_ROWS:]):
+            above.pop()
+            if not cells:
+                continue
+            if layout.is_total(cells, above):
+                found[line] = "a total"
+            elif layout.is_note(cells, len(self.names)):
+                found[line] = "a note"
+            else:
+                break
+        return found
+
+    def _chunk(self, rows: list[Row], asides: dict[int, str]) -> Chunk:
+        chunk, width = Chunk(), len(self.names)
+        if self._units_line:
+            asides[self._units_line] = "a row of units"
+        for line, cells in rows:
+            if not cells or line in asides or (cells == self.header and self.header_line):
+                what = asides.get(line, "the header again" if cells else "empty")
+                chunk.asides.append(Aside(line, cells + [""] * (width - len(cells)), what))
+            else:
+                chunk.lines.append(line)
+                chunk.rows.append(cells if len(cells) == width else self._fitted(line, cells))
+        return chunk
+
+    def _fitted(self, line: int, cells: list[Cell]) -> list[Cell]:
+        width, delimiter = len(self.names), self.source.delimiter
+        if not layout.is_empty(cells[width:]):
+            advice = f"Put quotes around a cell that holds {delimiter!r}." if delimiter else "Give each column a name."
+        elif delimiter and len(cells) < self._named:
+            advice = "A missing value needs its separator too. Is the file cut short?"
+        else:
+            return cells[:width] + [""] * (width - len(cells))
+        raise InputError(f"{self.name}, line {line}: expected {plural(width, 'cell')}, got {len(cells):,}. {advice}")
+
+
+def describe_asides(asides: Sequence[Aside]) -> list[str]:
+    """A phrase for each kind of aside, such as "line 82 is a total"."""
+    lines: dict[str, list[int]] = {}
+    for aside in asides:
+        lines.setdefault(aside.what, []).append(aside.line)
+    return [
+        f"line {first} is {what}" + (f", like {plural(len(rest), 'later line')}" if rest else "")
+        for what, (first, *rest) in lines.items()
+    ]

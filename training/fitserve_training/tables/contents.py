@@ -1,0 +1,79 @@
+"""A training file in memory, column by column, with the spec's names looked up in it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress
+from pathlib import Path
+
+from fitserve_core.errors import InputError, LimitError
+from fitserve_core.tables.cells import Cell, quote
+from fitserve_core.tables.files import file_source
+from fitserve_core.tables.layout import is_empty
+from fitserve_core.tables.names import locate, suggest
+from fitserve_core.tables.table import Aside, Table, describe_asides
+from fitserve_training.tables.spec import TableSpec
+
+MAX_CELLS = 100_000_000
+
+
+class Contents:
+    """Columns go by their position, since names may repeat among those that are left out."""
+
+    def __init__(self, spec: TableSpec) -> None:
+        self.source = file_source(Path(spec.table), [spec.target], encoding=spec.encoding, sheet=spec.sheet)
+        self._table = Table(self.source, [spec.target])
+        self.name, self.names = self._table.name, self._table.names
+        self.target = self._find(spec.target, "--target")[0]
+        self.ignored = {at for name in spec.ignore for at in self._find(name, "--ignore", several=True)}
+        self.kinds = {self._find(name, "--kind")[0]: kind for name, kind in spec.kinds.items()}
+        if self.target in self.ignored:
+            raise InputError(f"{quote(spec.target)} is the target, so it cannot be ignored")
+        self.lines: list[int] = []
+        self.columns: list[list[Cell]] = [[] for _ in self.names]
+        self._asides: list[Aside] = []
+        self._load()
+        self._check_names()
+
+    def remarks(self) -> list[str]:
+        details = [self.source.encoding] if self.source.encoding else []
+        details += [f"header on line {self._table.header_line}"] if self._table.has_title else []
+        remarks = [
+            f"Read {len(self.lines):,} rows from {self.name}" + (f" ({', '.join(details)})." if details else ".")
+        ]
+        if not (self.source.encoding or "utf").startswith("utf"):
+            remarks[0] += " If letters look wrong, name the encoding with --encoding."
+        return remarks + [f"Left out: {phrase}." for phrase in describe_asides(self._asides)]
+
+    def keep(self, rows: Sequence[bool]) -> None:
+        self.lines = list(compress(self.lines, rows))
+        self.columns = [list(compress(cells, rows)) for cells in self.columns]
+
+    @cached_property
+    def distinct_rows(self) -> int:
+        return len(set(map(hash, zip(*self.columns, strict=True))))
+
+    def _load(self) -> None:
+        for chunk in self._table.chunks():
+            self.lines += chunk.lines
+            self._asides += chunk.asides
+            for column, cells in zip(self.columns, chunk.columns(), strict=False):
+                column += cells
+            if len(self.lines) * len(self.names) > MAX_CELLS:
+                raise LimitError(f"{self.name} has more than {MAX_CELLS:,} cells. Train on a sample of its rows.")
+
+    def _find(self, name: str, option: str, *, several: bool = False) -> list[int]:
+        found = locate([name], self.names)[name]
+        if not found:
+            raise InputError(f"{self.name} has no column {quote(name)} for {option}. {suggest(name, self.names)}")
+        if len(found) > 1 and not several:
+            raise InputError(f"{self.name} has {len(found)} columns named {quote(name)}. Rename all but one.")
+        return found
+
+    def _check_names(self) -> None:
+        used = (name for at, name in enumerate(self.names) if at not in self.ignored and not is_empty(self.columns[at]))
+        for name, count in Counter(used).items():
+            if count > 1:
+                raise InputError(
+                    f"{self.name} has {count} columns named {quote(name)}. Rename them, or leave them out with --ignore."
+                )

@@ -1,0 +1,52 @@
+"""Values and columns that deserve a look before anyone trusts the model."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.card import Task
+
+_NINES = re.compile(r"-?9{2,}(\.9+)?")
+_UNEXPLAINED = {"regression": 0.015, "classification": 0.03}
+"""A column gives the target away if it leaves less than this share of the target's variation."""
+
+
+def suspect_marker(numbers: NDArray[np.float64]) -> float | None:
+    """A repeated value such as -200 or 9999 that stands apart from all the others."""
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if len(values) < 6:
+        return None
+    for end, rest in ((0, values[1:]), (-1, values[:-1])):
+        value = float(values[end])
+        gap = float(np.abs(rest - value).min())
+        is_far = gap > rest[-1] - rest[0] or (value < 0 <= rest[0] and counts[end] > 2)
+        is_round = _NINES.fullmatch(f"{value:.15g}") or (value < 0 and value.is_integer())
+        if counts[end] > 1 and is_far and is_round:
+            return value
+    return None
+
+
+def may_be_serial_dates(numbers: NDArray[np.float64]) -> bool:
+    """Whether all are whole numbers that a spreadsheet would show as days from 2000 to 2035."""
+    known = numbers[~np.isnan(numbers)]
+    return bool(((known >= 36_526) & (known <= 49_674) & (known == np.round(known))).all())
+
+
+def gives_away(values: NDArray[Any], answers: NDArray[Any], task: Task) -> bool:
+    """Whether rows that are neighbours in this column all but share their target."""
+    ranks = np.unique(values, return_inverse=True)[1]
+    # Ties are shuffled, or a file sorted by its target would make every column look guilty.
+    order = np.lexsort((np.random.default_rng(0).random(len(ranks)), ranks))
+    tied = np.diff(ranks[order]) == 0
+    pairs = tied if tied.mean() > 0.5 else np.ones_like(tied)
+    if task == "regression":
+        places = np.searchsorted(np.sort(answers), answers)[order]
+        found, by_chance = (np.diff(places)[pairs] ** 2.0).mean(), 2 * places.var()
+    else:
+        shares = np.bincount(answers) / len(answers)
+        unavoidable = 0 if pairs is tied else len(shares) - 1
+        found = (np.count_nonzero(np.diff(answers[order])[pairs]) - unavoidable) / pairs.sum()
+        by_chance = 1 - (shares**2).sum()
+    return bool(found < _UNEXPLAINED[task] * by_chance)
