@@ -7,8 +7,6 @@ from collections.abc import Iterable, Sequence
 Cell = str | float
 """Text as written, or a number that a workbook or a Parquet file stores as one."""
 
-MAX_CATEGORY_LENGTH = 200
-
 NO_VALUE = frozenset(
     {"", "?", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "NaN", "nan", "NAN", "NaT", "null", "Null", "NULL"}
     | {"(null)", "<NA>", "\\N", "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#WERT!"}

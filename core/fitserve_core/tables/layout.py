@@ -19,10 +19,12 @@ _FURNITURE = re.compile(r"```\w*|sep=.?|\x1a", re.IGNORECASE)
 
 
 def is_empty(cells: Sequence[Cell]) -> bool:
-    for cell in cells:
-        if not isinstance(cell, str) or cell.strip():
-            return False
-    return True
+    return not any(map(str.strip, map(str, cells)))
+
+
+def is_data(cells: Sequence[Cell]) -> bool:
+    """Whether a first row is no header."""
+    return any(map(is_amount, cells)) or all(map(is_blank, map(clean, cells)))
 
 
 def is_furniture(cells: Sequence[Cell]) -> bool:

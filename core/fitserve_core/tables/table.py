@@ -1,20 +1,23 @@
 """A table: named columns, and rows that stream past in chunks."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import length_hint
 from typing import NamedTuple
 
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tables import layout
 from fitserve_core.tables.cells import Cell, clean, plural
-from fitserve_core.tables.numbers import is_amount
 from fitserve_core.tables.source import Row, Source
 
 MAX_COLUMNS = 20_000
 _CHUNK_ROWS = 2000
 _CHUNK_CELLS = 50_000
+_CHUNK_CHARACTERS = 4_000_000
+"""With these bounds, a chunk fits in one gRPC message."""
 _FOOTER_ROWS = 5
 
 
@@ -32,6 +35,11 @@ class Chunk:
     rows: list[list[Cell]] = field(default_factory=list)
     """Each is as wide as the table."""
     asides: list[Aside] = field(default_factory=list)
+
+    def extend(self, later: "Chunk") -> None:
+        self.lines += later.lines
+        self.rows += later.rows
+        self.asides += later.asides
 
     def columns(self) -> list[tuple[Cell, ...]]:
         return list(zip(*self.rows, strict=True))
@@ -51,7 +59,7 @@ class Table:
         if not sample:
             raise InputError(f"{self.name} is empty")
         cells = [row for _, row in sample]
-        if optional_header and any(map(is_amount, cells[0])) and not layout.count_names(wanted, cells[0]):
+        if optional_header and layout.is_data(cells[0]) and not layout.count_names(wanted, cells[0]):
             at, self.header_line, header = -1, 0, [""] * len(cells[0])
         else:
             at = layout.find_header(cells, wanted)
@@ -67,13 +75,28 @@ class Table:
         self._units_line = sample[at + 1][0] if has_units else None
 
     def chunks(self) -> Iterator[Chunk]:
+        """Each has rows, unless the table has none."""
         size = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.names)))
+        ready = Chunk()
+        for chunk in self._stretches(size):
+            if ready.rows and chunk.rows:
+                yield ready
+                ready = chunk
+            else:
+                ready.extend(chunk)
+        yield ready
+
+    def _stretches(self, size: int) -> Iterator[Chunk]:
+        rows: list[Row] = []
+        characters = 0
         with closing(self._body()) as body:
-            # The last rows are held back, because only the end of the file shows that they are a footer.
-            rows = list(islice(body, size + _FOOTER_ROWS))
-            while more := list(islice(body, size)):
-                yield self._chunk(rows[:size], {})
-                rows = rows[size:] + more
+            for row in body:
+                rows.append(row)
+                characters += sum(map(length_hint, row[1]))
+                # The last rows are held back, because only the end of the file shows that they are a footer.
+                if len(rows) > _FOOTER_ROWS and (len(rows) >= size + _FOOTER_ROWS or characters > _CHUNK_CHARACTERS):
+                    yield self._chunk(rows[:-_FOOTER_ROWS], {})
+                    rows, characters = rows[-_FOOTER_ROWS:], 0
         yield self._chunk(rows, self._footer(rows))
 
     def _has_content(self, row: Row) -> bool:
@@ -120,7 +143,7 @@ class Table:
         for line, cells in rows:
             if not cells or line in asides or (cells == self.header and self.header_line):
                 what = asides.get(line, "the header again" if cells else "empty")
-                chunk.asides.append(Aside(line, cells + [""] * (width - len(cells)), what))
+                chunk.asides.append(Aside(line, cells, what))
             else:
                 chunk.lines.append(line)
                 chunk.rows.append(cells if len(cells) == width else self._fitted(line, cells))
@@ -137,12 +160,22 @@ class Table:
         raise InputError(f"{self.name}, line {line}: expected {plural(width, 'cell')}, got {len(cells):,}. {advice}")
 
 
-def describe_asides(asides: Sequence[Aside]) -> list[str]:
-    """A phrase for each kind of aside, such as "line 82 is a total"."""
-    lines: dict[str, list[int]] = {}
-    for aside in asides:
-        lines.setdefault(aside.what, []).append(aside.line)
-    return [
-        f"line {first} is {what}" + (f", like {plural(len(rest), 'later line')}" if rest else "")
-        for what, (first, *rest) in lines.items()
-    ]
+class Skipped:
+    """A tally of asides."""
+
+    def __init__(self, asides: Iterable[Aside] = ()) -> None:
+        self._counts: Counter[str] = Counter()
+        self._first_lines: dict[str, int] = {}
+        self.add(asides)
+
+    def add(self, asides: Iterable[Aside]) -> None:
+        for aside in asides:
+            self._counts[aside.what] += 1
+            self._first_lines.setdefault(aside.what, aside.line)
+
+    def phrases(self) -> list[str]:
+        """Such as "line 82 is a total"."""
+        return [
+            f"line {self._first_lines[what]} is {what}" + (f", like {plural(count - 1, 'later line')}" * (count > 1))
+            for what, count in self._counts.items()
+        ]

@@ -50,8 +50,9 @@ class TextSource:
 
         def remembered(lines: Iterator[str]) -> Iterator[str]:
             nonlocal latest
-            for latest in lines:
-                yield latest
+            for line in lines:
+                latest = line
+                yield line
 
         with closing(self._lines()) as lines:
             reader = csv.reader(

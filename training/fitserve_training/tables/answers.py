@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fitserve_core.card import Column, ColumnKind, Target
 from fitserve_core.errors import InputError, LimitError
-from fitserve_core.tables.cells import MAX_CATEGORY_LENGTH, clean, plural, quote, quote_all
+from fitserve_core.tables.cells import clean, plural, quote, quote_all
 from fitserve_core.tables.reader import CellReader
 from fitserve_training.tables.categories import gather
 from fitserve_training.tables.contents import Contents
@@ -17,6 +17,7 @@ from fitserve_training.tables.spec import TableSpec
 
 MIN_ROWS = 20
 MAX_CLASSES = 100
+MAX_LABEL_LENGTH = 200
 _MOST_NUMBERED_CLASSES = 10
 _RARE = 5
 
@@ -73,11 +74,11 @@ def _classes(contents: Contents, texts: NDArray[Any], advice: str, remarks: list
         raise InputError(
             f"The target {quote(name)} has only one class, {quote(classes[0])}. A model needs two or more."
         )
-    if len(classes) > min(MAX_CLASSES, rows / 2) or max(map(len, classes)) > MAX_CATEGORY_LENGTH:
+    if len(classes) > min(MAX_CLASSES, rows / 2) or max(map(len, classes)) > MAX_LABEL_LENGTH:
         raise LimitError(
             f"The target {quote(name)} has {len(classes):,} different values in {rows:,} rows, such as "
             f"{quote_all(classes, 3)}. A model takes up to {MAX_CLASSES} classes, which must repeat and have "
-            f"at most {MAX_CATEGORY_LENGTH} characters."
+            f"at most {MAX_LABEL_LENGTH} characters."
         )
     if merged:
         remarks.append(f"In the target, {', '.join(f'{quote(a)} counts as {quote(b)}' for a, b in merged[:5])}.")

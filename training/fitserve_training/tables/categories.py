@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.card import Column, ColumnKind
-from fitserve_core.tables.cells import MAX_CATEGORY_LENGTH, NO_VALUE, identity
+from fitserve_core.tables.cells import NO_VALUE, identity
 
-MAX_CATEGORIES = 500
+MAX_CATEGORIES = 10_000
 _REGION_CODE = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
 
 
@@ -54,11 +54,7 @@ def why_not_categories(counts: dict[str, int]) -> str | None:
 
 def describe_categories(name: str, kind: ColumnKind, gathered: Gathered) -> Column:
     """A value that only one row has teaches nothing, and may be private. The model takes it as it takes a new one."""
-    kept = [
-        (text, count)
-        for text, count in gathered.counts.items()
-        if kind == "boolean" or (count > 1 and len(text) <= MAX_CATEGORY_LENGTH)
-    ][:MAX_CATEGORIES]
+    kept = [(text, count) for text, count in gathered.counts.items() if kind == "boolean" or count > 1][:MAX_CATEGORIES]
     return Column(
         name,
         kind,

@@ -11,7 +11,7 @@ from fitserve_core.tables.cells import Cell, quote
 from fitserve_core.tables.files import file_source
 from fitserve_core.tables.layout import is_empty
 from fitserve_core.tables.names import locate, suggest
-from fitserve_core.tables.table import Aside, Table, describe_asides
+from fitserve_core.tables.table import Skipped, Table
 from fitserve_training.tables.spec import TableSpec
 
 MAX_CELLS = 100_000_000
@@ -31,7 +31,7 @@ class Contents:
             raise InputError(f"{quote(spec.target)} is the target, so it cannot be ignored")
         self.lines: list[int] = []
         self.columns: list[list[Cell]] = [[] for _ in self.names]
-        self._asides: list[Aside] = []
+        self._skipped = Skipped()
         self._load()
         self._check_names()
 
@@ -43,7 +43,7 @@ class Contents:
         ]
         if not (self.source.encoding or "utf").startswith("utf"):
             remarks[0] += " If letters look wrong, name the encoding with --encoding."
-        return remarks + [f"Left out: {phrase}." for phrase in describe_asides(self._asides)]
+        return remarks + [f"Left out: {phrase}." for phrase in self._skipped.phrases()]
 
     def keep(self, rows: Sequence[bool]) -> None:
         self.lines = list(compress(self.lines, rows))
@@ -56,7 +56,7 @@ class Contents:
     def _load(self) -> None:
         for chunk in self._table.chunks():
             self.lines += chunk.lines
-            self._asides += chunk.asides
+            self._skipped.add(chunk.asides)
             for column, cells in zip(self.columns, chunk.columns(), strict=False):
                 column += cells
             if len(self.lines) * len(self.names) > MAX_CELLS:
@@ -74,6 +74,4 @@ class Contents:
         used = (name for at, name in enumerate(self.names) if at not in self.ignored and not is_empty(self.columns[at]))
         for name, count in Counter(used).items():
             if count > 1:
-                raise InputError(
-                    f"{self.name} has {count} columns named {quote(name)}. Rename them, or leave them out with --ignore."
-                )
+                raise InputError(f"{self.name} has {count} columns named {quote(name)}. Rename them, or add --ignore.")

@@ -1,0 +1,60 @@
+"""A request whose body is CSV."""
+
+import io
+from typing import Any
+
+from fitserve_core.card import Card, Reading
+from fitserve_core.errors import Detail, InputError, LimitError
+from fitserve_core.limits import MAX_DETAILS, MAX_ROWS
+from fitserve_core.rows.batches import Batcher, wanted_columns
+from fitserve_core.rows.schema import Schema
+from fitserve_core.rows.scored import ScoredWriter
+from fitserve_core.tables.files import body_source
+from fitserve_core.tables.table import Chunk, Skipped
+
+MAX_CELLS = 5_000_000
+MAX_LINES = 5 * MAX_ROWS
+"""Blank lines and the lines within a cell count too."""
+
+
+class CsvRows:
+    def __init__(self, card: Card, batcher: Batcher, rows: Chunk) -> None:
+        self._card, self._batcher, self._rows = card, batcher, rows
+        batch = batcher.read(rows)
+        skipped = [Detail(None, None, f"skipped: {phrase}") for phrase in Skipped(rows.asides).phrases()]
+        self.batch = batch._replace(notices=[*skipped, *batcher.dropped_units(), *batch.notices][:MAX_DETAILS])
+
+    def scored(self, predictions: Any) -> bytes:
+        """The request's table with the added columns, in UTF-8."""
+        text, table = io.StringIO(), self._batcher.table
+        writer = ScoredWriter(
+            self._card, table, text, table.source.delimiter or ",", self._batcher.decimal_mark(self._rows)
+        )
+        writer.write(self._rows, predictions)
+        return text.getvalue().encode()
+
+
+def read_csv(card: Card, schema: Schema, body: bytes) -> CsvRows:
+    """Raises InputError."""
+    # Counting is quick, and bounds the work of everything that follows.
+    if max(body.count(b"\n"), body.count(b"\r")) > MAX_LINES:
+        raise _too_many_rows()
+    if max(map(body.count, b",;\t|:")) > MAX_CELLS:
+        raise LimitError(f"a CSV request holds at most {MAX_CELLS:,} cells")
+    source = body_source(body, [column.name for column in wanted_columns(card)], card.reading)
+    # A caller counts on one prediction for each row, so a row of words is an error, and never taken for units.
+    batcher = Batcher(card, schema, source, Reading(), units=False)
+    rows = Chunk()
+    for chunk in batcher.table.chunks():
+        rows.extend(chunk)
+        if len(rows.rows) > MAX_ROWS:
+            raise _too_many_rows()
+        if (len(rows.rows) + len(rows.asides)) * len(batcher.table.names) > MAX_CELLS:
+            raise LimitError(f"a CSV request holds at most {MAX_CELLS:,} cells")
+    if not rows.rows:
+        raise InputError("the CSV has a header but no rows")
+    return CsvRows(card, batcher, rows)
+
+
+def _too_many_rows() -> LimitError:
+    return LimitError(f"a request holds at most {MAX_ROWS:,} rows; score a larger file with `fitserve predict --file`")

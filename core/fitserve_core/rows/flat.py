@@ -1,0 +1,78 @@
+"""The inputs of a network or an imported model, seen as the columns of a table."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.card import Card, Column, ColumnKind, TensorSpec
+from fitserve_core.errors import InputError
+from fitserve_core.tables.cells import Cell, clean, quote
+from fitserve_core.tables.table import MAX_COLUMNS
+from fitserve_core.tensors.dtypes import DTYPES
+
+_INTEGER = re.compile(r"\s*-?[0-9]{1,20}\s*")
+_KINDS: dict[str, ColumnKind] = {"string": "category", "bool": "boolean"}
+
+
+class FlatInputs:
+    """An input with one value in a row is a column of its name. One with several has NAME_1, NAME_2 and so on."""
+
+    def __init__(self, card: Card) -> None:
+        self._inputs = card.inputs
+        self._ranges = card.columns
+        self.columns = card.columns or [
+            Column(spec.name if _width(spec) == 1 else f"{spec.name}_{number + 1}", _KINDS.get(spec.dtype, "number"))
+            for spec in card.inputs
+            for number in range(_width(spec))
+        ]
+        self.by_place = len(card.inputs) == 1 and self.columns[0].kind == "number"
+        """Whether columns without the right names may be taken in order."""
+
+    def document(self, cells: Sequence[Sequence[Cell]], values: Sequence[list[Any]]) -> list[Any]:
+        """The rows or records that a caller would send as JSON."""
+        columns = zip(cells, values, strict=True)
+        inputs = {}
+        for spec in self._inputs:
+            own = [_typed(spec, *column) for column in islice(columns, _width(spec))]
+            inputs[spec.name] = list(map(list, zip(*own, strict=True))) if len(spec.shape or ()) == 2 else own[0]
+        if len(inputs) == 1:
+            return inputs[self._inputs[0].name]
+        return [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
+
+    def outside(self, values: Sequence[list[Any]]) -> Iterator[tuple[str, list[int]]]:
+        """The columns of a trained network that leave their training range, with the rows in which they do."""
+        for column, numbers in zip(self._ranges, values, strict=False):
+            array, low, high = np.array(numbers, np.float32), column.minimum or 0.0, column.maximum or 0.0
+            if rows := np.flatnonzero((array < low) | (array > high)).tolist():
+                yield column.name, rows
+
+
+def _width(spec: TensorSpec) -> int:
+    match spec.shape:
+        case None | () | (_,):
+            return 1
+        case (_, int(width)) if 0 < width <= MAX_COLUMNS:
+            return width
+    raise InputError(f"input {quote(spec.name)} has the shape {list(spec.shape)}, which no table can hold. Send JSON.")
+
+
+def _typed(spec: TensorSpec, cells: Sequence[Cell], values: list[Any]) -> list[Any]:
+    match DTYPES[spec.dtype].numpy.kind:
+        case "O":
+            return [cell if isinstance(cell, str) else clean(cell) for cell in cells]
+        case "b":
+            return [value == "true" if value else None for value in values]
+        case "f":
+            return [None if math.isnan(value) else value for value in values]
+    return list(map(_whole, cells, values))
+
+
+def _whole(cell: Cell, value: float) -> float | None:
+    if math.isnan(value):
+        return None
+    # A float would round an integer beyond 2**53.
+    return int(cell) if _INTEGER.fullmatch(str(cell)) else int(value) if value.is_integer() else value

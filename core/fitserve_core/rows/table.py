@@ -1,0 +1,102 @@
+"""Rows for a table model: a named input for each column, and a value with its interval, or a label, for each row."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.card import Card
+from fitserve_core.errors import Detail, InputError
+from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.rows.fields import Field, field_for
+from fitserve_core.rows.schema import Batch
+from fitserve_core.tables.cells import plural, quote, quote_all
+from fitserve_core.tensors import Tensor, Tensors
+from fitserve_core.tensors.nested import all_finite, describe
+
+Unusual = list[tuple[Field, Sequence[int]]]
+"""The fields that have rows unlike training's, with all those rows."""
+
+
+class TableSchema:
+    def __init__(self, card: Card) -> None:
+        self._fields = list(map(field_for, card.columns))
+        self._names = [column.name for column in card.columns]
+        self._classes = card.target.classes if card.target else ()
+
+    def read(self, document: Any) -> Batch:
+        return self.read_columns(self._columns(document))[0]
+
+    def read_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Batch, Unusual]:
+        """Check the values of each of the card's columns."""
+        tensors: Tensors = {}
+        unusual: Unusual = []
+        faults: list[Detail] = []
+        for field, values in zip(self._fields, columns, strict=True):
+            try:
+                tensors[field.name], rows = field.read(values)
+            except InputError as error:
+                faults += error.details
+            else:
+                if rows:
+                    unusual.append((field, rows))
+        if faults:
+            raise InputError.at(sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS])
+        return Batch(tensors, len(columns[0]), _notices(tensors, unusual) if unusual else []), unusual
+
+    def predictions(self, outputs: Tensors, rows: int) -> list[dict[str, Any]]:
+        if not self._classes:
+            numbers = _finite(outputs["value"]), _finite(outputs["lower"]), _finite(outputs["upper"])
+            return [{"value": value, "lower": low, "upper": high} for value, low, high in zip(*numbers, strict=True)]
+        labels = map(bytes.decode, outputs["label"].tolist())
+        shares = map(dict, map(zip, repeat(self._classes), _finite(outputs["probabilities"])))
+        return [{"label": label, "probabilities": each} for label, each in zip(labels, shares, strict=True)]
+
+    def _columns(self, document: Any) -> Sequence[Sequence[Any]]:
+        rows = document if type(document) is list else [document]
+        if not rows:
+            raise InputError("expected at least one row, got an empty list")
+        if type(rows[0]) is dict:
+            try:
+                if len(rows) == 1:
+                    return list(zip(map(rows[0].__getitem__, self._names)))
+                return [list(map(dict.__getitem__, rows, repeat(name))) for name in self._names]
+            except (KeyError, TypeError):
+                raise InputError.at(list(islice(self._faulty_records(rows), MAX_DETAILS))) from None
+        if type(rows[0]) is not list:
+            if len(self._names) == 1:
+                return [rows]
+            rows = [document]
+        if set(map(type, rows)) != {list} or set(map(len, rows)) != {len(self._names)}:
+            raise InputError.at(list(islice(self._faulty_rows(rows), MAX_DETAILS)))
+        return list(zip(*rows, strict=True))
+
+    def _faulty_records(self, records: list[Any]) -> Iterator[Detail]:
+        for row, record in enumerate(records):
+            if type(record) is not dict:
+                yield Detail(row, None, f"expected an object like the first row, got {describe(record)}")
+            elif absent := [name for name in self._names if name not in record]:
+                others = {str(key).strip().casefold(): key for key in islice(record, 2000) if key not in self._names}
+                for name in absent:
+                    alike = others.get(name.casefold())
+                    hint = f"{quote(alike)} is spelled differently" if alike else "send null if its value is unknown"
+                    yield Detail(row, name, f"is missing; {hint}")
+
+    def _faulty_rows(self, rows: list[Any]) -> Iterator[Detail]:
+        wanted = f"a list of {plural(len(self._names), 'value')} ({quote_all(self._names)})"
+        for index, row in enumerate(rows):
+            if type(row) is not list or len(row) != len(self._names):
+                yield Detail(index, None, f"expected {wanted}, got {describe(row)}")
+
+
+def _notices(tensors: Tensors, unusual: Unusual) -> list[Detail]:
+    places = sorted((row, at) for at, (_, rows) in enumerate(unusual) for row in rows[:MAX_DETAILS])[:MAX_DETAILS]
+    return [unusual[at][0].notice(row, tensors[unusual[at][0].name].item(row)) for row, at in places]
+
+
+def _finite(array: Tensor) -> list[Any]:
+    if not all_finite(array):
+        rows = np.flatnonzero(~np.isfinite(array.reshape(len(array), -1)).all(axis=1))[:MAX_DETAILS]
+        raise InputError.at([Detail(row, None, "the prediction is not finite for this row") for row in rows.tolist()])
+    return list(array.tolist())
