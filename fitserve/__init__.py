@@ -1,1 +1,41 @@
-"""fitserve."""
+"""fitserve takes a dense neural network from data to a served, versioned prediction API."""
+
+from fitserve.training import train
+from fitserve_client.client import Client, Prediction
+from fitserve_core.card import Card, Reading
+from fitserve_core.errors import (
+    AuthError,
+    DeadlineError,
+    Detail,
+    FitserveError,
+    InputError,
+    LimitError,
+    ModelError,
+    NotFoundError,
+    SetupError,
+    SpecError,
+    StoreError,
+    TrainingError,
+    UnavailableError,
+)
+
+__all__ = [
+    "AuthError",
+    "Card",
+    "Client",
+    "DeadlineError",
+    "Detail",
+    "FitserveError",
+    "InputError",
+    "LimitError",
+    "ModelError",
+    "NotFoundError",
+    "Prediction",
+    "Reading",
+    "SetupError",
+    "SpecError",
+    "StoreError",
+    "TrainingError",
+    "UnavailableError",
+    "train",
+]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from fitserve_core.card import DEFAULT_SIGNATURE
-from fitserve_core.protocol import Message
+from fitserve_core.errors import InputError
+from fitserve_core.protocol import GetModelStatusResponse, Message
 from fitserve_core.tensors import Tensors
 
 
@@ -16,6 +17,22 @@ class ModelSpec(NamedTuple):
     label: str | None = None
     signature: str = DEFAULT_SIGNATURE
 
+    @staticmethod
+    def from_message(message: Message) -> "ModelSpec":
+        if not message.name:
+            raise InputError("the request's model_spec has no name")
+        version = message.version.value if message.HasField("version") else None
+        label = message.version_label if message.HasField("version_label") else None
+        return ModelSpec(message.name, version, label, message.signature_name or DEFAULT_SIGNATURE)
+
+    def write(self, message: Message) -> None:
+        message.name = self.name
+        message.signature_name = self.signature
+        if self.version is not None:
+            message.version.value = self.version
+        elif self.label is not None:
+            message.version_label = self.label
+
 
 class VersionStatus(NamedTuple):
     version: int
@@ -23,6 +40,27 @@ class VersionStatus(NamedTuple):
     """TF Serving's word: START, LOADING, AVAILABLE, UNLOADING or END."""
     error: str = ""
     error_code: str = "OK"
+
+    @staticmethod
+    def from_message(message: Message) -> "VersionStatus":
+        status = message.status
+        return VersionStatus(
+            message.version, _enum_name(message, "state"), status.error_message, _enum_name(status, "error_code")
+        )
+
+
+def status_message(statuses: Sequence[VersionStatus]) -> Message:
+    """A GetModelStatusResponse."""
+    return GetModelStatusResponse(
+        model_version_status=[
+            {"version": version, "state": state, "status": {"error_code": code, "error_message": error}}
+            for version, state, error, code in statuses
+        ]
+    )
+
+
+def _enum_name(message: Message, field: str) -> str:
+    return str(message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number[getattr(message, field)].name)
 
 
 class Backend(Protocol):

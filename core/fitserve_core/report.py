@@ -1,6 +1,11 @@
 """The training report: what the console draws for a version. It lies beside the card."""
 
+from pathlib import Path
+
+import msgspec
 from msgspec import Struct
+
+from fitserve_core.errors import StoreError
 
 REPORT_FILE = "assets.extra/report.json"
 
@@ -62,3 +67,14 @@ class Report(Struct, frozen=True, omit_defaults=True):
     importance: dict[str, float] = {}
     """By how much the held-out error rises when a column is shuffled."""
     columns: list[ColumnNote] = []
+
+
+def read_report(version_folder: Path) -> Report:
+    """A model made elsewhere has an empty one."""
+    path = version_folder / REPORT_FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Report)
+    except FileNotFoundError:
+        return Report()
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise StoreError(f"{path} is damaged: {error}") from None

@@ -41,7 +41,7 @@ class Writer:
         """Store `staged` under the next number, and release it if `releases` says so of the state before."""
         files.seal(staged)
         with self._locked():
-            state = self._state(name)
+            state = self.state(name)
             version = state.highest + 1
             files.make_folder(self._store.folder(name))
             files.move(staged, self._store.folder(name, version))
@@ -65,7 +65,7 @@ class Writer:
         """
         self._store.require(name)
         with self._locked():
-            before = self._state(name, repair)
+            before = self.state(name, repair)
             after = step(before)
             for version in _in_service(after) - _in_service(before):
                 self._store.require(name, version)
@@ -76,7 +76,7 @@ class Writer:
     def prune(self, name: str, keep: int) -> list[int]:
         self._store.require(name)
         with ExitStack() as cleanup, self._locked():
-            state, doomed = release.prune(self._state(name), self._store.versions(name), keep)
+            state, doomed = release.prune(self.state(name), self._store.versions(name), keep)
             self._save({name: state})
             # A rename takes a version away at once; deleting it in place would show half of one.
             scratch = self._scratch_folder(cleanup)
@@ -88,7 +88,8 @@ class Writer:
         with self._locked():
             self._save({})
 
-    def _state(self, name: str, repair: bool = False) -> Release:
+    def state(self, name: str, repair: bool = False) -> Release:
+        """The release that a change would start from."""
         try:
             state = self._store.release(name)
         except NewerFormatError:

@@ -60,9 +60,15 @@ def encode(name: str, array: Tensor) -> Any:
         return np.array([spell(item) for item in array.flat], object).reshape(array.shape).tolist()
     if array.dtype != np.float32:
         return array.tolist()
-    if array.ndim and np.isfinite(array).all():
+    if array.ndim and all_finite(array):
         return orjson.loads(orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY))
     return array.astype(str).astype(np.float64).tolist()
+
+
+def all_finite(array: Tensor) -> bool:
+    if array.size <= 16:  # NumPy's fixed costs would be most of the time
+        return all(map(math.isfinite, array.ravel().tolist()))
+    return bool(np.isfinite(array).all())
 
 
 def is_b64(value: Any) -> bool:
@@ -111,7 +117,7 @@ def _array(leaves: list[Any], dtype: DType, finite: bool) -> Tensor:
         return np.array(leaves, dtype.numpy)
     with np.errstate(over="raise"):
         array = np.array(leaves, dtype.numpy)
-    if finite and not np.isfinite(array).all():
+    if finite and not all_finite(array):
         raise ValueError
     return array
 

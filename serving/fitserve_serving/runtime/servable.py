@@ -3,19 +3,18 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from fitserve_core import protocol
-from fitserve_core.card import DEFAULT_SIGNATURE
-from fitserve_core.errors import FitserveError, InputError, LimitError, ModelError
+from fitserve_core.card import CARD_SIGNATURE, DEFAULT_SIGNATURE
+from fitserve_core.errors import DeadlineError, FitserveError, InputError, LimitError, ModelError
 from fitserve_core.quiet import starting_tensorflow
 from fitserve_core.signatures import Signature
-from fitserve_core.tensors import Tensors, proto
+from fitserve_core.tensors import Tensor, Tensors, proto
 
 with starting_tensorflow():
     import tensorflow as tf
@@ -25,57 +24,70 @@ with starting_tensorflow():
 
 tf.get_logger().setLevel(logging.ERROR)
 
-WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+_WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _MAX_WARMUP_REQUESTS = 1000
-# They call back into the Python process that made the model.
+_MAX_PREPARED_CALLS = 64
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+
+
+class _Call(NamedTuple):
+    signature: Signature
+    outputs: list[str]
+    function: Callable[..., list[Any]]
 
 
 class Servable:
     """Safe to run from many threads. The session closes with the last reference, so running calls finish."""
 
-    def __init__(self, folder: Path, *, warm_up: bool = True) -> None:
-        """Load and warm up, or raise ModelError."""
-        # Running operations on the caller's thread saves a hand-over that costs more than a small model.
-        config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1, allow_soft_placement=True)
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
-        self._prepared = lru_cache(maxsize=64)(_preparer(self._session, self._load(folder)))
-        if warm_up and (folder / WARMUP_FILE).exists():
-            self._warm_up(folder / WARMUP_FILE)
+    def __init__(self, folder: Path, *, warm_up: bool = True, timeout: float = 0) -> None:
+        """Load and warm up, or raise ModelError. A call may take `timeout` seconds, or any time if that is 0."""
+        self._session = tf.compat.v1.Session(
+            graph=tf.Graph(), config=tf.compat.v1.ConfigProto(allow_soft_placement=True)
+        )
+        self._calls: dict[tuple[str, ...], _Call] = {}
+        self.signature_defs = _load(self._session, folder)
+        # Our own models are small and have no loops. The hand-over to a pool, which a timeout needs,
+        # would cost more than they do.
+        ours = CARD_SIGNATURE in self.signature_defs
+        self._run_options = {"inter_op_thread_pool": -1} if ours else {"timeout_in_ms": round(timeout * 1000)}
+        if warm_up and (folder / _WARMUP_FILE).exists():
+            self._warm_up(folder / _WARMUP_FILE)
 
     def run(self, inputs: Tensors, signature: str = DEFAULT_SIGNATURE, outputs: Sequence[str] = ()) -> Tensors:
-        """Run inputs that have been checked against the signature."""
-        call, input_names, output_names = self._prepared(signature, tuple(outputs))
+        """Check `inputs` against the signature, and compute all its outputs or the named ones."""
+        call = self._calls.get((signature, *outputs)) or self._prepare(signature, outputs)
+        call.signature.check(inputs)
         try:
-            results = call(*map(inputs.__getitem__, input_names))
+            results = call.function(*[inputs[spec.name] for spec in call.signature.inputs])
         except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError) as error:
             raise InputError(f"the model refused the input: {_cause(error)}") from None
         except tf.errors.ResourceExhaustedError:
             raise LimitError("the model ran out of memory on this input") from None
+        except tf.errors.DeadlineExceededError:
+            raise DeadlineError("the model did not answer in time") from None
         except tf.errors.OpError as error:
             raise ModelError(f"the model failed: {_cause(error)}") from None
-        return dict(zip(output_names, map(_as_array, results), strict=True))
+        return dict(zip(call.outputs, map(_as_array, results), strict=True))
 
-    def _load(self, folder: Path) -> protocol.Message:
-        if not any((folder / name).is_file() for name in ("saved_model.pb", "saved_model.pbtxt")):
-            raise ModelError(f"{folder} has no saved_model.pb")
+    def _prepare(self, name: str, wanted: Sequence[str]) -> _Call:
+        signature, definition = Signature.find(self.signature_defs, name), self.signature_defs[name]
+        offered = [spec.name for spec in signature.outputs]
+        if len(set(wanted).intersection(offered)) != len(wanted):
+            raise InputError(f"output_filter must name each output at most once, out of: {', '.join(offered)}")
+        outputs = list(wanted or offered)
+        options = config_pb2.CallableOptions(
+            feed=[definition.inputs[spec.name].name for spec in signature.inputs],
+            fetch=[definition.outputs[output].name for output in outputs],
+            run_options=self._run_options,
+        )
         try:
-            with self._session.graph.as_default():
-                meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
-        except Exception as error:  # the loader's errors share no base class
-            missing = (
-                "" if (folder / "variables/variables.index").exists() else " (it has no variables/variables.index)"
-            )
-            raise ModelError(f"{folder} cannot be loaded{missing}: {_cause(error)}") from None
-        graph = meta_graph.graph_def
-        ops = {node.op for nodes in (graph.node, *(f.node_def for f in graph.library.function)) for node in nodes}
-        if ops & _PYTHON_OPS:
-            raise ModelError(f"{folder} calls Python code (tf.py_function), which no model server can run")
-        definitions = protocol.SignatureDefMap()
-        for name, definition in meta_graph.signature_def.items():
-            definitions.signature_def[name].ParseFromString(definition.SerializeToString())
-        self.signature_defs = definitions.signature_def
-        return self.signature_defs
+            # Five times as fast as Session.run, which works out feeds and fetches on every call.
+            call = _Call(signature, outputs, self._session._make_callable_from_options(options))
+        except tf.errors.OpError as error:
+            raise ModelError(f"signature {name!r} cannot run: {_cause(error)}") from None
+        if len(self._calls) < _MAX_PREPARED_CALLS:
+            self._calls[name, *wanted] = call
+        return call
 
     def _warm_up(self, path: Path) -> None:
         try:
@@ -86,39 +98,34 @@ class Servable:
                 if log.HasField("predict_log"):
                     request = log.predict_log.request
                     signature = request.model_spec.signature_name or DEFAULT_SIGNATURE
-                    inputs = proto.decode(request.inputs)
-                    Signature.find(self.signature_defs, signature).check(inputs)
-                    self.run(inputs, signature, request.output_filter)
+                    self.run(proto.decode(request.inputs), signature, request.output_filter)
         except (FitserveError, DecodeError, tf.errors.OpError) as error:
             raise ModelError(f"the warm-up file {path} fails: {_cause(error)}") from None
 
 
-Prepared = tuple[Callable[..., list[Any]], list[str], list[str]]
+def _load(session: Any, folder: Path) -> protocol.Message:
+    """Restore the model into `session`, and return its map of SignatureDefs."""
+    try:
+        if not tf.saved_model.contains_saved_model(str(folder)):
+            raise ValueError("it has no saved_model.pb")
+        with session.graph.as_default():
+            meta_graph = tf.compat.v1.saved_model.load(session, ["serve"], str(folder))
+    except Exception as error:  # the loader's errors share no base class
+        cause = _cause(error)
+        if "not a valid checkpoint" in cause:
+            cause = "its variables/ folder is missing or incomplete"
+        raise ModelError(f"{folder} cannot be loaded: {cause}") from None
+    graph = meta_graph.graph_def
+    bodies = (graph.node, *(function.node_def for function in graph.library.function))
+    if any(node.op in _PYTHON_OPS for body in bodies for node in body):
+        raise ModelError(f"{folder} calls Python code (tf.py_function), which no model server can run")
+    definitions = protocol.SignatureDefMap().signature_def
+    for name, definition in meta_graph.signature_def.items():
+        definitions[name].ParseFromString(definition.SerializeToString())
+    return definitions
 
 
-def _preparer(session: Any, signature_defs: protocol.Message) -> Callable[[str, tuple[str, ...]], Prepared]:
-    """Not a method, because a cached method would keep its servable alive in a cycle."""
-
-    def prepare(name: str, wanted: tuple[str, ...]) -> Prepared:
-        signature = Signature.find(signature_defs, name)
-        inputs, offered = [spec.name for spec in signature.inputs], [spec.name for spec in signature.outputs]
-        if len(set(wanted).intersection(offered)) != len(wanted):
-            raise InputError(f"output_filter must name each output at most once, out of: {', '.join(offered)}")
-        outputs = list(wanted or offered)
-        options = config_pb2.CallableOptions(
-            feed=[signature_defs[name].inputs[key].name for key in inputs],
-            fetch=[signature_defs[name].outputs[key].name for key in outputs],
-        )
-        try:
-            # Five times as fast as Session.run, which works out feeds and fetches on every call.
-            return session._make_callable_from_options(options), inputs, outputs
-        except tf.errors.OpError as error:
-            raise ModelError(f"signature {name!r} cannot run: {_cause(error)}") from None
-
-    return prepare
-
-
-def _as_array(result: Any) -> Any:
+def _as_array(result: Any) -> Tensor:
     return result if type(result) is np.ndarray else np.array(result, object if type(result) is bytes else None)
 
 

@@ -1,0 +1,111 @@
+"""Rows for a network or an imported model. A row is one step along each tensor's first dimension."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.card import Card, TensorSpec
+from fitserve_core.errors import Detail, InputError
+from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.rows.schema import Batch
+from fitserve_core.tensors import Tensor, Tensors, nested
+
+
+class TensorSchema:
+    def __init__(self, card: Card) -> None:
+        self._inputs = card.inputs
+        self._outputs = card.outputs
+        self._columns = card.columns
+        self._lows = np.array([column.minimum for column in card.columns], np.float32)
+        self._highs = np.array([column.maximum for column in card.columns], np.float32)
+        # A fixed first dimension that no input shares does not count rows, even when the sizes agree.
+        row_counts = {None, *(spec.shape[0] for spec in card.inputs if spec.shape)}
+        self._per_row = {spec.name for spec in card.outputs if not spec.shape or spec.shape[0] in row_counts}
+
+    def read(self, document: Any) -> Batch:
+        rows = document if type(document) is list else [document]
+        first = self._inputs[0]
+        if rows and type(rows[0]) is dict and not nested.is_b64(rows[0]):
+            tensors = {spec.name: _tensor(spec, _field(rows, spec.name)) for spec in self._inputs}
+        elif len(self._inputs) > 1:
+            names = ", ".join(spec.name for spec in self._inputs)
+            raise InputError.at([Detail(0, None, f"expected an object with the keys {names}")])
+        else:
+            rows = _rows(document, first.shape)
+            tensors = {first.name: _tensor(first, rows)}
+        return Batch(tensors, len(rows), self._notices(tensors[first.name]) if self._columns else [])
+
+    def predictions(self, outputs: Tensors, rows: int) -> Any:
+        columns = {spec.name: self._by_row(spec.name, outputs[spec.name], rows) for spec in self._outputs}
+        if len(columns) == 1:
+            [(name, array)] = columns.items()
+            return nested.encode(name, array) if array.dtype == object or not array.size else array
+        values = [nested.encode(name, array) for name, array in columns.items()]
+        return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+
+    def _by_row(self, name: str, array: Tensor, rows: int) -> Tensor:
+        if name not in self._per_row or array.shape[:1] != (rows,):
+            if rows > 1:
+                raise InputError(f"output {name!r} has no value for each row; send one row, or use /v1/models/")
+            array = array[None]
+        if array.dtype.kind == "f" and not nested.all_finite(array):
+            faulty = np.flatnonzero(~np.isfinite(array.reshape(rows, -1)).all(axis=1))[:MAX_DETAILS]
+            raise InputError.at(
+                [Detail(int(row), None, f"output {name!r} is not finite for this row") for row in faulty]
+            )
+        return array
+
+    def _notices(self, values: Tensor) -> list[Detail]:
+        outside = (values < self._lows) | (values > self._highs)
+        if not outside.any():
+            return []
+        notices = []
+        for row, position in np.argwhere(outside)[:MAX_DETAILS].tolist():
+            column = self._columns[position]
+            message = (
+                f"{values[row, position]:g} is outside the training range, {column.minimum:g} to {column.maximum:g}"
+            )
+            notices.append(Detail(row, column.name, message))
+        return notices
+
+
+def _rows(document: Any, shape: tuple[int | None, ...] | None) -> list[Any]:
+    """Tell one row from a list of rows, by how deep the lists go."""
+    depth, value = 0, document
+    while type(value) is list and value:
+        depth, value = depth + 1, value[0]
+    if shape is None or not shape[1:]:
+        return document if type(document) is list else [document]
+    if shape[1:] == (1,) and depth <= 1 and document != []:
+        return [[number] for number in document] if depth else [[document]]
+    return document if depth + (type(value) is list) >= len(shape) else [document]
+
+
+def _field(records: list[Any], name: str) -> list[Any]:
+    try:
+        return [record[name] for record in records]
+    except (KeyError, TypeError):
+        faults = (
+            Detail(row, name, "is missing")
+            if type(record) is dict
+            else Detail(row, None, f"expected an object like the first row, got {nested.describe(record)}")
+            for row, record in enumerate(records)
+            if type(record) is not dict or name not in record
+        )
+        raise InputError.at(list(islice(faults, MAX_DETAILS))) from None
+
+
+def _tensor(spec: TensorSpec, rows: list[Any]) -> Tensor:
+    if not rows:
+        raise InputError("expected at least one row, got an empty list")
+    wanted = 1 if spec.shape == () else spec.shape and spec.shape[0]
+    if wanted not in (None, len(rows)):
+        raise InputError(f"input {spec.name!r} takes exactly {wanted} row(s) in a request, got {len(rows)}")
+    try:
+        array = nested.decode(rows, spec.dtype, (1,) if spec.shape == () else spec.shape, finite=True)
+    except nested.MisfitError as error:
+        raise InputError.at(
+            [Detail(at[0], spec.name + "".join(f"[{index}]" for index in at[1:]), why) for at, why in error.misfits]
+        ) from None
+    return array.reshape(()) if spec.shape == () else array

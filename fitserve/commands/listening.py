@@ -1,0 +1,85 @@
+"""The options that servers share, as groups that a command takes whole."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from fitserve.commands.options import Timeout
+from fitserve_core.errors import InputError
+from fitserve_core.limits import MIB
+from fitserve_serving.settings import Settings, Tls
+
+Command = Callable[..., Any]
+
+DEFAULT = Settings()
+
+
+def takes(group: Callable[..., Settings]) -> Callable[[Command], Command]:
+    """Give a command the options of `group`, in place of its first parameter. That gets the group's result."""
+
+    def decorate(command: Command) -> Command:
+        shared = inspect.signature(group).parameters
+        own = list(inspect.signature(command).parameters.values())[1:]
+        parameters = [*own, *shared.values()]
+
+        @functools.wraps(command)
+        def with_settings(**given: Any) -> Any:
+            return command(group(**{name: given.pop(name) for name in shared}), **given)
+
+        with_settings.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_settings.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_settings
+
+    return decorate
+
+
+def _option(variable: str, help: str, *names: str, **bounds: Any) -> Any:
+    return Option(*names, envvar=f"FITSERVE_{variable}", help=help, rich_help_panel="Server", **bounds)
+
+
+def server_options(
+    host: Annotated[str, _option("HOST", "The address to listen on.")] = DEFAULT.host,
+    no_auth: Annotated[
+        bool, _option("NO_AUTH", "Listen beyond loopback with no API key.", "--no-auth")
+    ] = False,
+    allow_host: Annotated[list[str] | None, _option("ALLOW_HOST", "A domain name to answer to with no key.")] = None,
+    tls_cert: Annotated[Path | None, _option("TLS_CERT", "Use TLS, with this PEM certificate.")] = None,
+    tls_key: Annotated[Path | None, _option("TLS_KEY", "The certificate's private key.")] = None,
+    max_body_mib: Annotated[
+        int, _option("MAX_BODY_MIB", "The largest HTTP body.", min=1, max=1024)
+    ] = DEFAULT.max_body_bytes // MIB,
+    max_queue: Annotated[
+        int, _option("MAX_QUEUE", "Requests a worker holds.", min=1, max=1024)
+    ] = DEFAULT.max_queue,
+    json_logs: Annotated[bool, _option("JSON_LOGS", "Log JSON, with a line for each request.", "--json-logs")] = False,
+) -> Settings:
+    if bool(tls_cert) != bool(tls_key):
+        raise InputError("TLS needs both --tls-cert and --tls-key")
+    return Settings(
+        host=host,
+        # The key has no option, because other users can read a command line. A secret often ends in a line break.
+        api_key=os.environ.get("FITSERVE_API_KEY", "").strip() or None,
+        no_auth=no_auth,
+        allowed_hosts=tuple(name.lower() for name in allow_host or ()),
+        tls=Tls(tls_cert, tls_key) if tls_cert and tls_key else None,
+        max_body_bytes=max_body_mib * MIB,
+        max_queue=max_queue,
+        json_logs=json_logs,
+    )
+
+
+@takes(server_options)
+def gateway_options(
+    settings: Settings,
+    port: Annotated[int, _option("PORT", "The gateway's port.", min=1, max=65535)] = DEFAULT.http_port,
+    grpc_port: Annotated[int, _option("GRPC_PORT", "The gRPC port; 0 for none.", min=0, max=65535)] = DEFAULT.grpc_port,
+    workers: Annotated[int, _option("WORKERS", "Worker processes.", min=1)] = DEFAULT.workers,
+    timeout: Timeout = DEFAULT.timeout,
+) -> Settings:
+    return replace(settings, http_port=port, grpc_port=grpc_port, workers=workers, timeout=timeout)

@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from fitserve.training import DEFAULT_MODELS
+
+Name = Annotated[str, Argument(help="The model.", show_default=False)]
+Version = Annotated[int, Argument(help="One of its stored versions.", show_default=False)]
+Models = Annotated[Path, Option(envvar="FITSERVE_MODELS", file_okay=False, help="The store.")]
+Specs = Annotated[Path, Option(envvar="FITSERVE_SPECS", file_okay=False, help="The folder of your own specs.")]
+Examples = Annotated[bool, Option(envvar="FITSERVE_EXAMPLES", help="Include the three built-in specs.")]
+
+_TABLE = "Reading a table"
+Missing = Annotated[list[str] | None, Option(help="A further marker of a missing value.", rich_help_panel=_TABLE)]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.", rich_help_panel=_TABLE)]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark.", rich_help_panel=_TABLE)]
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.", rich_help_panel=_TABLE)
+]
+Sheet = Annotated[str | None, Option(help="The workbook's sheet.", rich_help_panel=_TABLE)]
+
+Timeout = Annotated[float, Option(envvar="FITSERVE_TIMEOUT", min=0.001, max=86400, help="Seconds for a request.")]
+
+
+def promote_command(name: str, version: int, models: Path) -> str:
+    store = [] if models == DEFAULT_MODELS else ["--models", str(models)]
+    return shlex.join(["fitserve", "promote", name, str(version), *store])

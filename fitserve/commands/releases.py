@@ -1,0 +1,103 @@
+"""The commands that change the store without training."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from fitserve.commands import complain, options, say
+from fitserve.extras import require
+from fitserve.training import DEFAULT_MODELS
+from fitserve_core.errors import ModelError, StoreError
+from fitserve_core.store import Store, release
+from fitserve_core.store.release import Release
+
+
+def add(
+    name: options.Name,
+    folder: Annotated[Path, Argument(help="A SavedModel, or a folder of numbered ones.", show_default=False)],
+    signature: Annotated[str | None, Option(help="The signature for /predict, if not the default one.")] = None,
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """Check a SavedModel made elsewhere, and store it as a new version. A model's first version is released."""
+    require("train", "Loading a model")
+    from fitserve_serving.runtime.importing import add_model
+
+    version, released, card = add_model(Store(models), name, folder, signature)
+    for side, specs in (("input", card.inputs), ("output", card.outputs)):
+        for spec in specs:
+            shape = "of any rank" if spec.shape is None else [-1 if size is None else size for size in spec.shape]
+            say(f"  {side} {spec.name}: {spec.dtype} {shape}")
+    if card.examples is None:
+        say("It loads, but it refused made-up inputs, so it has no checked examples. Try it with a real one.")
+    if released:
+        say(f"Released {name} version {version}.")
+    else:
+        say(f"Stored {name} version {version}. To release it: {options.promote_command(name, version, models)}")
+
+
+def promote(name: options.Name, version: options.Version, models: options.Models = DEFAULT_MODELS) -> None:
+    """Release a version. It ends a canary."""
+    _change(models, name, partial(release.promote, version=version), repair=True)
+    say(f"Released {name} version {version}.")
+
+
+def rollback(name: options.Name, models: options.Models = DEFAULT_MODELS) -> None:
+    """Go back to the release before this one. It ends a canary."""
+    say(f"Rolled {name} back to version {_change(models, name, release.rollback).released}.")
+
+
+def canary(
+    name: options.Name,
+    version: options.Version,
+    percent: Annotated[float, Option(min=0, max=100, help="Its share of /predict; 0 ends the canary.")],
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """Send a share of the traffic to another version."""
+    state = _change(models, name, partial(release.canary, version=version, percent=percent))
+    if state.canary:
+        say(
+            f"{name} sends {percent:g}% of its requests to version {version}, and the rest to version {state.released}."
+        )
+    else:
+        say(f"{name} has no canary now.")
+
+
+def prune(
+    keep: Annotated[int, Option(min=0, help="How many of the newest versions to keep.")],
+    name: Annotated[str | None, Argument(help="The model; all by default.", show_default=False)] = None,
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """Remove old versions, but never the released one, the canary or the one that rollback would return to."""
+    from fitserve_core.store.writer import Writer
+
+    store = Store(models)
+    writer, damaged = Writer(store), False
+    for each in [name] if name else store.names():
+        try:
+            removed = writer.prune(each, keep)
+        except StoreError as error:
+            complain(error)
+            damaged = True
+        else:
+            say(f"{each}: removed {'version ' + ', '.join(map(str, removed)) if removed else 'nothing'}")
+    raise Exit(1 if damaged else 0)
+
+
+def _change(models: Path, name: str, step: Callable[[Release], Release], *, repair: bool = False) -> Release:
+    from fitserve_core.store.writer import Writer
+
+    store = Store(models)
+
+    def check(version: int) -> None:
+        require("train", "Loading a version before its release")
+        from fitserve_serving.runtime.importing import check_version
+
+        try:
+            check_version(store.folder(name, version))
+        except (ModelError, StoreError) as error:
+            raise ModelError(f"{name} version {version} cannot be served, so nothing changed: {error}") from None
+
+    return Writer(store).change(name, step, check, repair=repair)

@@ -1,0 +1,102 @@
+"""`fitserve serve` and `fitserve up`."""
+
+import os
+import shlex
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import orjson
+from typer import Option
+
+from fitserve.commands import complain, options, say
+from fitserve.commands.listening import gateway_options, takes
+from fitserve.commands.train import changed_specs, train_jobs
+from fitserve.extras import require
+from fitserve.training import DEFAULT_MODELS, DEFAULT_SPECS
+from fitserve_core.errors import InputError, StoreError, TrainingError
+from fitserve_core.rows.example import example_row
+from fitserve_core.store import Store
+from fitserve_serving.settings import Settings, join_address
+
+_LONGEST_EXAMPLE = 600
+
+
+@takes(gateway_options)
+def serve(
+    settings: Settings,
+    backend: Annotated[
+        str | None, Option(envvar="FITSERVE_BACKEND", metavar="HOST:PORT", help="TF Serving's gRPC address.")
+    ] = None,
+    backend_ca: Annotated[
+        Path | None, Option(envvar="FITSERVE_BACKEND_CA", help="Use TLS to the backend, trusting this certificate.")
+    ] = None,
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """Serve the released models: on the embedded model server, or with --backend in front of TF Serving."""
+    require("serve" if backend else "all", "The gateway" if backend else "The embedded model server")
+    from fitserve_serving import launch
+
+    remote = launch.Remote(backend, os.environ.get("FITSERVE_BACKEND_KEY"), backend_ca) if backend else None
+    store = Store(models)
+    launch.serve(store, remote, settings, partial(_announce, store, settings, backend))
+
+
+@takes(gateway_options)
+def up(
+    settings: Settings,
+    specs: options.Specs = DEFAULT_SPECS,
+    examples: options.Examples = True,
+    serve: Annotated[bool, Option(help="With --no-serve, stop after training.")] = True,
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """Train every spec that is new or changed, then serve. A spec that fails is named, and the rest is served."""
+    store = Store(models)
+    if specs != DEFAULT_SPECS and not specs.is_dir():
+        raise InputError(f"there is no folder {specs}")
+    if not serve:
+        require("train", "Training")
+        _bring_up_to_date(store, specs, examples)
+        return
+    require("all", "`fitserve up`")
+    from fitserve_serving import launch
+    from fitserve_serving.preflight import preflight
+
+    preflight(settings)
+    _bring_up_to_date(store, specs, examples)
+    launch.serve(store, None, settings, partial(_announce, store, settings, None))
+
+
+def _bring_up_to_date(store: Store, specs: Path, examples: bool) -> None:
+    import multiprocessing
+
+    from fitserve_core.store.writer import Writer
+    from fitserve_training.specs import find_specs
+
+    Writer(store).derive_config()
+    if jobs := changed_specs(find_specs(specs, examples=examples), store.root):
+        # A process of its own gives TensorFlow's memory back, also on a GPU, before serving starts.
+        process = multiprocessing.get_context("spawn").Process(target=train_jobs, args=(jobs, store.root), daemon=True)
+        process.start()
+        process.join()
+        if process.exitcode:
+            complain(TrainingError(f"training ended early, with status {process.exitcode}"))
+
+
+def _announce(store: Store, settings: Settings, backend: str | None) -> None:
+    if settings.json_logs:
+        return
+    url = f"{'https' if settings.tls else 'http'}://{join_address(settings.own_host, settings.http_port)}"
+    say(f"Console and HTTP API: {url}")
+    if backend or settings.grpc_port:
+        say(f"gRPC: {backend or join_address(settings.own_host, settings.grpc_port)}")
+    released = {name: state.released for name, state in store.releases().items() if state.released}
+    if not released:
+        say(f"Nothing in {store.root} is released yet. `fitserve train` releases a model, with no restart.")
+    for name, version in released.items():
+        with suppress(StoreError):
+            body = orjson.dumps(example_row(store.card(name, version))).decode()
+            if body != "null" and len(body) <= _LONGEST_EXAMPLE:
+                key = ' -H "Authorization: Bearer $FITSERVE_API_KEY"' if settings.api_key else ""
+                say(f"Try: curl {shlex.quote(f'{url}/predict/{name}')}{key} -d {shlex.quote(body)}")

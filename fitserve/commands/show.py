@@ -1,0 +1,80 @@
+"""`fitserve models`."""
+
+import shlex
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from fitserve.commands import options, say
+from fitserve.training import DEFAULT_MODELS
+from fitserve_core.card import Card, Score
+from fitserve_core.errors import StoreError
+from fitserve_core.rows.example import tf_serving_call
+from fitserve_core.store import Store
+from fitserve_core.store.summary import ModelSummary, summarise
+from fitserve_core.terminal import console
+
+_LONGEST_CALL = 2000
+
+
+def models(
+    name: Annotated[str | None, Argument(help="One model, with its inputs.", show_default=False)] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """List the versions, their errors, and what is released."""
+    store = Store(models)
+    store.check_format()
+    if name:
+        store.require(name)
+    summaries = [summarise(store, each) for each in ([name] if name else store.names())]
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode({"models": summaries})).decode())
+    elif not summaries:
+        say(f"There are no models in {models} yet. `fitserve train` makes some.")
+    else:
+        _print_versions(summaries)
+        if name and (released := summaries[0].released):
+            with suppress(StoreError):  # the list has named it
+                _print_interface(name, store.card(name, released))
+
+
+def _print_versions(summaries: list[ModelSummary]) -> None:
+    from rich.table import Table
+
+    table = Table("Model", "Version", "Release", "Error", "Constant guess", "Created", box=None, header_style="dim")
+    for model in summaries:
+        roles = {model.rollback_target: "previous", model.released: "released"}
+        if model.canary:
+            roles[model.canary.version] = f"canary {model.canary.percent:g}%"
+        for each in model.versions:
+            error, constant = _figures(each.score)
+            table.add_row(
+                model.name, str(each.version), roles.get(each.version), error, constant, (each.created or "")[:10]
+            )
+    console().print(table)
+    for model in summaries:
+        for damage in filter(None, [model.error, *(each.error for each in model.versions)]):
+            say(damage)
+
+
+def _figures(score: Score | None) -> tuple[str, str]:
+    if score is None:
+        return "", ""
+    return f"{score.metric} {_figure(score.error)}", "" if score.constant is None else _figure(score.constant)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
+def _print_interface(name: str, card: Card) -> None:
+    kinds = {spec.name: spec.dtype for spec in card.inputs}
+    if card.kind == "table":
+        kinds = {column.name: column.kind for column in card.columns}
+    say(f"\nInputs: {', '.join(f'{input} ({kind})' for input, kind in kinds.items())}")
+    say(f"Outputs: {', '.join(spec.name for spec in card.outputs)}")
+    if (call := tf_serving_call(name, card)) and len(body := msgspec.json.encode(call["body"])) <= _LONGEST_CALL:
+        say(f"On bare TF Serving: curl localhost:8501{call['path']} -d {shlex.quote(body.decode())}")

@@ -1,0 +1,127 @@
+"""`fitserve train`, and the training that `up` begins with."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from fitserve.commands import complain, options, say
+from fitserve.extras import require
+from fitserve.training import DEFAULT_MODELS, DEFAULT_SPECS, find_job, run_job
+from fitserve_core.card import Task
+from fitserve_core.errors import FitserveError, InputError
+
+if TYPE_CHECKING:
+    from fitserve_training.specs import Job
+
+FAILED = 1
+NOT_RELEASED = 3
+
+_PANEL = "Training on a table"
+
+
+def train(
+    sources: Annotated[list[str] | None, Argument(metavar="[NAME | SPEC.toml | TABLE]...", show_default=False)] = None,
+    target: Annotated[str | None, Option(help="The column to predict.", rich_help_panel=_PANEL)] = None,
+    name: Annotated[str | None, Option(help="The model's name, in place of the file's.")] = None,
+    task: Annotated[Task | None, Option(help="In place of what the target suggests.", rich_help_panel=_PANEL)] = None,
+    ignore: Annotated[list[str] | None, Option(help="A column to leave out.", rich_help_panel=_PANEL)] = None,
+    kind: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=KIND", help="number, category, boolean or date.", rich_help_panel=_PANEL),
+    ] = None,
+    missing: options.Missing = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    day_first: options.DayFirst = None,
+    sheet: options.Sheet = None,
+    live: Annotated[bool, Option("--live", help="Redraw a one-input network's curve in a window.")] = False,
+    specs: options.Specs = DEFAULT_SPECS,
+    examples: options.Examples = True,
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """Train specs (all of them by default), or a table with --target.
+
+    The exit status is 1 if a training failed, and 3 if a version was stored but not released.
+    """
+    require("train", "Training")
+    from fitserve_training.specs import find_specs
+
+    given = {
+        "target": target,
+        "task": task,
+        "ignore": ignore or None,
+        "kinds": dict(map(_column_and_kind, kind)) if kind else None,
+        "missing": missing or None,
+        "encoding": encoding,
+        "decimal": decimal,
+        "day_first": day_first,
+        "sheet": sheet,
+    }
+    table = {key: value for key, value in given.items() if value is not None}
+    if (table or name) and len(sources or ()) != 1:
+        raise InputError("these options describe one model, so name exactly one table or spec")
+    sources = sources or [str(path) for path in find_specs(specs, examples=examples).values()]
+    if not sources:
+        raise InputError(f"there are no specs in {specs}")
+    statuses = set()
+    for source in sources:
+        try:
+            job = find_job(source, name, specs, table)
+        except FitserveError as error:
+            complain(error)
+            statuses.add(FAILED)
+        else:
+            statuses.add(_train_one(job, models, live))
+    raise typer.Exit(FAILED if FAILED in statuses else max(statuses))
+
+
+def changed_specs(specs: Mapping[str, Path], models: Path) -> list["Job"]:
+    """The jobs whose spec or table differs from what was last trained. One that cannot be read is named."""
+    from fitserve_core.store import Store
+    from fitserve_training.specs import read_spec
+
+    jobs = []
+    for path in specs.values():
+        try:
+            job = read_spec(path)
+            if job.fingerprint != Store(models).release(job.name).trained:
+                jobs.append(job)
+        except FitserveError as error:
+            complain(error)
+    return jobs
+
+
+def train_jobs(jobs: list["Job"], models: Path) -> None:
+    """Name each job that fails, and go on. It runs as a process of its own."""
+    try:
+        for job in jobs:
+            _train_one(job, models)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _train_one(job: "Job", models: Path, live: bool = False) -> int:
+    try:
+        trained = run_job(job, models, live=live)
+    except FitserveError as error:
+        complain(error, f"{job.name}: ")
+        return FAILED
+    if trained.released:
+        say(f"Released {trained.name} version {trained.version}.\n")
+        return 0
+    say(f"Stored {trained.name} version {trained.version}, but did not release it:")
+    for objection in trained.objections:
+        say(f"  - {objection}")
+    say(f"To release it anyway: {options.promote_command(trained.name, trained.version, models)}\n")
+    return NOT_RELEASED
+
+
+def _column_and_kind(text: str) -> tuple[str, str]:
+    column, _, kind = text.rpartition("=")
+    if not column:
+        raise InputError(f"--kind takes COLUMN=KIND, got {text!r}")
+    return column, kind

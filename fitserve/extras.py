@@ -1,0 +1,13 @@
+"""Telling the user which extra a command needs."""
+
+from importlib.util import find_spec
+
+from fitserve_core.errors import SetupError
+
+_PACKAGES = {"train": ("tensorflow", "tensorboard", "matplotlib"), "serve": ("flask", "granian", "prometheus_client")}
+_PACKAGES["all"] = (*_PACKAGES["train"], *_PACKAGES["serve"], "grpc_health", "grpc_reflection")
+
+
+def require(extra: str, purpose: str) -> None:
+    if not all(map(find_spec, _PACKAGES[extra])):
+        raise SetupError(f"{purpose} needs the `{extra}` extra. In fitserve's checkout, run: pip install '.[{extra}]'")

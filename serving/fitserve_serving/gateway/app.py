@@ -1,0 +1,36 @@
+"""Putting one gateway worker together."""
+
+import gc
+from pathlib import Path
+from wsgiref.types import WSGIApplication
+
+from fitserve_core.backend import Backend
+from fitserve_core.store import Store
+from fitserve_serving.gateway.catalog import Catalog
+from fitserve_serving.gateway.drift import DriftWatch
+from fitserve_serving.gateway.metrics import Metrics, observe
+from fitserve_serving.gateway.model_routes import model_routes
+from fitserve_serving.gateway.predict_route import PredictRoute
+from fitserve_serving.periodic import repeat
+from fitserve_serving.settings import Settings
+from fitserve_serving.web.edge import Edge, flask_app
+from fitserve_serving.web.tf_rest import tf_rest_api
+
+_REFRESH_SECONDS = 0.5
+_SHARE_SECONDS = 1
+
+
+def create_app(store: Store, backend: Backend, settings: Settings, shared: Path, *, merge: bool) -> WSGIApplication:
+    """`merge` pays where a call to the backend costs far more than a row does."""
+    catalog = Catalog(store, backend, merge=merge)
+    drift = DriftWatch(shared)
+    catalog.refresh()
+    repeat(catalog.refresh, _REFRESH_SECONDS)
+    repeat(drift.share, _SHARE_SECONDS)
+
+    app = flask_app(__name__)
+    app.register_blueprint(model_routes(catalog, Metrics(shared, catalog, drift), drift))
+    app.register_blueprint(tf_rest_api(backend))
+    # A large body makes a list for each row. They die with the request, so collecting them is wasted time.
+    gc.set_threshold(50_000)
+    return Edge(PredictRoute(app, catalog, drift), settings, observe)

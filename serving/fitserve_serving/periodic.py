@@ -1,0 +1,21 @@
+"""Background work at a fixed pace."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from fitserve_serving.logs import log_bug
+
+
+def repeat(work: Callable[[], object], seconds: float) -> None:
+    """Call `work` every `seconds` for as long as the process lives, also after it has failed."""
+
+    def loop() -> None:
+        while True:
+            time.sleep(seconds)
+            try:
+                work()
+            except Exception:
+                log_bug(work.__qualname__)
+
+    threading.Thread(target=loop, name=work.__qualname__, daemon=True).start()

@@ -1,0 +1,41 @@
+"""What an operator can set on a server."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fitserve_core.limits import MIB
+
+
+@dataclass(frozen=True)
+class Tls:
+    certificate: Path
+    key: Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str = "127.0.0.1"
+    http_port: int = 8080
+    grpc_port: int = 8500
+    """A port of 0 stays shut."""
+    workers: int = 1
+    api_key: str | None = field(default=None, repr=False)
+    no_auth: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+    tls: Tls | None = None
+    timeout: float = 30
+    max_body_bytes: int = 16 * MIB
+    max_queue: int = 512
+    json_logs: bool = False
+
+    def address(self, port: int) -> str:
+        return join_address(self.host, port)
+
+    @property
+    def own_host(self) -> str:
+        """The host at which this machine reaches the server."""
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,1 @@
+"""HTTP that the gateway and the model server share."""

@@ -1,0 +1,88 @@
+"""From a network's spec to its card, report and serving computations."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from rich.console import Console
+
+from fitserve_core import examples
+from fitserve_core.card import ACTIVATIONS_SIGNATURE, Card, Column, Layer, Score, TensorSpec
+from fitserve_core.errors import TrainingError
+from fitserve_core.report import Report, Weights
+from fitserve_core.statistics import describe_numbers
+from fitserve_core.tensors import nested
+from fitserve_training.fitted import Fitted
+from fitserve_training.networks.data import Floats, Parameters, first_parameters, make_points
+from fitserve_training.networks.network import forward
+from fitserve_training.networks.search import Search
+from fitserve_training.networks.spec import NetworkSpec
+
+_WIDEST_DRAWN_LAYER = 16
+_MOST_DRAWN_LAYERS = 6
+
+
+def fit_network(spec: NetworkSpec, console: Console, logs: Path, *, live: bool = False) -> Fitted:
+    if not (spec.data and spec.training):
+        console.print("The weights are given, so there is nothing to train.")
+        return _fitted(spec, first_parameters(spec, 0), Report())
+    points = make_points(spec.data, spec.seed)
+    parameters, loss, journal = Search(spec, spec.training, points, console, logs, live).run()
+    constant = float(points.targets.var(axis=0, dtype=np.float64).sum())
+    columns = tuple(
+        describe_numbers(f"inputs[{index}]", np.array(nested.encode("", values)))
+        for index, values in enumerate(points.rows.T)
+    )
+    score = Score("loss", loss, len(points.rows), constant=constant)
+    return _fitted(spec, parameters, Report(journal.loss, journal.curve), columns, score)
+
+
+def _fitted(
+    spec: NetworkSpec,
+    parameters: Parameters,
+    report: Report,
+    columns: tuple[Column, ...] = (),
+    score: Score | None = None,
+) -> Fitted:
+    def predict(tensors: dict[str, Any]) -> dict[str, Any]:
+        return {"outputs": forward(spec, parameters, tensors["inputs"])[-1]}
+
+    def activations(tensors: dict[str, Any]) -> dict[str, Any]:
+        layers = forward(spec, parameters, tensors["inputs"])
+        return {f"layer_{number}": values for number, values in enumerate(layers, 1)}
+
+    inputs = {"inputs": _example_rows(spec, columns)}
+    outputs = predict(inputs)["outputs"].numpy()
+    if not np.isfinite(outputs).all():
+        raise TrainingError("the network's outputs are not finite, so nothing was stored or released")
+    card = Card(
+        kind="network",
+        inputs=(TensorSpec("inputs", "float32", (None, spec.width)),),
+        outputs=(TensorSpec("outputs", "float32", (None, spec.layers[-1].size)),),
+        examples=examples.record(inputs, {"outputs": outputs}),
+        columns=columns,
+        layers=tuple(Layer(layer.size, layer.activation) for layer in spec.layers),
+        score=score,
+        spec=_without_lists_of_rows(msgspec.to_builtins(spec)),
+    )
+    if len(spec.layers) <= _MOST_DRAWN_LAYERS and max(map(max, spec.shapes)) <= _WIDEST_DRAWN_LAYER:
+        layers = [Weights(nested.encode("", weights), nested.encode("", biases)) for weights, biases in parameters]
+        report = msgspec.structs.replace(report, layers=layers)
+    return Fitted(card, report, predict, {ACTIVATIONS_SIGNATURE: activations})
+
+
+def _example_rows(spec: NetworkSpec, columns: tuple[Column, ...]) -> Floats:
+    low = np.array([column.minimum for column in columns] or [0] * spec.width, np.float64)
+    high = np.array([column.maximum for column in columns] or [1] * spec.width, np.float64)
+    rows = [low + (high - low) * share for share in (0.5, 0.25, 0.75)]
+    return np.array([spec.example, *rows] if spec.example else rows, np.float32)
+
+
+def _without_lists_of_rows(value: Any) -> Any:
+    """The spec as the card shows it: without the user's rows, and without whole weight matrices."""
+    if isinstance(value, dict):
+        return {key: _without_lists_of_rows(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return "given" if isinstance(value[0], list) else list(map(_without_lists_of_rows, value))
+    return value

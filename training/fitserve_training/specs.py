@@ -1,0 +1,111 @@
+"""Finding and reading spec files. Nothing here imports TensorFlow, so an unchanged spec costs no time."""
+
+import difflib
+import hashlib
+import json
+import re
+import tomllib
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import inspect
+
+from fitserve_core.errors import InputError, SpecError
+from fitserve_core.store.store import check_name
+from fitserve_training.networks.spec import NetworkSpec
+from fitserve_training.tables.spec import TableSpec
+
+BUILT_IN = Path(__file__).with_name("built_in")
+
+
+class Job(NamedTuple):
+    """One model to train."""
+
+    name: str
+    spec: NetworkSpec | TableSpec
+    fingerprint: str | None = None
+    """Of a spec file's settings and its table's bytes."""
+
+
+def find_specs(folder: Path, *, examples: bool = True) -> dict[str, Path]:
+    """Spec files by model name. One in `folder` takes the place of a built-in one of its name."""
+    folders = [BUILT_IN, folder] if examples else [folder]
+    paths = (path for each in folders for path in sorted(each.glob("*.toml"), key=lambda path: path.stem))
+    return {path.stem: path for path in paths if not path.name.startswith(".")}
+
+
+def read_spec(path: Path, name: str | None = None) -> Job:
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+        name = check_name(name or path.stem)
+    except OSError as error:
+        raise SpecError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SpecError(f"{path}: a spec must be saved as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError, InputError) as error:
+        raise SpecError(f"{path}: {error}") from None
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+    if "table" not in settings and "target" not in settings:
+        network = convert(settings, NetworkSpec, path)
+        for key, mistake in network.mistakes():
+            raise SpecError(f"{path}: {key}: {mistake}")
+        return Job(name, network, digest.hexdigest())
+    spec = convert(settings, TableSpec, path)
+    table = path.parent / Path(spec.table).expanduser()
+    try:
+        with table.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    except OSError as error:
+        raise SpecError(f"{path}: table: {table}: {error.strerror}") from None
+    return Job(name, msgspec.structs.replace(spec, table=str(table)), digest.hexdigest())
+
+
+Spec = typing.TypeVar("Spec", NetworkSpec, TableSpec)
+
+
+def convert(settings: dict[str, Any], kind: type[Spec], source: object) -> Spec:
+    """Check `settings`, naming `source` and the key of a mistake."""
+    try:
+        return msgspec.convert(settings, kind)
+    except msgspec.ValidationError as error:
+        mistake, _, place = str(error).partition(" - at `$.")
+        key = place.rstrip("`")
+        allowed = list(_words(_type_at(inspect.type_info(kind), key)))
+        if field := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", mistake, re.DOTALL):
+            key = f"{key}.{field[2]}".lstrip(".")
+            nearest = difflib.get_close_matches(field[2], allowed, n=1)
+            hint = f"did you mean `{nearest[0]}`?" if nearest else f"the keys here are: {', '.join(allowed)}"
+            mistake = "is missing" if field[1] == "missing required" else f"is not a key; {hint}"
+        elif mistake.startswith("Invalid enum value"):
+            mistake = f"expected one of {', '.join(allowed)}; got {mistake.removeprefix('Invalid enum value ')}"
+        raise SpecError(f"{source}: {key}: {mistake[0].lower()}{mistake[1:]}") from None
+
+
+def _type_at(info: inspect.Type, key: str) -> inspect.Type:
+    for name in re.findall(r"[a-z_]+", key):
+        section = next(each for each in _inner_types(info) if isinstance(each, inspect.StructType))
+        info = next(field.type for field in section.fields if field.name == name)
+    return info
+
+
+def _inner_types(info: inspect.Type) -> Iterator[inspect.Type]:
+    """`info`, and all that it may hold short of a section's fields."""
+    yield info
+    match info:
+        case inspect.UnionType(types=options):
+            for option in options:
+                yield from _inner_types(option)
+        case inspect.ListType(item_type=inner) | inspect.DictType(value_type=inner):
+            yield from _inner_types(inner)
+
+
+def _words(info: inspect.Type) -> Iterator[str]:
+    """The keys of a section, or the choices of a setting."""
+    for each in _inner_types(info):
+        if isinstance(each, inspect.StructType):
+            yield from (field.name for field in each.fields)
+        elif isinstance(each, inspect.LiteralType):
+            yield from map(str, each.values)
