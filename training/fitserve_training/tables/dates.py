@@ -1,0 +1,43 @@
+"""ISO dates to numbers, in TensorFlow operations, so that the SavedModel does it itself."""
+
+from typing import Any
+
+import numpy as np
+
+from fitserve_training.framework import tf
+
+PARTS = ("time", "season", "day of the month", "weekday", "hour")
+
+_LEAP_YEAR = r"\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00"
+_MONTH_AND_DAY = r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
+_DATE_OR_EMPTY = rf"((\d{{4}}-({_MONTH_AND_DAY})|({_LEAP_YEAR})-02-29)(T([01]\d|2[0-3]):[0-5]\d:[0-5]\d)?)?"
+
+_WIDTH = len("YYYY-MM-DDTHH:MM:SS")
+# What each digit adds to the year, the month, the day and the second of the day.
+_PLACES = np.zeros((4, _WIDTH))
+_PLACES[0, 0:4] = 1000, 100, 10, 1
+_PLACES[1, 5:7] = _PLACES[2, 8:10] = 10, 1
+_PLACES[3, 11:] = 36000, 3600, 0, 600, 60, 0, 10, 1
+
+# By month. Counting years from March puts the leap day last. Month 0 is an empty cell, and makes every part NaN.
+_YEARS_BACK = np.array([np.nan, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+_DAYS_FROM_MARCH = np.array([np.nan, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275])
+_DAYS_TO_1970 = 719_469
+
+
+def date_parts(name: str, dates: Any) -> list[Any]:
+    """The PARTS of a vector of dates, NaN where it is empty. Time is in days since 1970."""
+    complaint = f"{name}: expected a date that exists, as YYYY-MM-DD or YYYY-MM-DDTHH:MM:SS"
+    sound = tf.reduce_all(tf.strings.regex_full_match(dates, _DATE_OR_EMPTY), 0)
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=sound, data=[complaint])]):
+        characters = tf.io.decode_raw(dates, tf.uint8, fixed_length=_WIDTH)
+    digits = tf.nn.relu(tf.cast(characters, tf.float64) - ord("0"))
+    year, month, day, second = tf.unstack(tf.matmul(_PLACES, digits, transpose_b=True))
+
+    month = tf.cast(month, tf.int32)
+    year -= tf.gather(_YEARS_BACK, month)
+    season = tf.gather(_DAYS_FROM_MARCH, month) + day
+    leap_days = year // 4 - year // 100 + year // 400
+    days = year * 365 + leap_days + season - _DAYS_TO_1970
+    nan_if_empty = season - season
+    return [days + second / 86400, season, day + nan_if_empty, days % 7, second / 3600 + nan_if_empty]

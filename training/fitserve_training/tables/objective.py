@@ -1,0 +1,58 @@
+"""What a member learns, and how its outputs become predictions, for each task."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.card import Target
+from fitserve_training.framework import tf
+
+
+class Regression:
+    """Members learn the standardised target. A prediction is a number."""
+
+    def __init__(self, answers: NDArray[Any]) -> None:
+        self._centre, self._scale = float(answers.mean()), float(answers.std()) or 1.0
+        self._never_negative = answers.min() >= 0
+        self.first_guess = np.zeros(1)
+
+    def goals(self, answers: NDArray[Any]) -> NDArray[Any]:
+        return ((answers - self._centre) / self._scale).astype(np.float32)
+
+    def loss(self, goals: Any, outputs: Any) -> Any:
+        return tf.square(outputs[:, 0] - goals)
+
+    def predictions(self, outputs: Any) -> Any:
+        return self.possible(tf.cast(tf.squeeze(outputs, -1), tf.float64) * self._scale + self._centre)
+
+    def possible(self, values: Any) -> Any:
+        """A target that was never negative is not predicted to be."""
+        return tf.nn.relu(values) if self._never_negative else values
+
+
+class Classification:
+    """Members learn logits. A prediction is a probability for each class."""
+
+    def __init__(self, answers: NDArray[Any], classes: int) -> None:
+        self.first_guess = np.log((np.bincount(answers, minlength=classes) + 0.5) / len(answers))
+        # So many rows cannot show that a mistake is rarer than one in so many.
+        self._doubt = 1 / (len(answers) + 2)
+
+    def goals(self, answers: NDArray[Any]) -> NDArray[Any]:
+        return answers.astype(np.int32)
+
+    def loss(self, goals: Any, outputs: Any) -> Any:
+        classes = len(self.first_guess)
+        wanted = tf.one_hot(goals, classes) * (1 - self._doubt) + self._doubt / classes
+        return -tf.reduce_sum(wanted * tf.nn.log_softmax(outputs), -1)
+
+    def predictions(self, outputs: Any) -> Any:
+        return tf.nn.softmax(tf.cast(outputs, tf.float64))
+
+
+Objective = Regression | Classification
+
+
+def objective_for(target: Target, answers: NDArray[Any]) -> Objective:
+    return Regression(answers) if target.task == "regression" else Classification(answers, len(target.classes))
