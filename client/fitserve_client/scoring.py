@@ -40,7 +40,7 @@ def score_file(
     """`predict` gives the schema's predictions for a batch. `progress` gets the share that is done."""
     names = [column.name for column in wanted_columns(card)]
     opened = file_source(source, names, encoding=overrides.encoding, sheet=sheet, trained=card.reading)
-    batcher = Batcher(card, schema_for(card), opened, overrides, units=True)
+    batcher = Batcher(card, schema_for(card), opened, overrides, strict=False)
     chunks = batcher.table.chunks()
     first = next(chunks)
     if not first.rows:

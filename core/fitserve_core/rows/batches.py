@@ -26,13 +26,13 @@ def wanted_columns(card: Card) -> Sequence[Column]:
 
 
 class Batcher:
-    """Reads one file. `units` is the table's option of that name."""
+    """Reads one file. `strict` is the table's option of that name."""
 
-    def __init__(self, card: Card, schema: Schema, source: Source, options: Reading, *, units: bool) -> None:
+    def __init__(self, card: Card, schema: Schema, source: Source, options: Reading, *, strict: bool) -> None:
         self._schema, self._trained, self._columns = schema, card.reading, wanted_columns(card)
         self._flat = None if card.kind == "table" else FlatInputs(card)
         by_place = self._flat is not None and self._flat.by_place
-        self.table = Table(source, [column.name for column in self._columns], optional_header=by_place, units=units)
+        self.table = Table(source, [column.name for column in self._columns], optional_header=by_place, strict=strict)
         self._positions = self._locate(by_place)
         self._reader = CellReader(source, options, card.reading, self._survey)
         self._unusual: Counter[tuple[str, str]] = Counter()

@@ -43,7 +43,7 @@ def read_csv(card: Card, schema: Schema, body: bytes) -> CsvRows:
         raise LimitError(f"a CSV request holds at most {MAX_CELLS:,} cells")
     source = body_source(body, [column.name for column in wanted_columns(card)], card.reading)
     # A caller counts on one prediction for each row, so a row of words is an error, and never taken for units.
-    batcher = Batcher(card, schema, source, Reading(), units=False)
+    batcher = Batcher(card, schema, source, Reading(), strict=True)
     rows = Chunk()
     for chunk in batcher.table.chunks():
         rows.extend(chunk)

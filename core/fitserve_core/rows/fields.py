@@ -101,7 +101,7 @@ class TextField(Field):
 
     def __init__(self, column: Column, usual: Sequence[str]) -> None:
         super().__init__(column)
-        self._usual: dict[str | None, bytes] = {None: b"", "": b""} | {text: text.encode() for text in usual}
+        self._usual: dict[object, bytes] = {None: b"", "": b""} | {text: text.encode() for text in usual}
 
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         try:
@@ -155,6 +155,7 @@ class BooleanField(TextField):
 
     def __init__(self, column: Column) -> None:
         super().__init__(column, column.categories)
+        self._usual |= {text == "true": text.encode() for text in column.categories}
 
     def _text(self, value: Any) -> str:
         answer = truth(clean(value)) if isinstance(value, str | int | float) else None

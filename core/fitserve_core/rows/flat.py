@@ -11,7 +11,7 @@ import numpy as np
 from fitserve_core.card import Card, Column, ColumnKind, TensorSpec
 from fitserve_core.errors import InputError
 from fitserve_core.tables.cells import Cell, clean, quote
-from fitserve_core.tables.table import MAX_COLUMNS
+from fitserve_core.tables.source import MAX_COLUMNS
 from fitserve_core.tensors.dtypes import DTYPES
 
 _INTEGER = re.compile(r"\s*-?[0-9]{1,20}\s*")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 Cell = str | float
 """Text as written, or a number that a workbook or a Parquet file stores as one."""
@@ -29,7 +30,7 @@ def clean(cell: Cell) -> str:
         return str(cell).removesuffix(".0")
     if not cell.isprintable():
         cell = _BLANKS.sub(" ", _INVISIBLE.sub("", cell))
-    return unicodedata.normalize("NFC", cell.strip())
+    return _normalized("NFC", cell.strip())
 
 
 def quote(cell: Cell) -> str:
@@ -60,7 +61,13 @@ def identity(text: str) -> str:
     """What the spellings of one category share. Case tells short codes apart, such as the genotypes Aa and AA."""
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
-    return " ".join(text.casefold().split()) if len(text) > 2 else text
+    text = " ".join(_normalized("NFKC", text).split())
+    return text.casefold().removesuffix(".") if len(text) > 2 else text
+
+
+def _normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    # The time grows with the square of a run of accents.
+    return unicodedata.normalize(form, text) if len(text) <= 256 else text
 
 
 class Vocabulary:

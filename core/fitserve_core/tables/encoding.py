@@ -1,6 +1,7 @@
 """Which encoding a text file has."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from typing import BinaryIO
 
@@ -9,6 +10,8 @@ from fitserve_core.errors import InputError
 LEGACY = ("cp1252", "gb18030")
 """Offered more than these, charset-normalizer misreads ordinary Western files."""
 _SAMPLE_BYTES = 1 << 16
+_LONE_HIGH_BYTE = re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])")
+_HIGH_PAIR = re.compile(rb"[\x80-\xff]{2}")
 
 
 def detect(file: BinaryIO, legacy: Sequence[str]) -> str | None:
@@ -29,6 +32,9 @@ def detect(file: BinaryIO, legacy: Sequence[str]) -> str | None:
     except UnicodeDecodeError:
         from charset_normalizer import from_bytes
 
+        # Chinese has its high bytes in pairs. Given the choice, the library takes a lone "Köln" for Chinese.
+        if len(legacy) > 1 and len(_LONE_HIGH_BYTE.findall(sample)) > len(_HIGH_PAIR.findall(sample)):
+            legacy = legacy[:1]
         match = from_bytes(sample, cp_isolation=list(legacy)).best()
         return match.encoding if match else None
     return "utf-8"

@@ -19,7 +19,7 @@ from fitserve_core.tables.source import Source
 
 DECIMAL_MARKS: tuple[Literal["."], Literal[","]] = (".", ",")
 NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
-_PLAIN = re.compile(r"[-+0-9.eE]*")
+_PLAIN = re.compile(r"[-+0-9.,eE]*")
 
 
 class Values(NamedTuple):
@@ -86,15 +86,19 @@ class CellReader:
 
     def _plain_numbers(self, cells: Sequence[Cell]) -> NDArray[np.float64] | None:
         """The quick way, for a column as programs write it."""
+        texts = cast(Sequence[str], cells)
         try:
-            text = "".join(cast(Sequence[str], cells))
-            if not _PLAIN.fullmatch(text):
+            joined = "".join(texts)
+            sides = [side for side, mark in enumerate(DECIMAL_MARKS) if mark in joined]
+            if len(sides) > 1 or not _PLAIN.fullmatch(joined):
                 return None
-            array = np.array([float(cell or "nan") for cell in cells] if "" in cells else list(map(float, cells)))
+            if sides == [1] or "" in texts:
+                texts = [text.replace(",", ".") or "nan" for text in texts]
+            array = np.array(list(map(float, texts)))
         except (TypeError, ValueError):
             return None
         given = self.decimal.given
-        is_clear = "." not in text or (self.decimal.first_shown(cells) if given is None else given) == 0
+        is_clear = not sides or sides == [self.decimal.first_shown(cells) if given is None else given]
         return array if is_clear and not np.isinf(array).any() else None
 
     def _numbers(self, column: Column, cells: Sequence[Cell], lines: Sequence[int]) -> Values:
@@ -118,6 +122,9 @@ class CellReader:
             return {0} if self._source.delimiter == "," and not any("," in str(cell) for cell in doubts) else set()
         low, high = column.minimum or 0, column.maximum or 0
         inside = [sum(low <= value <= high for value in _chosen(doubts, each).values()) for each in (0, 1)]
+        if self._source.delimiter == ";,"[side]:
+            # The separator speaks for the other mark, so the training range has the casting vote.
+            return {each for each in (0, 1) if inside[each] == max(inside)}
         # Training's mark is not trusted where only the other one gives values like training's.
         return {side} if inside[side] >= inside[1 - side] else set()
 

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from fitserve_core.tables.cells import Cell
 
+MAX_COLUMNS = 20_000
+
 Row = tuple[int, list[Cell]]
 """The line on which a row starts, counted from 1, and its cells."""
 

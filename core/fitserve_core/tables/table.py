@@ -11,9 +11,8 @@ from typing import NamedTuple
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tables import layout
 from fitserve_core.tables.cells import Cell, clean, plural
-from fitserve_core.tables.source import Row, Source
+from fitserve_core.tables.source import MAX_COLUMNS, Row, Source
 
-MAX_COLUMNS = 20_000
 _CHUNK_ROWS = 2000
 _CHUNK_CELLS = 50_000
 _CHUNK_CHARACTERS = 4_000_000
@@ -49,11 +48,11 @@ class Table:
     """Finds the header, helped by the `wanted` names. Memory does not grow with the rows.
 
     With `optional_header`, a table may start with a row of numbers, and `header_line` is then 0.
-    Without `units`, the row under the header is data whatever it holds.
+    With `strict`, a row of words is data too, and never taken for units or a note.
     """
 
-    def __init__(self, source: Source, wanted: Sequence[str], *, optional_header: bool = False, units: bool = True):
-        self.source, self.name = source, source.name
+    def __init__(self, source: Source, wanted: Sequence[str], *, optional_header: bool = False, strict: bool = False):
+        self.source, self.name, self._strict = source, source.name, strict
         with closing(source.rows()) as rows:
             sample = list(islice(filter(self._has_content, rows), layout.SAMPLE_ROWS))
         if not sample:
@@ -71,7 +70,7 @@ class Table:
         self.names = [clean(cell) or f"column {number}" for number, cell in enumerate(self.header, 1)]
         self._named = max((number for number, cell in enumerate(header, 1) if clean(cell)), default=width)
         below = cells[at + 1 :]
-        has_units = units and at >= 0 and below and layout.is_units(below[0], below[1:])
+        has_units = not strict and at >= 0 and below and layout.is_units(below[0], below[1:])
         self._units_line = sample[at + 1][0] if has_units else None
 
     def chunks(self) -> Iterator[Chunk]:
@@ -106,19 +105,19 @@ class Table:
 
     def _body(self) -> Generator[Row]:
         """The rows below the header. Blank lines go, and an empty row stays, without cells, if data follows it."""
-        lone = len(self.names) == 1 and self.source.delimiter
+        lone = len(self.names) == 1
         gap = range(0)
         with closing(self.source.rows()) as rows:
             for row in rows:
                 line, cells = row
                 if line <= self.header_line:
                     continue
-                if self._has_content(row) or (lone and cells == [""]):
+                if self._has_content(row) or (lone and self.source.delimiter and cells == [""]):
                     if gap:
                         yield from ((empty, []) for empty in gap)
                         gap = range(0)
                     yield row
-                elif len(cells) > 1 and layout.is_empty(cells):
+                elif (lone or len(cells) > 1) and layout.is_empty(cells):
                     gap = range(gap.start if gap else line, line + 1)
 
     def _footer(self, rows: list[Row]) -> dict[int, str]:
@@ -130,7 +129,7 @@ class Table:
                 continue
             if layout.is_total(cells, above):
                 found[line] = "a total"
-            elif layout.is_note(cells, len(self.names)):
+            elif not self._strict and layout.is_note(cells, len(self.names)):
                 found[line] = "a note"
             else:
                 break

@@ -12,15 +12,16 @@ from typing import BinaryIO, cast
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tables import encoding as encodings
 from fitserve_core.tables.cells import Cell
+from fitserve_core.tables.layout import count_names
 from fitserve_core.tables.names import loosely
-from fitserve_core.tables.source import Row
+from fitserve_core.tables.source import MAX_COLUMNS, Row
 
 MAX_LINE = 1 << 20
 _DELIMITERS = "\t;|,"
 """In a tie the first wins, because commas also stand in text and numbers."""
 _SAMPLE_LINES = 60
 _DECLARATION = re.compile(r'"?sep=([\t;|, :])"?[\t;|,]*[\r\n]+', re.IGNORECASE)
-_LONE_NUMBER = re.compile(r"[-\d.]*,?\d*\s*")
+_LONE_NUMBER = re.compile(r"[-\d.]*+,?\d*+\s*")
 
 
 class TextSource:
@@ -111,13 +112,19 @@ def _find_delimiter(sample: list[str], wanted: Sequence[str]) -> str:
     if [loosely(sample[0])] == list(map(loosely, wanted)) and all(map(_LONE_NUMBER.fullmatch, sample[1:])):
         # Under a header of one name, a comma can only be a decimal mark.
         return ";" if "," in "".join(sample) else ","
-    agreeing = {mark: _agreeing_rows(sample, mark) for mark in _DELIMITERS}
-    return max(agreeing, key=agreeing.__getitem__) if any(agreeing.values()) else ","
+    fits = {mark: _fit(sample, mark, wanted) for mark in _DELIMITERS}
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best][1] else ","
 
 
-def _agreeing_rows(sample: list[str], delimiter: str) -> int:
-    """How many rows the delimiter splits into the same number of cells."""
-    widths: Counter[int] = Counter()
+def _fit(sample: list[str], delimiter: str, wanted: Sequence[str]) -> tuple[int, float]:
+    """How many wanted names the delimiter sets free, and the share of rows that it splits alike."""
+    rows: list[list[str]] = []
     with suppress(csv.Error):
-        widths.update(len(cells) for cells in csv.reader(sample, delimiter=delimiter, skipinitialspace=True))
-    return max((rows for width, rows in widths.items() if width > 1), default=0)
+        rows.extend(csv.reader(sample, delimiter=delimiter, skipinitialspace=True))
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    if not widths:
+        return 0, 0.0
+    width, alike = widths.most_common(1)[0]
+    header = next(cells for cells in rows if len(cells) == width)
+    return count_names(wanted, header[:MAX_COLUMNS]), alike / len(rows)

@@ -9,7 +9,6 @@ from pathlib import Path
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tables.cells import Cell, quote
 from fitserve_core.tables.files import file_source
-from fitserve_core.tables.layout import is_empty
 from fitserve_core.tables.names import locate, suggest
 from fitserve_core.tables.table import Skipped, Table
 from fitserve_training.tables.spec import TableSpec
@@ -71,7 +70,7 @@ class Contents:
         return found
 
     def _check_names(self) -> None:
-        used = (name for at, name in enumerate(self.names) if at not in self.ignored and not is_empty(self.columns[at]))
+        used = (name for at, name in enumerate(self.names) if at not in self.ignored)
         for name, count in Counter(used).items():
             if count > 1:
                 raise InputError(f"{self.name} has {count} columns named {quote(name)}. Rename them, or add --ignore.")

@@ -34,7 +34,7 @@ def read_input(contents: Contents, reader: CellReader, at: int, kind: ColumnKind
     if strays:
         report = report_strays(contents, at, kind, strays)
         if are_few(strays, len(known)):
-            remarks.append(f"{report} Such cells count as missing.")
+            remarks.append(f"{report} Such cells count as missing here. Correct them, or name them with --missing.")
         elif is_given or len({contents.columns[at][row] for row in strays}) <= 20:
             raise InputError(
                 f"{report} Name markers of a missing value with --missing, "

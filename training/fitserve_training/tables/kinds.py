@@ -17,7 +17,7 @@ _SAMPLE = 1000
 _ZERO_PADDED = re.compile(r"0\d{3,}")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 _CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postcode", "plz"}
-_COUNTER_WORDS = {"no", "nr", "number", "key", "index", "row", "unnamed"}
+_COUNTER_WORDS = {"no", "nr", "number", "key", "index", "row", "unnamed", "column"}
 
 
 def guess_kind(cells: Sequence[Cell], markers: Markers) -> ColumnKind:

@@ -1,0 +1,156 @@
+import csv
+import tracemalloc
+
+import openpyxl
+import pytest
+
+from fitserve_client.scoring import score_file
+from fitserve_core.card import Reading
+from fitserve_core.errors import InputError, UnavailableError
+from tests.core.tables.cards import AREA, CITY, SOLD, doubling, table_card
+
+HOUSES = table_card(AREA, CITY)
+
+
+@pytest.fixture
+def score(tmp_path):
+    """Scores `text`, or the file `in.csv` as it is. Gives the result and the output's rows."""
+
+    def run(text=None, card=HOUSES, predict=None, out="out.csv", progress=lambda done: None, **options):
+        if text is not None:
+            (tmp_path / "in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        scored = score_file(
+            card,
+            predict or doubling(card),
+            tmp_path / "in.csv",
+            tmp_path / out,
+            overrides=Reading(**options),
+            sheet=None,
+            progress=progress,
+        )
+        with (tmp_path / out).open(encoding="utf-8-sig", newline="") as file:
+            return scored, list(csv.reader(file))
+
+    return run
+
+
+def many(rows):
+    return "area,city\n" + "".join(f"{row + 1},Köln\n" for row in range(rows))
+
+
+def test_rows_keep_their_order_across_chunks(score):
+    done = []
+    scored, rows = score(many(7000), progress=done.append)
+    assert [float(row[2]) for row in rows[1:]] == list(range(2, 14_002, 2))
+    assert scored == (7000, ["In 2,000 rows, from line 5002, 'area' is outside the training range, 1 to 5000."])
+    assert done == sorted(done)
+    assert 0 < done[0] < done[-1] == 1
+
+
+def test_original_cells_stay_as_written_and_no_column_is_overwritten(score):
+    scored, rows = score('id,Prediction, area,city\n007,"a\rb", 1.50 ,KÖLN\nTotal,,1.5,\n')
+    assert rows == [
+        ["id", "Prediction", " area", "city", "prediction_2", "lower_2", "upper_2"],
+        ["007", "a\rb", " 1.50 ", "KÖLN", "3.0", "-7.0", "13.0"],
+        ["Total", "", "1.5", "", "", "", ""],
+    ]
+    assert scored.rows == 1
+    assert "line 4 is a total" in scored.notices[1]
+
+
+def test_a_late_row_settles_the_spelling_of_early_ones(score):
+    seen = []
+    card = table_card(AREA, SOLD, decimal=".", day_first=True)
+
+    def predict(batch):
+        seen.append((batch.tensors["area"][0], batch.tensors["sold"][0]))
+        return doubling(card)(batch)
+
+    score("area\tsold\n" + "1.234\t01/02/2024\n" * 4500 + "2,5\t01/13/2024\n", card, predict)
+    assert set(seen) == {(1234, b"2024-01-02")}
+
+
+def test_options_settle_what_the_file_does_not(score, tmp_path):
+    text = "area;city\n1.234;7\ntbd;7\n"
+    with pytest.raises(InputError, match="--decimal"):
+        score(text)
+    with pytest.raises(InputError, match=r"'tbd' on line 3.*--missing"):
+        score(text, decimal=",")
+    score(text, decimal=",", missing=("tbd",))
+    assert "1.234;7;2468,0;" in (tmp_path / "out.csv").read_text()
+
+
+def test_labels_cannot_become_formulas(score):
+    classes = ("=cmd()", "-1", "@x", "+")
+    card = table_card(AREA, classes=classes)
+    answers = [{"label": label, "probabilities": dict.fromkeys(classes, 0.25)} for label in classes]
+    _, rows = score("area\n1\n2\n3\n4\n", card, lambda batch: answers)
+    assert rows[0][1:3] == ["prediction", "probability_=cmd()"]
+    assert [row[1] for row in rows[1:]] == ["'=cmd()", "-1", "'@x", "+"]
+
+
+def test_a_workbooks_text_stays_text(score, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["area", "city", "note"])
+    book.active.append([-1.234, "Köln", "=1+1"])
+    book.active["C2"].data_type = "s"
+    book.save(tmp_path / "in.csv")
+    assert score()[1][1][:4] == ["-1.234", "Köln", "'=1+1", "-2.468"]
+
+
+def test_a_windows_file_is_read_and_stays_readable_in_excel(score, tmp_path):
+    scored, rows = score("area,city\n1,Köln\n".encode("cp1252"))
+    assert rows[1][1] == "Köln"
+    assert "cp1252" in scored.notices[0]
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+
+
+@pytest.mark.parametrize("fault", [UnavailableError("down"), KeyboardInterrupt()])
+def test_a_failure_midway_leaves_the_old_output(score, tmp_path, fault):
+    def predict(batch):
+        if batch.tensors["area"][0] > 1:
+            raise fault
+        return doubling(HOUSES)(batch)
+
+    (tmp_path / "out.csv").write_text("old")
+    with pytest.raises(type(fault)):
+        score(many(5000), predict=predict)
+    assert (tmp_path / "out.csv").read_text() == "old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
+
+
+def test_a_private_output_stays_private(score, tmp_path):
+    (tmp_path / "out.csv").touch(0o600)
+    score(many(1))
+    assert (tmp_path / "out.csv").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [
+        ("in.csv", "is the file to score"),
+        ("link.csv", "is the file to score"),
+        ("out.xlsx", "is CSV"),
+        ("nowhere/out.csv", "cannot be written"),
+        (".", "not a regular file"),
+    ],
+)
+def test_bad_places_for_the_output(score, tmp_path, out, message):
+    (tmp_path / "link.csv").symlink_to("in.csv")
+    with pytest.raises(InputError, match=message):
+        score(many(2), out=out)
+    assert (tmp_path / "in.csv").read_bytes() == many(2).encode()
+
+
+def test_memory_does_not_grow_with_the_rows(tmp_path):
+    def peak(rows):
+        (source := tmp_path / "in.csv").write_bytes(many(rows).encode())
+        tracemalloc.start()
+        try:
+            options = {"overrides": Reading(), "sheet": None, "progress": lambda done: None}
+            score_file(HOUSES, doubling(HOUSES), source, tmp_path / "out.csv", **options)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(32_000) < 1.3 * peak(8_000)
