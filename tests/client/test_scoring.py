@@ -58,6 +58,12 @@ def test_original_cells_stay_as_written_and_no_column_is_overwritten(score):
     assert "line 4 is a total" in scored.notices[1]
 
 
+def test_gaps_that_training_never_had_are_pointed_out(score):
+    assert score("area,city\n1,7\n,7\n")[0].notices == [
+        "In 1 row, from line 3, 'area' is missing, which it never was in training."
+    ]
+
+
 def test_a_late_row_settles_the_spelling_of_early_ones(score):
     seen = []
     card = table_card(AREA, SOLD, decimal=".", day_first=True)

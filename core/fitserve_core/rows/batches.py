@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from fitserve_core.card import Card, Column, ColumnKind, Reading
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
@@ -13,11 +15,12 @@ from fitserve_core.rows.schema import Batch, Schema
 from fitserve_core.rows.table import TableSchema
 from fitserve_core.tables.cells import Cell, plural, quote, quote_all
 from fitserve_core.tables.names import locate, suggest
-from fitserve_core.tables.reader import DECIMAL_MARKS, NOUNS, CellReader
+from fitserve_core.tables.reader import DECIMAL_MARKS, NOUNS, CellReader, is_missing
 from fitserve_core.tables.source import Source
 from fitserve_core.tables.table import Chunk, Table
 
 _OUTSIDE = "is outside the training range"
+_NEVER_MISSING = "is missing, which it never was in training"
 
 
 def wanted_columns(card: Card) -> Sequence[Column]:
@@ -127,6 +130,8 @@ class Batcher:
         for column, cells in zip(self._columns, columns, strict=True):
             array, strays = self._reader.read(column, cells, lines)
             values.append(array.tolist())
+            if not (self._flat or column.missing) and len(gaps := np.flatnonzero(is_missing(array))):
+                self._count(column.name, _NEVER_MISSING, lines[gaps[0]], len(gaps))
             for row in strays[:MAX_DETAILS]:
                 message = f"expected {NOUNS[column.kind]}, got {quote(cells[row])} on line {lines[row]}"
                 faults.append(Detail(row, column.name, message))

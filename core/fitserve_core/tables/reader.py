@@ -29,6 +29,10 @@ class Values(NamedTuple):
     """The rows whose cell is neither of the column's kind nor a marker. In `array` they are missing."""
 
 
+def is_missing(array: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(array == "" if array.dtype == object else np.isnan(array))
+
+
 class Markers:
     """The user's own spellings of a missing value. -200 also covers -200.0 and -200,0."""
 
@@ -80,7 +84,7 @@ class CellReader:
             return self._spread(cells, truths, "")
         return self._spread(cells, texts, "")
 
-    def is_missing(self, cell: Cell) -> bool:
+    def _means_missing(self, cell: Cell) -> bool:
         text = clean(cell)
         return is_blank(text) or text in self.markers
 
@@ -110,7 +114,7 @@ class CellReader:
                 cell, (point, comma, _) = next(iter(doubts.items()))
                 raise InputError(
                     f"{self._place(column.name, cell, cells, lines)} may be {point:.15g} or {comma:.15g}. "
-                    "Name the decimal mark with --decimal . or --decimal , or write one more decimal place."
+                    "Name the decimal mark with --decimal '.' or --decimal ',', or write it like 1234 or 1.2340."
                 )
             side = sides.pop()
         return self._spread(cells, _chosen(numbers, side), math.nan)
@@ -163,7 +167,7 @@ class CellReader:
     def _spread(self, cells: Sequence[Cell], values: dict[Cell, Any], missing: float | str) -> Values:
         """From the value of each distinct cell to the value of each row."""
         unread = set(cells).difference(values)
-        strays = {cell for cell in unread if not self.is_missing(cell)}
+        strays = {cell for cell in unread if not self._means_missing(cell)}
         values |= dict.fromkeys(unread, missing)
         array = np.array(list(map(values.__getitem__, cells)), object if missing == "" else np.float64)
         return Values(array, [row for row, cell in enumerate(cells) if cell in strays] if strays else [])

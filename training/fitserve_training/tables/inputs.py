@@ -10,7 +10,7 @@ from fitserve_core.errors import InputError
 from fitserve_core.statistics import describe_numbers
 from fitserve_core.tables.cells import clean, plural, quote, quote_all
 from fitserve_core.tables.dates import from_days, to_days
-from fitserve_core.tables.reader import NOUNS, CellReader
+from fitserve_core.tables.reader import NOUNS, CellReader, is_missing
 from fitserve_training.tables import kinds
 from fitserve_training.tables.categories import describe_categories, gather, why_not_categories
 from fitserve_training.tables.contents import Contents
@@ -29,7 +29,7 @@ def read_input(contents: Contents, reader: CellReader, at: int, kind: ColumnKind
     """A column whose kind the user gave is never taken for an id."""
     name, is_given = contents.names[at], at in contents.kinds
     values, strays = reader.read(Column(name, kind), contents.columns[at], contents.lines)
-    known = values[~np.isnan(values) if kind == "number" else values != ""]
+    known = values[~is_missing(values)]
     remarks = []
     if strays:
         report = report_strays(contents, at, kind, strays)
