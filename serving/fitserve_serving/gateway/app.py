@@ -7,9 +7,11 @@ from wsgiref.types import WSGIApplication
 from fitserve_core.backend import Backend
 from fitserve_core.store import Store
 from fitserve_serving.gateway.catalog import Catalog
+from fitserve_serving.gateway.console import console_routes, is_console_path
 from fitserve_serving.gateway.drift import DriftWatch
 from fitserve_serving.gateway.metrics import Metrics, observe
 from fitserve_serving.gateway.model_routes import model_routes
+from fitserve_serving.gateway.openapi import openapi_routes
 from fitserve_serving.gateway.predict_route import PredictRoute
 from fitserve_serving.periodic import repeat
 from fitserve_serving.settings import Settings
@@ -31,6 +33,8 @@ def create_app(store: Store, backend: Backend, settings: Settings, shared: Path,
     app = flask_app(__name__)
     app.register_blueprint(model_routes(catalog, Metrics(shared, catalog, drift), drift))
     app.register_blueprint(tf_rest_api(backend))
+    app.register_blueprint(openapi_routes(store, settings))
+    app.register_blueprint(console_routes(settings))
     # A large body makes a list for each row. They die with the request, so collecting them is wasted time.
     gc.set_threshold(50_000)
-    return Edge(PredictRoute(app, catalog, drift), settings, observe)
+    return Edge(PredictRoute(app, catalog, drift), settings, observe, needs_no_key=is_console_path)

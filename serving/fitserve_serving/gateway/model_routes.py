@@ -1,9 +1,7 @@
 """The routes that only read: models, versions, metrics and health."""
 
-from typing import Any
-
-import msgspec
 from flask import Blueprint, Response
+from msgspec.structs import asdict
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from fitserve_core.errors import StoreError, UnavailableError
@@ -13,6 +11,7 @@ from fitserve_core.store.summary import summarise
 from fitserve_serving.gateway.catalog import Catalog, ServedModel
 from fitserve_serving.gateway.drift import Drift, DriftWatch
 from fitserve_serving.gateway.metrics import Metrics, Traffic
+from fitserve_serving.gateway.replies import ModelDetails, ModelList, ModelOverview, Status, VersionDetails
 from fitserve_serving.web.edge import json_response
 
 
@@ -20,17 +19,18 @@ def model_routes(catalog: Catalog, metrics: Metrics, drift: DriftWatch) -> Bluep
     routes = Blueprint("models", __name__)
     store = catalog.store
 
-    def overview(model: ServedModel, traffic: dict[str, Traffic], shift: Drift | None) -> dict[str, Any]:
+    def overview(model: ServedModel, traffic: dict[str, Traffic], shift: Drift | None) -> ModelOverview:
         service = model.service
-        return msgspec.structs.asdict(summarise(store, model.name)) | {
-            "state": service.health.state,
-            "error": service.health.error,
-            "serving": service.route and service.route.version,
-            "canary_state": service.canary_health and service.canary_health.state,
-            "canary_error": service.canary_health and service.canary_health.error,
-            "traffic": traffic.get(model.name, Traffic()),
-            "drift_state": shift and shift.state,
-        }
+        return ModelOverview(
+            **asdict(summarise(store, model.name)) | {"error": service.health.error},
+            state=service.health.state,
+            serving=service.route and service.route.version,
+            target=service.route and service.route.card.target,
+            canary_state=service.canary_health and service.canary_health.state,
+            canary_error=service.canary_health and service.canary_health.error,
+            traffic=traffic.get(model.name, Traffic()),
+            drift_state=shift and shift.state,
+        )
 
     def drift_of(model: ServedModel) -> Drift | None:
         route = model.service.route
@@ -39,21 +39,20 @@ def model_routes(catalog: Catalog, metrics: Metrics, drift: DriftWatch) -> Bluep
     @routes.get("/models")
     def models() -> Response:
         traffic = metrics.traffic()
-        return json_response(
-            {"models": [overview(model, traffic, drift_of(model)) for model in catalog.models.values()]}
-        )
+        return json_response(ModelList([overview(each, traffic, drift_of(each)) for each in catalog.models.values()]))
 
     @routes.get("/models/<name>")
     def model(name: str) -> Response:
         model = catalog.model(name)
         route, shift = model.service.route, drift_of(model)
-        details = {
-            "card": route and route.card,
-            "example": route and example_row(route.card),
-            "tf_serving_call": route and tf_serving_call(name, route.card),
-            "drift": shift,
-        }
-        return json_response(overview(model, metrics.traffic(), shift) | details)
+        details = ModelDetails(
+            **asdict(overview(model, metrics.traffic(), shift)),
+            card=route and route.card,
+            example=route and example_row(route.card),
+            tf_serving_call=route and tf_serving_call(name, route.card),
+            drift=shift,
+        )
+        return json_response(details)
 
     @routes.get("/models/<name>/versions/<int(max=999999999):version>")
     def version(name: str, version: int) -> Response:
@@ -62,7 +61,7 @@ def model_routes(catalog: Catalog, metrics: Metrics, drift: DriftWatch) -> Bluep
             card, report = store.card(name, version), read_report(store.folder(name, version))
         except StoreError as error:
             raise UnavailableError(str(error)) from None
-        return json_response({"name": name, "version": version, "card": card, "report": report})
+        return json_response(VersionDetails(name, version, card, report))
 
     # PredictRoute answers it. With the rule in place, Flask answers other methods with 405.
     routes.add_url_rule("/predict/<name>", "predict", methods=["POST"], provide_automatic_options=False)
@@ -73,12 +72,12 @@ def model_routes(catalog: Catalog, metrics: Metrics, drift: DriftWatch) -> Bluep
 
     @routes.get("/healthz")
     def healthz() -> Response:
-        return json_response({"status": "alive"})
+        return json_response(Status("alive"))
 
     @routes.get("/readyz")
     def readyz() -> Response:
         if not catalog.is_ready:
             raise UnavailableError("the released models are not ready; /models has the state of each")
-        return json_response({"status": "ready"})
+        return json_response(Status("ready"))
 
     return routes

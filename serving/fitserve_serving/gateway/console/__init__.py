@@ -1,0 +1,50 @@
+"""The web console and Swagger UI. Their files hold no model data; the pages fetch that with the API key."""
+
+from importlib.resources import files
+
+from flask import Blueprint, Response, send_from_directory
+
+from fitserve_serving.settings import Settings
+from fitserve_serving.web.edge import json_response
+
+_STATIC = str(files(__name__) / "static")
+_SWAGGER_UI = str(files("flask_swagger_ui") / "dist")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+def is_console_path(path: str) -> bool:
+    return path in ("/", "/docs") or path.startswith("/console/")
+
+
+def console_routes(settings: Settings) -> Blueprint:
+    routes = Blueprint("console", __name__, static_folder=_STATIC, static_url_path="/console")
+
+    @routes.get("/")
+    def console() -> Response:
+        return routes.send_static_file("index.html")
+
+    @routes.get("/docs")
+    def docs() -> Response:
+        return routes.send_static_file("docs.html")
+
+    @routes.get("/console/swagger-ui/<any('swagger-ui-bundle.js', 'swagger-ui.css'):name>")
+    def swagger_ui(name: str) -> Response:
+        return send_from_directory(_SWAGGER_UI, name)
+
+    @routes.get("/console/server.json")
+    def server() -> Response:
+        return json_response({"needs_key": bool(settings.api_key), "grpc_port": settings.grpc_port})
+
+    @routes.after_request
+    def confine(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    return routes

@@ -1,0 +1,30 @@
+// The loss as training went on.
+
+import { svg } from "../dom.js";
+import { figure } from "../format.js";
+import { legend, plot, points } from "./frame.js";
+import { extent, linear, logarithmic } from "./scales.js";
+
+const WIDEST_LINEAR_RATIO = 20;
+
+export function lossCurve({ unit, at, training, held_out }) {
+  const [low, high] = extent([...training, ...held_out].filter(Number.isFinite));
+  const isLogarithmic = low > 0 && high / low > WIDEST_LINEAR_RATIO;
+  const kept = held_out.indexOf(Math.min(...held_out.filter(Number.isFinite)));
+  const chart = plot({
+    label: `The training loss goes from ${figure(training[0])} to ${figure(training.at(-1))}`,
+    x: { title: unit, scale: (pixels, count) => linear([0, at.at(-1)], pixels, count) },
+    y: {
+      title: isLogarithmic ? "loss, log scale" : "loss",
+      scale: (pixels, count) => (isLogarithmic ? logarithmic([low, high], pixels, count) : linear([0, high], pixels, count, true)),
+    },
+    marks: (x, y) => [
+      svg("polyline.curve", { points: points(at, training, x, y) }),
+      kept >= 0 && [
+        svg("polyline.curve.second", { points: points(at, held_out, x, y) }),
+        svg("circle.kept", { cx: x(at[kept]), cy: y(held_out[kept]), r: 4 }, svg("title", `Kept: ${unit} ${at[kept]}`)),
+      ],
+    ],
+  });
+  return [chart, kept >= 0 && legend(["accent", "Training"], ["second", "Held out"], ["ring", "Kept"])];
+}

@@ -1,0 +1,55 @@
+// Asking for the API key. It is kept for this tab only.
+
+import { apiKey, get, server } from "./api.js";
+import { fill, html } from "./dom.js";
+
+let asking = null;
+
+/** The result of `load`, after asking in `place` for a key that is missing or no longer right. */
+export async function withKey(place, load) {
+  if (server.needs_key && !apiKey.get()) await (asking ??= ask(place));
+  try {
+    return await load();
+  } catch (error) {
+    if (error.status !== 401) throw error;
+    server.needs_key = true;
+    apiKey.forget();
+    return withKey(place, load);
+  }
+}
+
+function ask(place) {
+  const { promise, resolve } = Promise.withResolvers();
+  const input = html("input", { id: "key", type: "password", required: true, "aria-describedby": "key-remark" });
+  const remark = html("p.remark.error", { id: "key-remark", role: "alert" });
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    const key = input.value.trim();
+    if (/[^ -~]/.test(key)) return fill(remark, "A key has only ASCII characters.");
+    apiKey.set(key);
+    try {
+      await get("models");
+      asking = null;
+      resolve();
+    } catch (error) {
+      apiKey.forget();
+      fill(remark, error.status === 401 ? "That is not this gateway's key." : error.message);
+      input.select();
+    }
+  }
+
+  fill(
+    place,
+    html(
+      "form.panel.gate",
+      { onsubmit },
+      html("h1", "This gateway has a key"),
+      html("p.muted", "Enter the value of ", html("code", "FITSERVE_API_KEY"), ". It is kept until you close this tab."),
+      html("div.field", html("label", { for: "key" }, "API key"), input, remark),
+      html("button.primary", "Open"),
+    ),
+  );
+  input.focus();
+  return promise;
+}

@@ -1,0 +1,96 @@
+// Inside the network: its layers and, where the SavedModel gives them, its activations for the playground's input.
+
+import { get, post } from "../api.js";
+import { legend } from "../charts/frame.js";
+import { fill, html } from "../dom.js";
+import { plural, tensorType } from "../format.js";
+import { arithmetic } from "../network/arithmetic.js";
+import { layerBlocks } from "../network/layers.js";
+import { neuronDiagram } from "../network/neurons.js";
+import { callout, later, message, panel, table } from "../parts.js";
+import { InputForm } from "../playground/form.js";
+
+const TYPING_PAUSE_MS = 200;
+
+export function network(model) {
+  const { card } = model;
+  if (card.kind === "imported") return signature(card);
+  if (card.kind === "table") return ensemble(card);
+  return later(get(`models/${model.name}/versions/${model.serving}`), ({ report }) => live(model, report.layers));
+}
+
+function signature(card) {
+  const rows = (role, specs) => specs.map((spec) => [spec.name, role, html("code", tensorType(spec))]);
+  return panel(
+    "Signature",
+    ["Its layers are not known, because it was made elsewhere. The gateway calls ", html("code", card.signature), "."],
+    table("Tensors", ["Tensor", "Role", "Type and shape"], [...rows("input", card.inputs), ...rows("output", card.outputs)]),
+  );
+}
+
+function ensemble(card) {
+  const last = card.target.classes ? "and gives each class a probability" : "and adds the interval";
+  return panel(
+    "Layers",
+    `${plural(card.members, "network")} of this shape, each trained without its own share of the rows. ` +
+      `The SavedModel encodes the columns, averages the networks ${last}.`,
+    layerBlocks(card),
+  );
+}
+
+/** `weights` is there only for a network that is small enough to draw whole. */
+function live(model, weights) {
+  const { card } = model;
+  const form = new InputForm(model);
+  const trouble = html("div", { role: "status" });
+  const drawing = html("div.stack");
+  let calls = 0;
+  let pause;
+
+  function draw(values) {
+    if (!weights) {
+      const about = "Too many weights to draw. Each square is a neuron, coloured by its activation for this input.";
+      return fill(drawing, panel("Layers", about, layerBlocks(card, values), signs()));
+    }
+    const about = "Each circle holds its activation, and each line is a weight: the thicker, the larger.";
+    fill(
+      drawing,
+      panel("Neurons and weights", about, neuronDiagram(card.layers, weights, values), signs()),
+      values && panel("The forward pass", "The sums are worked out here from the weights. The activations come from the SavedModel.", arithmetic(card.layers, weights, values)),
+    );
+  }
+
+  async function update() {
+    const own = ++calls;
+    const body = form.body();
+    try {
+      const values = body && (await activations(model, JSON.parse(body)));
+      if (own !== calls) return;
+      fill(trouble);
+      draw(values);
+    } catch (error) {
+      if (own !== calls) return;
+      fill(trouble, callout("bad", error instanceof SyntaxError ? "An activation is not finite for this input." : message(error.message)));
+      draw(null);
+    }
+  }
+
+  form.element.addEventListener("submit", update);
+  form.element.addEventListener("input", () => {
+    clearTimeout(pause);
+    pause = setTimeout(update, TYPING_PAUSE_MS);
+  });
+  update();
+  return html("div.aside", panel("Input", "The same as in the playground.", form.element, trouble), drawing);
+}
+
+const signs = () => legend(["accent", "Positive"], ["second", "Negative"]);
+
+/** The input, then each layer's activations. */
+async function activations({ name, serving, card }, row) {
+  const body = JSON.stringify({ signature_name: "activations", instances: [row] });
+  const { predictions } = await (await post(`v1/models/${name}/versions/${serving}:predict`, body)).json();
+  // TF Serving's API leaves out the name of an only output.
+  const layers = card.layers.length > 1 ? card.layers.map((_, at) => predictions[0][`layer_${at + 1}`]) : predictions;
+  return [row, ...layers];
+}

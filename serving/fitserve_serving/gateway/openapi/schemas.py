@@ -1,0 +1,28 @@
+"""Small pieces of JSON Schema."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def ref(name: str) -> Json:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def titled(title: str, schema: Json) -> Json:
+    return {"title": title, **schema}
+
+
+def any_of(*schemas: Json) -> Json:
+    different = [schema for index, schema in enumerate(schemas) if schema not in schemas[:index]]
+    return {"anyOf": different} if len(different) > 1 else different[0]
+
+
+def list_of(item: Json, fewest: int | None = None, most: int | None = None) -> Json:
+    bounds = {"minItems": fewest, "maxItems": most}
+    return {"type": "array", "items": item} | {key: bound for key, bound in bounds.items() if bound is not None}
+
+
+def record(properties: Json) -> Json:
+    """An object that has all of `properties`, and may have more."""
+    return {"type": "object", "properties": properties, "required": list(properties)}

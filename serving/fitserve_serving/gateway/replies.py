@@ -1,0 +1,56 @@
+"""What the reading routes answer. The OpenAPI document takes its schemas from these."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from fitserve_core.card import Card, Target
+from fitserve_core.errors import Detail
+from fitserve_core.report import Report
+from fitserve_core.store.summary import ModelSummary
+from fitserve_serving.gateway.drift import Drift
+from fitserve_serving.gateway.metrics import Traffic
+from fitserve_serving.gateway.slot import State
+
+
+class ModelOverview(ModelSummary, kw_only=True):
+    """`state` and `error` are the released version's. Until it is ready, `serving` may be the release before it."""
+
+    state: State
+    serving: int | None
+    target: Target | None
+    canary_state: State | None
+    canary_error: str | None
+    traffic: Traffic
+    drift_state: str | None
+
+
+class ModelDetails(ModelOverview, kw_only=True):
+    """`card`, `example` and `drift` are those of the version in `serving`."""
+
+    card: Card | None
+    example: Any
+    tf_serving_call: dict[str, Any] | None
+    drift: Drift | None
+
+
+class ModelList(Struct):
+    models: list[ModelOverview]
+
+
+class VersionDetails(Struct):
+    name: str
+    version: int
+    card: Card
+    report: Report
+
+
+class Status(Struct):
+    status: Literal["alive", "ready"]
+
+
+class Refusal(Struct):
+    """The form of every error."""
+
+    error: str
+    details: list[Detail]
