@@ -1,0 +1,94 @@
+# docker compose up                        TF Serving on an NVIDIA GPU
+# FITSERVE_DEVICE=cpu docker compose up    TF Serving on the CPU
+# docs/deployment.md has the other variables.
+
+x-confined: &confined
+  read_only: true
+  tmpfs: [/tmp]
+  security_opt: ["no-new-privileges:true"]
+
+x-store: &store
+  type: bind
+  source: ${FITSERVE_MODELS:-./models}
+  target: /models
+  read_only: true
+
+services:
+  training:
+    <<: *confined
+    build:
+      context: .
+      dockerfile: training/Dockerfile
+    init: true
+    network_mode: none
+    environment:
+      FITSERVE_DEVICE: ${FITSERVE_DEVICE:-gpu}
+      FITSERVE_EXAMPLES:
+      FITSERVE_SPECS:
+    # With the whole checkout in view, a relative path means what it means outside the container.
+    working_dir: /project
+    volumes:
+      - .:/project:ro
+      - <<: *store
+        read_only: false
+
+  tf-serving:
+    <<: *confined
+    extends:
+      file: serving/tf-serving/devices.yml
+      service: ${FITSERVE_DEVICE:-gpu}
+    platform: linux/amd64
+    entrypoint: [bash, /etc/tf-serving/start.sh]
+    user: "65534:65534"
+    cap_drop: [ALL]
+    volumes:
+      - ./serving/tf-serving:/etc/tf-serving:ro
+      - *store
+    # This port has no key, and lets a caller replace the model config. It must stay on loopback.
+    ports: ["127.0.0.1:${FITSERVE_GRPC_PORT:-8500}:8500"]
+    healthcheck:
+      test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/8500"]
+      interval: 3s
+      start_period: 2m
+    restart: unless-stopped
+    depends_on:
+      training:
+        condition: service_completed_successfully
+
+  gateway:
+    <<: *confined
+    build:
+      context: .
+      dockerfile: serving/Dockerfile
+    # --no-auth is safe only while the port is published on loopback. A key that is set is still required.
+    command: [serve, --backend, "tf-serving:8500", --no-auth]
+    init: true
+    cap_drop: [ALL]
+    environment:
+      FITSERVE_PORT: ${FITSERVE_PORT:-8080}
+      FITSERVE_API_KEY:
+      FITSERVE_ALLOW_HOST:
+      FITSERVE_JSON_LOGS:
+      FITSERVE_MAX_BODY_MIB:
+      FITSERVE_MAX_QUEUE:
+      FITSERVE_TIMEOUT:
+      FITSERVE_WORKERS:
+    volumes: [*store]
+    ports: ["127.0.0.1:${FITSERVE_PORT:-8080}:${FITSERVE_PORT:-8080}"]
+    healthcheck:
+      test:
+        - CMD
+        - bash
+        - -c
+        - >-
+          exec 3<>/dev/tcp/127.0.0.1/$$FITSERVE_PORT &&
+          printf 'GET /readyz HTTP/1.0\r\n\r\n' >&3 &&
+          read -r _ status _ <&3 && [[ $$status == 200 ]]
+      interval: 3s
+      start_period: 2m
+    # Longer than a request's deadline. Compose stops TF Serving only after the gateway has drained.
+    stop_grace_period: 40s
+    restart: unless-stopped
+    depends_on:
+      tf-serving:
+        condition: service_healthy

@@ -1,0 +1,14 @@
+# Compose cannot make a GPU optional, so FITSERVE_DEVICE chooses the one of these that TF Serving extends.
+services:
+  cpu:
+    image: tensorflow/serving:${FITSERVE_TF_SERVING_VERSION:-2.19.0}
+
+  gpu:
+    image: tensorflow/serving:${FITSERVE_TF_SERVING_VERSION:-2.19.0}-gpu
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - driver: nvidia
+              count: 1
+              capabilities: [gpu]
