@@ -77,7 +77,7 @@ def _logistic(inputs: Floats, answers: Indices, classes: int) -> Floats:
     """Nesterov steps, scaled by Böhning's bound on the curvature, which needs one inverse for all of them."""
     penalties = _penalties(inputs)
     inverse = np.linalg.inv(inputs.T @ inputs / 2 + np.diag(penalties))
-    weights = np.zeros((inputs.shape[1], classes))
+    weights: Floats = np.zeros((inputs.shape[1], classes))
     weights[0] = np.log(_shares(answers, classes))
     ahead = weights
     for iteration in range(_ITERATIONS):
@@ -93,7 +93,8 @@ def _penalties(inputs: Floats) -> Floats:
 
 
 def _shares(answers: Indices, classes: int) -> Floats:
-    return (np.bincount(answers, minlength=classes) + 0.5) / (len(answers) + classes / 2)
+    shares: Floats = (np.bincount(answers, minlength=classes) + 0.5) / (len(answers) + classes / 2)
+    return shares
 
 
 def _softmax(logits: Floats) -> Floats:

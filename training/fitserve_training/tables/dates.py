@@ -22,12 +22,13 @@ _PLACES[3, 11:] = 36000, 3600, 0, 600, 60, 0, 10, 1
 # By month. Counting years from March puts the leap day last. Month 0 is an empty cell, and makes every part NaN.
 _YEARS_BACK = np.array([np.nan, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
 _DAYS_FROM_MARCH = np.array([np.nan, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275])
+_NOTHING = _YEARS_BACK * 0
 _DAYS_TO_1970 = 719_469
 
 
 def date_parts(name: str, dates: Any) -> list[Any]:
     """The PARTS of a vector of dates, NaN where it is empty. Time is in days since 1970."""
-    complaint = f"{name}: expected a date that exists, as YYYY-MM-DD or YYYY-MM-DDTHH:MM:SS"
+    complaint = f"expected a date that exists, as YYYY-MM-DD or YYYY-MM-DDTHH:MM:SS, in column {name}"
     sound = tf.reduce_all(tf.strings.regex_full_match(dates, _DATE_OR_EMPTY), 0)
     with tf.control_dependencies([tf.raw_ops.Assert(condition=sound, data=[complaint])]):
         characters = tf.io.decode_raw(dates, tf.uint8, fixed_length=_WIDTH)
@@ -39,5 +40,5 @@ def date_parts(name: str, dates: Any) -> list[Any]:
     season = tf.gather(_DAYS_FROM_MARCH, month) + day
     leap_days = year // 4 - year // 100 + year // 400
     days = year * 365 + leap_days + season - _DAYS_TO_1970
-    nan_if_empty = season - season
+    nan_if_empty = tf.gather(_NOTHING, month)
     return [days + second / 86400, season, day + nan_if_empty, days % 7, second / 3600 + nan_if_empty]

@@ -14,8 +14,9 @@ from fitserve_training.tables.network import Architecture, Network, Parameters
 from fitserve_training.tables.objective import Objective
 
 ROUNDS = 40
-_RATE = 3e-3
-_WEIGHT_DECAY = 0.3
+_RATE = 0.01
+_WEIGHT_DECAY = 0.1
+_PENALTY = 10.0
 _DECAYS = 0.9, 0.95
 
 
@@ -47,11 +48,12 @@ def train_members(
     """Train a member on each set of `rows`, for up to ROUNDS rounds."""
     batch, steps = _effort(max(map(len, rows)))
     randoms = np.random.default_rng(seed).spawn(len(rows))
-    states = [_first_state(architecture.initial(random)) for random in randoms]
+    guesses = [objective.first_guess(goals[own]) for own in rows]
+    states = [_first_state(architecture.initial(*start)) for start in zip(guesses, randoms, strict=True)]
     streams = [_batches(own, steps, batch, random) for own, random in zip(rows, randoms, strict=True)]
     progress = (np.arange(ROUNDS * steps, dtype=np.float32).reshape(ROUNDS, steps) + 1) / (ROUNDS * steps)
     rates = _RATE * np.minimum(progress * ROUNDS, 1) * (1 + np.cos(np.pi * progress)) / 2
-    descend = _descent(architecture, objective, smoothing=1 / steps)
+    descend = _descent(architecture, objective, smoothing=1 / steps, penalty=_PENALTY / len(goals))
 
     def advance(member: int, number: int) -> tuple[Network, float]:
         batches = next(streams[member])
@@ -88,7 +90,9 @@ def _first_state(parameters: Parameters) -> _State:
     return state
 
 
-def _descent(architecture: Architecture, objective: Objective, smoothing: float) -> Callable[..., tuple[_State, Any]]:
+def _descent(
+    architecture: Architecture, objective: Objective, smoothing: float, penalty: float
+) -> Callable[..., tuple[_State, Any]]:
     """A round of AdamW as one compiled loop without variables, which all members share."""
     each = tf.nest.map_structure
 
@@ -96,7 +100,9 @@ def _descent(architecture: Architecture, objective: Objective, smoothing: float)
         with tf.GradientTape() as tape:
             tape.watch(state.parameters)
             loss = tf.reduce_mean(objective.loss(goals, architecture.network(state.parameters)(cells)))
-        gradients = tape.gradient(loss, state.parameters)
+            # The logarithm scales the penalty with the noise: it is light on a table that can be fitted closely.
+            cost = tf.math.log(loss + 1e-12) + penalty * architecture.complexity(state.parameters)
+        gradients = tape.gradient(cost, state.parameters)
         momentum = each(lambda old, new: old + (1 - _DECAYS[0]) * (new - old), state.momentum, gradients)
         variance = each(lambda old, new: old + (1 - _DECAYS[1]) * (new * new - old), state.variance, gradients)
         parameters = each(

@@ -53,7 +53,7 @@ def fit_ensemble(
     cells = features.cells(dataset.inputs)
     objective = objective_for(dataset.target, dataset.answers)
     goals = objective.goals(dataset.answers)
-    architecture = Architecture(features, cells, layers, objective.first_guess)
+    architecture = Architecture(features, cells, layers)
     rows = [np.flatnonzero(folds != fold) for fold in range(FOLDS)]
 
     curve = LossCurve("step", [], [], [])

@@ -86,7 +86,7 @@ class Features:
             widths[index, 2 : len(knots) + 1] = np.diff(knots)
         bounded = tf.maximum(tf.minimum(numbers, _LARGEST), -_LARGEST)
         numbers = tf.where(tf.math.is_nan(numbers), np.float64(-2 * _LARGEST), bounded)
-        first_slots = np.arange(0, self.number_slots, self.slots_per_number, np.int32)[:, None]
+        first_slots = np.arange(0, self.number_slots, self.slots_per_number, dtype=np.int32)[:, None]
         slots = tf.raw_ops.UpperBound(sorted_inputs=starts[:, 1:], values=numbers) + first_slots
         fractions = (numbers - tf.gather(starts.ravel(), slots)) / tf.gather(widths.ravel(), slots)
         return slots, tf.cast(fractions, tf.float32)

@@ -14,7 +14,7 @@ from fitserve_training.tables.forecast import Forecast
 
 def figure(value: float) -> str:
     """Four significant digits, and no exponent for sums of money."""
-    return f"{value:,.0f}" if 1e4 <= value < 1e15 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1e3 <= value < 1e15 else f"{value:.4g}"
 
 
 def print_figures(console: Console, score: Score, others: dict[str, float], forecast: Forecast | None) -> None:

@@ -1,5 +1,6 @@
 """From an understood table to a model that is ready to be stored, with its figures and the gate's verdict."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from fitserve_core import examples
 from fitserve_core.card import Card, Layer, Score
-from fitserve_core.errors import InputError, TrainingError
+from fitserve_core.errors import InputError, LimitError, TrainingError
 from fitserve_core.report import Report
 from fitserve_training.fitted import Fitted, Incumbent
 from fitserve_training.framework import tf
@@ -28,15 +29,19 @@ from fitserve_training.tables.samples import made_up_rows
 from fitserve_training.tables.spec import TableSpec
 
 LAYERS = (128, 128, 128)
+MAX_WEIGHTS = 5_000_000
+"""The SavedModel holds every member twice, in a file that cannot pass 2 GiB."""
 _LARGEST_ANSWER = 1e100
 
 
 def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, console: Console, logs: Path) -> Fitted:
+    layers = LAYERS if spec.layers is None else spec.layers
+    if (weights := sum(a * b for a, b in pairwise(layers))) > MAX_WEIGHTS:
+        raise LimitError(f"`layers` have {weights:,} weights between them, and the limit is {MAX_WEIGHTS:,}")
     if incumbent:
         dataset = gate.in_released_order(dataset, incumbent.card)
     dataset, folds = _in_folds(dataset)
     answers, classes, fold_of = dataset.answers, len(dataset.target.classes), folds.of_rows
-    layers = LAYERS if spec.layers is None else spec.layers
 
     with Progress(
         TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), console=console, transient=True

@@ -62,15 +62,15 @@ def _hash(cells: NDArray[Any]) -> Keys:
         return _mix(tf.strings.to_hash_bucket_fast(tf.constant(cells, tf.string), 2**62).numpy().astype(np.uint64))
     # Twelve digits, because a spreadsheet rounds the last ones. Adding zero turns -0.0 into 0.0.
     bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)
-    return _mix((bits + (1 << 11)) >> 12)
+    return _mix((bits + np.uint64(1 << 11)) >> np.uint64(12))
 
 
 def _mix(keys: Keys) -> Keys:
     """One step of SplitMix64."""
     keys = keys + np.uint64(0x9E3779B97F4A7C15)
-    keys = (keys ^ (keys >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> 27)) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> 31)
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
 
 
 def _copies(keys: Keys) -> Indices:

@@ -49,7 +49,7 @@ def try_forecast(dataset: Dataset, ensemble: Ensemble, layers: Sequence[int], se
     features = Features(earlier.columns, earlier.inputs)
     cells = features.cells(earlier.inputs)
     objective = objective_for(earlier.target, earlier.answers)
-    architecture = Architecture(features, cells, layers, objective.first_guess)
+    architecture = Architecture(features, cells, layers)
     goals = objective.goals(earlier.answers)
     *_, last = islice(
         train_members(architecture, objective, cells, goals, [np.arange(len(goals))], seed), ensemble.rounds

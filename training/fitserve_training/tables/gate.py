@@ -64,7 +64,7 @@ def released_losses(dataset: Dataset, incumbent: Incumbent) -> Losses | None:
 
 def against_constant(new: Losses, constant: Losses, keys: Keys) -> Iterator[str]:
     if not new.clearly_below(constant, keys):
-        yield f"its error, {figure(new.error)}, does not clearly beat that of a constant guess, {figure(constant.error)}"
+        yield f"its error, {figure(new.error)}, does not clearly beat a constant guess's, {figure(constant.error)}"
 
 
 def against_released(

@@ -44,16 +44,15 @@ class Parameters(NamedTuple):
 class Architecture:
     """Makes networks from parameters.
 
-    A number's embeddings are not free: they are a straight line plus a step at each knot, and the steps start at zero.
+    A number's embeddings are not free: they are a straight line plus a step at each knot, and the steps start small.
     So a member starts smooth and bends where the rows ask for it. A category's embedding moves the more slowly the
     fewer rows it has, and that of an unseen one stays at zero, among the others.
     """
 
-    def __init__(self, features: Features, cells: Cells, layers: Sequence[int], first_guess: Floats) -> None:
+    def __init__(self, features: Features, cells: Cells, layers: Sequence[int]) -> None:
         counts = np.bincount(cells.slots.ravel(), minlength=features.number_slots + features.category_slots)
         self._size = int(np.clip(_FIRST_LAYER_INPUTS // len(features.sources), *_EMBEDDING_SIZES))
         self._sizes = [len(features.sources) * self._size, *layers]
-        self._first_guess = first_guess
         slots = features.slots_per_number
         self._bases = np.zeros((len(features.knots), slots, slots), np.float32)
         for index, knots in enumerate(features.knots):
@@ -61,14 +60,15 @@ class Architecture:
         counts = counts[features.number_slots :, None]
         self._trust = np.sqrt(counts / (counts + 100)).astype(np.float32)
 
-    def initial(self, random: np.random.Generator) -> Parameters:
+    def initial(self, first_guess: Floats, random: np.random.Generator) -> Parameters:
         """Parameters that give the first guess for every row."""
-        numbers = np.zeros((*self._bases.shape[:2], self._size))
-        numbers[:, 0] = random.normal(0, 0.3, size=numbers[:, 0].shape)
+        numbers = random.normal(0, 0.05, (*self._bases.shape[:2], self._size))
+        numbers[:, 0] *= 4
+        numbers[:, 1] = 0
         categories = random.normal(size=(len(self._trust), self._size)) * self._trust**2 * 0.5
         kernels = [random.normal(0, fan_in**-0.5, (fan_in, size)) for fan_in, size in pairwise(self._sizes)]
-        kernels.append(np.zeros((self._sizes[-1], len(self._first_guess))))
-        biases = [np.zeros((1, size)) for size in self._sizes[1:]] + [self._first_guess[None]]
+        kernels.append(np.zeros((self._sizes[-1], len(first_guess))))
+        biases = [np.zeros((1, size)) for size in self._sizes[1:]] + [first_guess[None]]
         parameters: Parameters = tf.nest.map_structure(np.float32, Parameters(numbers, categories, kernels, biases))
         return parameters
 
@@ -77,6 +77,11 @@ class Architecture:
         embeddings = tf.concat([numbers, parameters.categories * self._trust], 0)
         slopes = tf.concat([embeddings[1:], embeddings[-1:]], 0) - embeddings
         return Network(embeddings, slopes, parameters.kernels, parameters.biases)
+
+    def complexity(self, parameters: Parameters) -> Any:
+        """The summed lengths of all lines, steps and categories. As in the lasso, what does not help goes to zero."""
+        vectors = tf.concat([tf.reshape(parameters.numbers, [-1, self._size]), parameters.categories], 0)
+        return tf.reduce_sum(tf.sqrt(tf.reduce_sum(tf.square(vectors), 1) + 1e-8))
 
 
 def _fill_basis(basis: Floats, knots: Floats, counts: Any) -> None:

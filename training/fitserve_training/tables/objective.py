@@ -15,10 +15,12 @@ class Regression:
     def __init__(self, answers: NDArray[Any]) -> None:
         self._centre, self._scale = float(answers.mean()), float(answers.std()) or 1.0
         self._never_negative = answers.min() >= 0
-        self.first_guess = np.zeros(1)
 
     def goals(self, answers: NDArray[Any]) -> NDArray[Any]:
-        return ((answers - self._centre) / self._scale).astype(np.float32)
+        return np.asarray((answers - self._centre) / self._scale, np.float32)
+
+    def first_guess(self, goals: NDArray[Any]) -> NDArray[Any]:
+        return np.array([goals.mean()])
 
     def loss(self, goals: Any, outputs: Any) -> Any:
         return tf.square(outputs[:, 0] - goals)
@@ -35,16 +37,18 @@ class Classification:
     """Members learn logits. A prediction is a probability for each class."""
 
     def __init__(self, answers: NDArray[Any], classes: int) -> None:
-        self.first_guess = np.log((np.bincount(answers, minlength=classes) + 0.5) / len(answers))
+        self._classes = classes
         # So many rows cannot show that a mistake is rarer than one in so many.
         self._doubt = 1 / (len(answers) + 2)
 
     def goals(self, answers: NDArray[Any]) -> NDArray[Any]:
         return answers.astype(np.int32)
 
+    def first_guess(self, goals: NDArray[Any]) -> NDArray[Any]:
+        return np.log((np.bincount(goals, minlength=self._classes) + 0.5) / len(goals))
+
     def loss(self, goals: Any, outputs: Any) -> Any:
-        classes = len(self.first_guess)
-        wanted = tf.one_hot(goals, classes) * (1 - self._doubt) + self._doubt / classes
+        wanted = tf.one_hot(goals, self._classes) * (1 - self._doubt) + self._doubt / self._classes
         return -tf.reduce_sum(wanted * tf.nn.log_softmax(outputs), -1)
 
     def predictions(self, outputs: Any) -> Any:

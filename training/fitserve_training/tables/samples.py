@@ -30,4 +30,4 @@ def _cell(column: Column, share: float) -> float | bytes:
     if column.minimum.is_integer() and column.maximum.is_integer() and column.maximum - column.minimum > 10:
         return float(round(value))
     spread = bounds[-2 if column.edges else -1] - bounds[0] or abs(value) or 1.0
-    return min(max(round(value, 2 - math.floor(math.log10(spread))), column.minimum), column.maximum)
+    return min(max(round(value, 2 - math.floor(math.log10(min(spread, 1e300)))), column.minimum), column.maximum)

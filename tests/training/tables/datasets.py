@@ -1,0 +1,28 @@
+"""Datasets made in memory, as the reader would hand them over."""
+
+from collections import Counter
+
+import numpy as np
+
+from fitserve_core.card import Column, Reading, Target
+from fitserve_core.statistics import describe_numbers
+from fitserve_training.tables.dataset import Dataset
+
+
+def texts(values):
+    return np.array([str(value) for value in values], object)
+
+
+def dataset(inputs, answers, classes=(), dates=(), target="y"):
+    columns = tuple(describe(name, values, name in dates) for name, values in inputs.items())
+    task = "classification" if classes else "regression"
+    return Dataset(columns, inputs, Target(target, task, classes), answers, Reading(), [], [])
+
+
+def describe(name, values, is_date):
+    if is_date:
+        return describe_numbers(name, values.astype("datetime64[D]").astype(float), "date")
+    if values.dtype != object:
+        return describe_numbers(name, values)
+    categories, counts = zip(*Counter(value for value in values if value).most_common(), strict=True)
+    return Column(name, "category", categories=categories, counts=counts)
