@@ -43,7 +43,10 @@ def predict(name: str, card: Card, canary: Card | None, refusals: Sequence[int])
         "tags": ["predict"],
         "operationId": f"predict_{name}",
         "summary": f"Predict with {name}",
-        "description": "One prediction for each row. A CSV request with `Accept: text/csv` comes back scored.",
+        "description": (
+            "One prediction for each row. A CSV request needs a column for each input, "
+            "and with `Accept: text/csv` it comes back scored."
+        ),
         "requestBody": {"required": True, "content": _bodies(name, card)},
         "responses": responses(
             "The predictions.",

@@ -73,7 +73,8 @@ def element(dtype: str) -> Json:
             {} if dtype == "float64" else {"exclusiveMinimum": -beyond, "exclusiveMaximum": beyond}
         )
     if numpy.kind in "iu":
-        return {"type": "integer", "minimum": int(np.iinfo(numpy).min), "maximum": int(np.iinfo(numpy).max)}
+        bounds = {"minimum": int(np.iinfo(numpy).min), "maximum": int(np.iinfo(numpy).max)}
+        return {"type": "integer", "description": "Written without a point or an exponent.", **bounds}
     return {"type": "boolean"} if dtype == "bool" else ref("Bytes")
 
 

@@ -45,7 +45,12 @@ function ask(place) {
       "form.panel.gate",
       { onsubmit },
       html("h1", "This gateway has a key"),
-      html("p.muted", "Enter the value of ", html("code", "FITSERVE_API_KEY"), ". It is kept until you close this tab."),
+      html(
+        "p.muted",
+        "Enter the value of ",
+        html("code", "FITSERVE_API_KEY"),
+        ". It is kept until you close this tab.",
+      ),
       html("div.field", html("label", { for: "key" }, "API key"), input, remark),
       html("button.primary", "Open"),
     ),

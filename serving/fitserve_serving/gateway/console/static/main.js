@@ -26,7 +26,10 @@ async function visit() {
   const slots = page.parts.map((part) => ({ part, element: html("div.stack") }));
   document.title = `${page.title} · fitserve`;
   while (own === visits) {
-    const loaded = await withKey(main, page.load).then((data) => ({ data }), (error) => ({ error }));
+    const loaded = await withKey(main, page.load).then(
+      (data) => ({ data }),
+      (error) => ({ error }),
+    );
     if (own !== visits) return;
     show(slots, loaded);
     do await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
@@ -42,7 +45,11 @@ function show(slots, { data, error }) {
   if (isOutage) return;
   keepingFocus(() => {
     if (error) return fill(main, failure(error));
-    if (!isShown) fill(main, slots.map((slot) => slot.element));
+    if (!isShown)
+      fill(
+        main,
+        slots.map((slot) => slot.element),
+      );
     for (const slot of slots) {
       const watched = JSON.stringify(slot.part.watch(data));
       if (watched !== slot.watched) fill(slot.element, slot.part.draw(data));

@@ -35,11 +35,15 @@ export const figures = (...entries) =>
       .map(([label, value, remark]) => html("div", html("dt", label), html("dd", value), html("dd.muted", remark))),
   );
 
-/** `columns` are headings; one that ends in "#" holds numbers. The first cell of a row is its heading. */
+/** `columns` are headings; one over numbers is written {numbers: heading}. The first cell of a row is its heading. */
 export function table(label, columns, rows) {
-  const alignment = (index) => ({ class: columns[index].endsWith("#") && "number" });
-  const head = columns.map((name, index) => html("th", alignment(index), name.replace(/#$/, "")));
-  const row = (cells) => html("tr", cells.map((cell, index) => html(index ? "td" : "th", alignment(index), cell)));
+  const alignment = (index) => ({ class: columns[index].numbers && "number" });
+  const head = columns.map((name, index) => html("th", alignment(index), name.numbers ?? name));
+  const row = (cells) =>
+    html(
+      "tr",
+      cells.map((cell, index) => html(index ? "td" : "th", alignment(index), cell)),
+    );
   return scrolling(label, html("table", html("thead", html("tr", head)), html("tbody", rows.map(row))));
 }
 
@@ -65,10 +69,13 @@ export function command(text) {
 
 /** One of the gateway's messages, with its `commands` set as code. */
 export const message = (text) =>
-  text.split(/`((?:fitserve|Content-Type|Authorization)[^`]*)`/).map((part, at) => (at % 2 ? html("code", part) : part));
+  text
+    .split(/`((?:fitserve|Content-Type|Authorization)[^`]*)`/)
+    .map((part, at) => (at % 2 ? html("code", part) : part));
 
 export function failure(error) {
-  if (!error.status) return empty(error.message, "Start it again, and this page will come back.", command("fitserve serve"));
+  if (!error.status)
+    return empty(error.message, "Start it again, and this page will come back.", command("fitserve serve"));
   const title = error.status === 404 ? "Not found" : "This cannot be shown";
   return empty(title, message(error.message), html("a", { href: "./#/", id: "home" }, "See all models"));
 }
@@ -76,8 +83,6 @@ export function failure(error) {
 /** A place that shows what `draw` makes of a promise's result. */
 export function later(promise, draw) {
   const place = html("div.stack", { "aria-busy": "true" });
-  promise
-    .then(draw, failure)
-    .then((content) => fill(place, content).removeAttribute("aria-busy"));
+  promise.then(draw, failure).then((content) => fill(place, content).removeAttribute("aria-busy"));
   return place;
 }

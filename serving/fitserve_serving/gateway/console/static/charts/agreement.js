@@ -49,14 +49,25 @@ export function confusionMatrix({ counts }, { classes }) {
     return html("td", { class: !count ? "none" : actual !== predicted && "negative", style }, figure(count));
   };
   const row = (actual) =>
-    html("tr", html("th", { scope: "row" }, classes[actual]), shown.map((predicted) => cell(actual, predicted)));
+    html(
+      "tr",
+      html("th", { scope: "row" }, classes[actual]),
+      shown.map((predicted) => cell(actual, predicted)),
+    );
   const head = html(
     "thead",
     html("tr", html("td"), html("th.hint", { colspan: shown.length }, "predicted")),
-    html("tr", html("th.hint", "actual"), shown.map((index) => html("th", { scope: "col" }, classes[index]))),
+    html(
+      "tr",
+      html("th.hint", "actual"),
+      shown.map((index) => html("th", { scope: "col" }, classes[index])),
+    ),
   );
   return [
-    scrolling("Confusion matrix", html("table.matrix", head, html("tbody", shown.map(row)))),
+    scrolling(
+      "Confusion matrix",
+      html("table.matrix", { style: { "--classes": shown.length } }, head, html("tbody", shown.map(row))),
+    ),
     classes.length > MOST_CLASSES && html("p.muted", `The ${MOST_CLASSES} commonest of ${classes.length} classes.`),
   ];
 }

@@ -14,14 +14,21 @@ export function distributions({ name, labels, training, recent }) {
     return counts.map((count) => count / total);
   };
   const [before, now] = [shares(training), shares(recent)];
-  const bins = labels.map((label, at) => ({ label, before: before[at], now: now[at] })).filter((bin) => bin.before || bin.now);
+  const bins = labels
+    .map((label, at) => ({ label, before: before[at], now: now[at] }))
+    .filter((bin) => bin.before || bin.now);
   const bottom = bins.length * ROW + 4;
   const account = (bin) => `${bin.label}: ${percent(bin.before, 1)} in training, ${percent(bin.now, 1)} recently`;
 
   return responsive((width) => {
     const letters = Math.min(Math.max(...bins.map((bin) => bin.label.length)), Math.floor((0.55 * width) / CHARACTER));
     const left = letters * CHARACTER + 12;
-    const x = linear([0, Math.max(...before, ...now)], [left, width - 16], Math.max(2, Math.floor((width - left) / 70)), true);
+    const x = linear(
+      [0, Math.max(...before, ...now)],
+      [left, width - 16],
+      Math.max(2, Math.floor((width - left) / 70)),
+      true,
+    );
     const row = (bin, at) =>
       svg(
         "g",

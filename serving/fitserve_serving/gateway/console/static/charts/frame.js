@@ -23,7 +23,7 @@ export function plot({ label, height = 280, x: across, y: up, marks }) {
     const [top, bottom, right] = [28, height - 42, width - 14];
     const y = up.scale([bottom, top], 5);
     const left = 12 + 7 * Math.max(...y.ticks.map((tick) => compact(tick).length));
-    const x = across.scale([left, right], Math.max(2, Math.floor((right - left) / 90)));
+    const x = across.scale([left, right], Math.max(3, Math.floor((right - left) / 90)));
     const title = (text) => shorten(text, Math.floor(width / 8));
     return svg(
       "svg",
@@ -36,8 +36,11 @@ export function plot({ label, height = 280, x: across, y: up, marks }) {
       svg("text.axis-title", { x: (left + right) / 2, y: height - 8 }, title(across.title)),
       svg("text.axis-title.start", { x: 0, y: 9 }, title(up.title)),
       // An inner <svg> clips the marks to the plot.
-      svg("svg", { x: left - 4, y: top - 4, width: right - left + 8, height: bottom - top + 8 },
-        svg("g", { transform: `translate(${4 - left} ${4 - top})` }, marks(x, y))),
+      svg(
+        "svg",
+        { x: left - 4, y: top - 4, width: right - left + 8, height: bottom - top + 8 },
+        svg("g", { transform: `translate(${4 - left} ${4 - top})` }, marks(x, y)),
+      ),
     );
   }, height);
 }
@@ -53,6 +56,9 @@ export const bottomAxis = (x, left, right, level) => [
 export const points = (xs, ys, x, y) =>
   xs.flatMap((value, at) => (ys[at] == null ? [] : `${x(value).toFixed(1)},${y(ys[at]).toFixed(1)}`)).join(" ");
 
-/** Each entry is [colour, text]. */
+/** Each entry is [colour, text]; false ones are left out. */
 export const legend = (...entries) =>
-  html("ul.legend", entries.map(([colour, text]) => html("li", { class: colour }, text)));
+  html(
+    "ul.legend",
+    entries.filter(Boolean).map(([colour, text]) => html("li", { class: colour }, text)),
+  );

@@ -11,7 +11,7 @@ export function intervalLine({ value, lower, upper }) {
   const room = (upper - lower) / 2;
   const label = `${figure(value)}, between ${figure(lower)} and ${figure(upper)}`;
   return responsive((width) => {
-    const x = linear([lower - room, upper + room], [16, width - 16], Math.floor(width / 80));
+    const x = linear([lower - room, upper + room], [16, width - 16], Math.max(3, Math.floor(width / 80)));
     return svg(
       "svg",
       { width, height: HEIGHT, role: "img", "aria-label": label },

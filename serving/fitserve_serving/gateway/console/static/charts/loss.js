@@ -16,7 +16,8 @@ export function lossCurve({ unit, at, training, held_out }) {
     x: { title: unit, scale: (pixels, count) => linear([0, at.at(-1)], pixels, count) },
     y: {
       title: isLogarithmic ? "loss, log scale" : "loss",
-      scale: (pixels, count) => (isLogarithmic ? logarithmic([low, high], pixels, count) : linear([0, high], pixels, count, true)),
+      scale: (pixels, count) =>
+        isLogarithmic ? logarithmic([low, high], pixels, count) : linear([0, high], pixels, count, true),
     },
     marks: (x, y) => [
       svg("polyline.curve", { points: points(at, training, x, y) }),
@@ -26,5 +27,8 @@ export function lossCurve({ unit, at, training, held_out }) {
       ],
     ],
   });
-  return [chart, kept >= 0 && legend(["accent", "Training"], ["second", "Held out"], ["ring", "Kept"])];
+  return [
+    chart,
+    kept >= 0 && legend(["accent", "Training"], ["second", "Held out"], ["ring", "The step that was kept"]),
+  ];
 }

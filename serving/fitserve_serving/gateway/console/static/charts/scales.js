@@ -1,7 +1,8 @@
 // From values to pixels. A scale is a function with `ticks`.
 
 function scale(position, [low, high], [start, end], ticks) {
-  const place = (value) => start + ((end - start) * (position(value) - position(low))) / (position(high) - position(low));
+  const place = (value) =>
+    start + ((end - start) * (position(value) - position(low))) / (position(high) - position(low));
   return Object.assign(place, { ticks });
 }
 
@@ -22,7 +23,9 @@ export function linear([low, high], pixels, count, widen = false) {
 export function logarithmic([low, high], pixels, count) {
   const [first, last] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))];
   const stride = Math.ceil((last - first) / count);
-  const ticks = Array.from({ length: Math.floor((last - first) / stride) + 1 }, (_, at) => Number(`1e${first + at * stride}`));
+  const ticks = Array.from({ length: Math.floor((last - first) / stride) + 1 }, (_, at) =>
+    Number(`1e${first + at * stride}`),
+  );
   return scale(Math.log10, [10 ** first, 10 ** last], pixels, ticks);
 }
 

@@ -15,12 +15,22 @@ export function arithmetic(layers, weights, values) {
       const terms = inputs.map((input, source) => html("span.unbroken", `${factor(input)} × ${factor(own[source])} +`));
       return [
         neuronName(at + 1, index, layers.length),
-        html("span.muted", terms.map((term) => [term, " "]), factor(bias)),
-        figure(inputs.reduce((sum, input, source) => sum + input * own[source], bias), 5),
+        html(
+          "span.muted",
+          terms.map((term) => [term, " "]),
+          factor(bias),
+        ),
+        figure(
+          inputs.reduce((sum, input, source) => sum + input * own[source], bias),
+          5,
+        ),
         html("b", figure(values[at + 1][index], 7)),
       ];
     });
     const name = columnName(at + 1, layers.length);
-    return html("div.pass", table(name, [name, "Inputs × weights + bias", "Sum#", `${activation}(sum)#`], rows));
+    return html(
+      "div.pass",
+      table(name, [name, "Inputs × weights + bias", { numbers: "Sum" }, { numbers: `${activation}(sum)` }], rows),
+    );
   });
 }

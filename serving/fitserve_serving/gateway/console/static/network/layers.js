@@ -31,7 +31,11 @@ function squares(size, values) {
   const square = (_, index) => {
     const value = values?.[index];
     if (value == null) return html("i.unknown");
-    return html("i", { class: value < 0 && "negative", title: figure(value), style: { "--strength": Math.abs(value) / largest } });
+    return html("i", {
+      class: value < 0 && "negative",
+      title: figure(value),
+      style: { "--strength": Math.abs(value) / largest },
+    });
   };
   const across = Math.min(count, count > 64 ? 16 : 8);
   return html("div.squares", { style: { "--across": across } }, Array.from({ length: count }, square));

@@ -7,4 +7,5 @@ export function neuronName(column, index, layers) {
   return letter + String(index + 1).replace(/\d/g, (digit) => SUBSCRIPTS[digit]);
 }
 
-export const columnName = (column, layers) => (column === 0 ? "Input" : column === layers ? "Output" : `Layer ${column}`);
+export const columnName = (column, layers) =>
+  column === 0 ? "Input" : column === layers ? "Output" : `Layer ${column}`;

@@ -14,7 +14,8 @@ const MOST_LABELLED_WEIGHTS = 12;
 export function neuronDiagram(layers, weights, values) {
   const sizes = [weights[0].weights.length, ...layers.map((layer) => layer.size)];
   const tallest = Math.max(...sizes);
-  const [radius, pitch] = tallest <= 5 ? [27, 108] : [20, 48];
+  const isRoomy = tallest <= 5;
+  const [radius, pitch] = isRoomy ? [27, 116] : [20, 48];
   const heaviest = Math.max(...weights.flatMap((layer) => layer.weights.flat().map(Math.abs))) || 1;
   const height = HEADING + tallest * pitch;
 
@@ -29,16 +30,17 @@ export function neuronDiagram(layers, weights, values) {
     function links(column, index) {
       const to = at(column, index);
       const [before, own] = [sizes[column - 1], sizes[column]];
+      // Labels stand towards the side with more neurons, where the lines are furthest apart.
+      const inset = Math.max(0.2, (radius + 22) / (to.x - at(column - 1, 0).x));
+      const along = before <= own ? 1 - inset : inset;
       return weights[column - 1].weights.map((row, source) => {
-        const from = at(column - 1, source);
-        // Labels stand towards the side with more neurons, where the lines are furthest apart, and off their crossings.
-        const share = Math.min(before, own) > 1 ? (before <= own ? 0.8 : 0.2) : before <= own ? 0.7 : 0.3;
-        const along = Math.min(Math.max(share, (radius + 20) / (to.x - from.x)), 1 - (radius + 20) / (to.x - from.x));
+        const [from, weight] = [at(column - 1, source), row[index]];
+        const ends = { x1: from.x, y1: from.y, x2: to.x, y2: to.y };
+        const look = { class: weight < 0 && "negative", "stroke-width": 0.75 + (3.25 * Math.abs(weight)) / heaviest };
         const spot = { x: from.x + (to.x - from.x) * along, y: from.y + (to.y - from.y) * along };
-        const line = { x1: from.x, y1: from.y, x2: to.x, y2: to.y, "stroke-width": 0.75 + (3.25 * Math.abs(row[index])) / heaviest };
         return {
-          line: svg("line.weight", { ...line, class: row[index] < 0 && "negative" }, svg("title", String(row[index]))),
-          label: before * own <= MOST_LABELLED_WEIGHTS && svg("text.weight-label", spot, figure(row[index], 3)),
+          line: svg("line.weight", { ...ends, ...look }, svg("title", String(weight))),
+          label: before * own <= MOST_LABELLED_WEIGHTS && weightLabel(spot, figure(weight, 3)),
         };
       });
     }
@@ -49,7 +51,6 @@ export function neuronDiagram(layers, weights, values) {
       const value = values?.[column][index];
       const bias = weights[column - 1]?.biases[index];
       const strength = value == null || !column ? 0 : Math.abs(value) / Math.max(1, ...values[column].map(Math.abs));
-      const isRoomy = tallest <= 5;
       return svg(
         "g.neuron",
         { class: value < 0 && "negative", style: { "--strength": strength } },
@@ -60,7 +61,10 @@ export function neuronDiagram(layers, weights, values) {
       );
     }
 
-    const each = (from, make) => sizes.flatMap((size, column) => (column < from ? [] : Array.from({ length: size }, (_, index) => make(column, index))));
+    const each = (from, make) =>
+      sizes.flatMap((size, column) =>
+        column < from ? [] : Array.from({ length: size }, (_, index) => make(column, index)),
+      );
     const lines = each(1, links).flat();
     const heading = (_, column) => [
       svg("text.heading", { x: at(column, 0).x, y: 14 }, columnName(column, layers.length)),
@@ -68,7 +72,12 @@ export function neuronDiagram(layers, weights, values) {
     ];
     return svg(
       "svg.diagram",
-      { width, height, role: "img", "aria-label": `A ${sizes.join("-")} network; the forward pass below has its numbers` },
+      {
+        width,
+        height,
+        role: "img",
+        "aria-label": `A ${sizes.join("-")} network; the forward pass below has its numbers`,
+      },
       sizes.map(heading),
       lines.map(({ line }) => line),
       lines.map(({ label }) => label),
@@ -79,8 +88,18 @@ export function neuronDiagram(layers, weights, values) {
   return scrolling("Diagram", responsive(draw, height));
 }
 
+/** On a patch of its own, or a line would pass for a minus sign. */
+function weightLabel({ x, y }, text) {
+  const width = 6.4 * text.length + 6;
+  return [
+    svg("rect.patch", { x: x - width / 2, y: y - 7, width, height: 14, rx: 7 }),
+    svg("text.weight-label", { x, y }, text),
+  ];
+}
+
 function inCircle(value, decimals) {
   const size = Math.abs(value);
   if (size >= 1e4) return value.toExponential(0).replace("-", "−").replace("+", "");
-  return figure(Number(value.toFixed(Math.max(0, decimals - Math.max(0, Math.floor(Math.log10(size || 1)))))), 5);
+  const wholeDigits = String(Math.floor(size)).length;
+  return figure(Number(value.toFixed(Math.max(0, decimals + 1 - wholeDigits))), 5);
 }

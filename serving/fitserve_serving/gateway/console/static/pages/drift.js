@@ -23,7 +23,12 @@ export function drift({ drift, card }) {
 }
 
 function verdict({ state, version, rows, columns, fewest_rows, threshold }) {
-  const key = legend(["faint", "Training rows"], ["accent", "Recent rows"]);
+  const shifted = columns.filter((column) => column.shifted).length;
+  const key = legend(
+    ["faint", "Training rows"],
+    ["accent", "Recent rows"],
+    shifted && ["second", "Recent rows, shifted"],
+  );
   if (state === "too few requests") {
     return panel(
       "Too few requests to tell",
@@ -32,7 +37,6 @@ function verdict({ state, version, rows, columns, fewest_rows, threshold }) {
       key,
     );
   }
-  const shifted = columns.filter((column) => column.shifted).length;
   return panel(
     shifted ? `${plural(shifted, "column")} of ${columns.length} shifted` : "Recent inputs look like the training data",
     `From the latest ${plural(rows, "row")} sent to version ${version}. A column is flagged when its score, ` +
@@ -48,7 +52,8 @@ const tile = (column) =>
     html(
       "header.spread",
       html("h3", column.name),
-      column.score != null && badge(column.shifted && "shifted", `${column.shifted ? "shifted," : "score"} ${column.score.toFixed(2)}`),
+      column.score != null &&
+        badge(column.shifted && "shifted", `${column.shifted ? "shifted," : "score"} ${column.score.toFixed(2)}`),
     ),
     distributions(column),
   );

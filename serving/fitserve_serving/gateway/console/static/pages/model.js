@@ -29,7 +29,10 @@ export function modelPage(name, wanted, version) {
     title: `${label} · ${name}`,
     load: () => get(`models/${name}`),
     parts: [
-      { watch: ({ traffic, drift, card, ...rest }) => rest, draw: (model) => [top(model), troubles(model), tabs(name, key)] },
+      {
+        watch: ({ traffic, drift, card, ...rest }) => rest,
+        draw: (model) => [top(model), troubles(model), tabs(name, key)],
+      },
       { watch, draw: (model) => draw(model, version) },
     ],
   };
@@ -39,7 +42,11 @@ const top = (model) =>
   html(
     "header.top",
     html("a.back", { href: "#/" }, "← Models"),
-    html("div.title", heading(model.name), html("div.badges", model.released && badge(null, `v${model.released}`), states(model))),
+    html(
+      "div.title",
+      heading(model.name),
+      html("div.badges", model.released && badge(null, `v${model.released}`), states(model)),
+    ),
     html("p.muted", purpose(model), model.canary && ` · ${canaryOf(model)}`),
   );
 
@@ -47,8 +54,8 @@ function troubles(model) {
   const fallback = model.serving && model.serving !== model.released && ` Version ${model.serving} answers meanwhile.`;
   const isBroken = model.error && model.state !== "unreleased";
   return [
-    isBroken && callout("bad", html("b", `It is ${model.state}: `), message(model.error), fallback),
-    model.canary_error && callout("bad", html("b", `The canary is ${model.canary_state}: `), message(model.canary_error)),
+    isBroken && callout("bad", html("b", "The release does not answer: "), message(model.error), fallback),
+    model.canary_error && callout("bad", html("b", "The canary does not answer: "), message(model.canary_error)),
   ];
 }
 
@@ -69,5 +76,9 @@ function notServed({ name, state, versions, rollback_target }) {
   }
   return rollback_target
     ? empty("It cannot answer", `Go back to version ${rollback_target}:`, command(`fitserve rollback ${name}`))
-    : empty("It cannot answer", "Train or add it again, or release another version.", command(`fitserve models ${name}`));
+    : empty(
+        "It cannot answer",
+        "Train or add it again, or release another version.",
+        command(`fitserve models ${name}`),
+      );
 }

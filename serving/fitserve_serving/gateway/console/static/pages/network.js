@@ -24,7 +24,11 @@ function signature(card) {
   return panel(
     "Signature",
     ["Its layers are not known, because it was made elsewhere. The gateway calls ", html("code", card.signature), "."],
-    table("Tensors", ["Tensor", "Role", "Type and shape"], [...rows("input", card.inputs), ...rows("output", card.outputs)]),
+    table(
+      "Tensors",
+      ["Tensor", "Role", "Type and shape"],
+      [...rows("input", card.inputs), ...rows("output", card.outputs)],
+    ),
   );
 }
 
@@ -56,7 +60,12 @@ function live(model, weights) {
     fill(
       drawing,
       panel("Neurons and weights", about, neuronDiagram(card.layers, weights, values), signs()),
-      values && panel("The forward pass", "The sums are worked out here from the weights. The activations come from the SavedModel.", arithmetic(card.layers, weights, values)),
+      values &&
+        panel(
+          "The forward pass",
+          "The sums are worked out here from the weights. The activations come from the SavedModel.",
+          arithmetic(card.layers, weights, values),
+        ),
     );
   }
 
@@ -70,7 +79,13 @@ function live(model, weights) {
       draw(values);
     } catch (error) {
       if (own !== calls) return;
-      fill(trouble, callout("bad", error instanceof SyntaxError ? "An activation is not finite for this input." : message(error.message)));
+      fill(
+        trouble,
+        callout(
+          "bad",
+          error instanceof SyntaxError ? "An activation is not finite for this input." : message(error.message),
+        ),
+      );
       draw(null);
     }
   }

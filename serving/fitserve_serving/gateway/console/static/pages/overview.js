@@ -32,8 +32,7 @@ const list = (models) => html("ul.models", models.map(entry));
 
 function entry(model) {
   const { requests, errors, p50_ms, p99_ms } = model.traffic;
-  const fact = (label, value, remark) =>
-    html("div", html("dt", label), html("dd", value), html("dd.muted", remark));
+  const fact = (label, value, remark) => html("div", html("dt", label), html("dd", value), html("dd.muted", remark));
   const release = model.released ? `v${model.released}` : "–";
   const behind = model.serving && model.serving !== model.released && `v${model.serving} still answers`;
   return html(

@@ -47,13 +47,9 @@ export function playground(model) {
 
   const about = model.card.kind === "table" ? "An empty field is a missing value." : null;
   return html(
-    "div.halves",
-    html("div.stack", panel("Input", about, form.element)),
-    html(
-      "div.stack",
-      panel("Prediction", null, answer),
-      panel("The same call", null, snippets.element),
-      csvPanel(model),
-    ),
+    "div.playground",
+    panel("Input", about, form.element),
+    html("div.stack", panel("Prediction", null, answer), panel("The same call", null, snippets.element)),
+    csvPanel(model),
   );
 }

@@ -25,7 +25,11 @@ function chooser({ name, versions, released }, chosen) {
       [`v${version}`, version === released && "released", created && moment(created)].filter(Boolean).join(" · "),
     );
   const onchange = (event) => (location.hash = pageOf(name, "report", event.target.value));
-  return html("label.inline", "Version", html("select", { id: "version", onchange }, versions.toReversed().map(option)));
+  return html(
+    "label.inline",
+    "Version",
+    html("select", { id: "version", onchange }, versions.toReversed().map(option)),
+  );
 }
 
 function sections({ card, report }) {
@@ -36,7 +40,12 @@ function sections({ card, report }) {
   }
   const { loss, curve, agreement, importance, columns } = report;
   const charts = [
-    curve && panel("Fitted curve", "The network's output over its training points. Replay it to watch it learn.", fittedCurve(curve)),
+    curve &&
+      panel(
+        "Fitted curve",
+        "The network's output over its training points. Replay it to watch it learn.",
+        fittedCurve(curve),
+      ),
     agreement && agreementPanel(agreement, card.target),
     loss && panel("Loss", lossRemark(card), lossCurve(loss)),
     card.target && comparison(card.score),
@@ -59,15 +68,19 @@ function headline({ score, target }) {
 function lossRemark({ target }) {
   if (!target) return "Mean squared error on the training points.";
   const measure = target.classes ? "Cross-entropy" : "Squared error of the standardised target";
-  return `${measure}. The step with the least held-out loss is the one kept.`;
+  return `${measure} as training went on.`;
 }
 
 const agreementPanel = (agreement, target) =>
   target.classes
-    ? panel("Confusion matrix", "Held-out rows. Those on the diagonal were labelled rightly.", confusionMatrix(agreement, target))
+    ? panel(
+        "Confusion matrix",
+        "Held-out rows. Those on the diagonal were labelled rightly.",
+        confusionMatrix(agreement, target),
+      )
     : panel(
         "Predicted against actual",
-        "Held-out rows; a stronger square holds more. A perfect model stays on the line.",
+        "How many held-out rows fall where. The dashed line is a perfect fit.",
         predictedAgainstActual(agreement, target),
       );
 

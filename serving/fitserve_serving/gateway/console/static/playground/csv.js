@@ -4,9 +4,9 @@ import { post } from "../api.js";
 import { fill, html } from "../dom.js";
 import { plural, shorten } from "../format.js";
 import { callout, command, message, panel } from "../parts.js";
+import { preview } from "./preview.js";
 
-const PREVIEW_BYTES = 8192;
-const PREVIEW_LINES = 5;
+const PREVIEW_BYTES = 65_536;
 const MOST_DETAILS = 5;
 
 export function csvPanel({ name, card }) {
@@ -20,7 +20,7 @@ export function csvPanel({ name, card }) {
     try {
       const response = await post(`predict/${name}`, file, { "Content-Type": "text/csv", Accept: "text/csv" });
       const scored = await response.blob();
-      const preview = (await scored.slice(0, PREVIEW_BYTES).text()).split(/\r?\n/).slice(0, PREVIEW_LINES);
+      const start = await scored.slice(0, PREVIEW_BYTES).text();
       if (own !== files) return;
       URL.revokeObjectURL(download);
       // Without the byte-order mark, Excel would not read the file as UTF-8.
@@ -28,7 +28,7 @@ export function csvPanel({ name, card }) {
       const saved = `${file.name.replace(/\.\w+$/, "")}-scored.csv`;
       fill(
         outcome,
-        html("pre.preview", { tabindex: 0, "aria-label": "The first lines" }, preview.join("\n").trimEnd()),
+        preview(start),
         html("a.button.primary", { href: download, download: saved }, `Download ${shorten(saved, 32)}`),
       );
     } catch (error) {
@@ -52,18 +52,24 @@ export function csvPanel({ name, card }) {
   );
   zone.addEventListener("drop", ({ dataTransfer }) => dataTransfer.files.length && score(dataTransfer.files[0]));
 
-  const needs = card.kind === "table" ? "It needs a header that names the columns above." : "It needs a column for each input.";
+  const needs =
+    card.kind === "table" ? "It needs a header that names the columns above." : "It needs a column for each input.";
   return panel("Score a file", `${needs} It comes back with predictions added.`, zone, outcome);
 }
 
 function refusal(name, error) {
-  const others = (error.details ?? []).slice(1);
+  const others = (error.details ?? []).filter((detail) => detail.row !== null).slice(1);
   const item = (detail) => html("li", detail.field != null && html("b", `${detail.field} `), detail.message);
-  const rest = others.length > MOST_DETAILS && html("li", `and at least ${plural(others.length - MOST_DETAILS, "other")}`);
+  const rest =
+    others.length > MOST_DETAILS && html("li", `and at least ${plural(others.length - MOST_DETAILS, "other")}`);
   // A server that refuses a large body at once may break the connection before the browser reads why.
   const mayBeTooLarge = error.status === 413 || !error.status;
   return [
-    callout("bad", message(error.message), others.length > 0 && html("ul", others.slice(0, MOST_DETAILS).map(item), rest)),
+    callout(
+      "bad",
+      message(error.message),
+      others.length > 0 && html("ul", others.slice(0, MOST_DETAILS).map(item), rest),
+    ),
     mayBeTooLarge && [
       html("p.muted", "The command line scores a file of any size:"),
       command(`fitserve predict ${name} --file ROWS.csv --out SCORED.csv`),

@@ -18,7 +18,8 @@ export function fieldsOf({ card, example }) {
   });
   if (card.kind === "table") return asRecord(card.columns.map((column) => cellField(column, example[column.name])));
   if (card.kind === "imported") return asRecord(card.inputs.map((spec) => tensorField(spec, example?.[spec.name])));
-  if (example.length > MOST_NUMBER_FIELDS) return { fields: [tensorField(card.inputs[0], example)], join: ([row]) => row };
+  if (example.length > MOST_NUMBER_FIELDS)
+    return { fields: [tensorField(card.inputs[0], example)], join: ([row]) => row };
   return {
     fields: example.map((value, at) => numberField(card.columns[at] ?? { name: `inputs[${at}]` }, value, false)),
     join: (texts) => `[${texts.join(", ")}]`,
@@ -31,7 +32,8 @@ function cellField(column, example) {
   return column.kind === "boolean" ? booleanField(column, example) : categoryField(column, example);
 }
 
-const textBox = (attributes) => html("input", { type: "text", autocomplete: "off", spellcheck: "false", ...attributes });
+const textBox = (attributes) =>
+  html("input", { type: "text", autocomplete: "off", spellcheck: "false", ...attributes });
 
 function choices(values) {
   const option = (value) => html("option", { value }, value);
@@ -53,9 +55,9 @@ function numberField({ name, minimum, maximum }, example, mayBeMissing) {
   return { name, control, example, json, hint: minimum == null ? "" : `${bound(minimum)} to ${bound(maximum)}` };
 }
 
-function dateField({ name, minimum, maximum, edges = [] }, example) {
+function dateField({ name, minimum, maximum }, example) {
   const day = (days) => new Date(days * 86_400_000).toISOString().split("T")[0];
-  const hasTime = ![minimum, maximum].every(Number.isInteger) || edges.filter((edge) => edge % 1).length > edges.length / 2;
+  const hasTime = ![minimum, maximum].every(Number.isInteger);
   const control = html("input", hasTime ? { type: "datetime-local", step: 1 } : { type: "date" });
   function json() {
     if (control.validity.badInput) throw new SyntaxError("Complete the date, or clear it.");
@@ -88,7 +90,9 @@ function tensorField(spec, example) {
   const shape = spec.shape?.slice(1);
   const isSingle = shape?.length === 0;
   const isText = isSingle && spec.dtype === "string" && typeof (example ?? "") === "string";
-  const control = isSingle ? textBox() : html("textarea", { rows: JSON.stringify(example ?? "").length > 60 ? 5 : 1, spellcheck: "false" });
+  const control = isSingle
+    ? textBox()
+    : html("textarea", { rows: JSON.stringify(example ?? "").length > 60 ? 5 : 1, spellcheck: "false" });
   function json() {
     if (isText) return JSON.stringify(control.value);
     try {

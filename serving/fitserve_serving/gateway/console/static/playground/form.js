@@ -17,7 +17,11 @@ export class InputForm {
     this.#join = join;
     this.#set(drafts.get(key));
 
-    const remember = () => drafts.set(key, fields.map((field) => field.control.value));
+    const remember = () =>
+      drafts.set(
+        key,
+        fields.map((field) => field.control.value),
+      );
     const restore = () => {
       this.#set();
       drafts.delete(key);
@@ -48,7 +52,8 @@ export class InputForm {
   /** Show each detail at its field, as an "error" or a "notice". Returns those that name no field. */
   mark(details, tone) {
     const owner = ({ field: name }) =>
-      this.#fields.find((field) => field.name === name) ?? this.#fields.find((field) => name?.startsWith(`${field.name}[`));
+      this.#fields.find((field) => field.name === name) ??
+      this.#fields.find((field) => name?.startsWith(`${field.name}[`));
     for (const field of this.#fields) {
       const detail = details.find((each) => owner(each) === field);
       const place = detail?.field.slice(field.name.length);
@@ -73,7 +78,12 @@ function labelled({ id, name, hint, control, remark, suggestions }) {
     { class: control.matches("textarea") && "wide" },
     html("div.spread", html("label", { for: id }, name), html("span.hint", { id: `${id}-hint` }, hint)),
     control,
-    suggestions && html("datalist", { id: `${id}-suggestions` }, suggestions.map((value) => html("option", { value }))),
+    suggestions &&
+      html(
+        "datalist",
+        { id: `${id}-suggestions` },
+        suggestions.map((value) => html("option", { value })),
+      ),
     remark,
   );
 }

@@ -19,7 +19,7 @@ const WRITERS = {
       `curl ${quoted(new URL(`predict/${name}`, location).href)}`,
       ...(server.needs_key ? ['-H "Authorization: Bearer $FITSERVE_API_KEY"'] : []),
       `-d ${quoted(body)}`,
-    ].join(" \\\n  "),
+    ].join(" "),
   Python: (name, body) =>
     [
       "from fitserve import Client",
@@ -29,7 +29,7 @@ const WRITERS = {
       "print(answer.predictions)",
     ].join("\n"),
   "gRPC script": (name, body) =>
-    `python client/predict.py ${name} --server ${quoted(grpcAddress)}${hasTls ? " --tls" : ""} \\\n  ${quoted(body)}`,
+    `python client/predict.py ${name} --server ${quoted(grpcAddress)}${hasTls ? " --tls" : ""} ${quoted(body)}`,
 };
 
 let chosen = "curl";
@@ -46,9 +46,17 @@ export class Snippets {
         chosen = language;
         this.show(this.#body);
       };
-      return html("label", html("input", { type: "radio", name: "language", checked: language === chosen, onchange }), language);
+      return html(
+        "label",
+        html("input", { type: "radio", name: "language", checked: language === chosen, onchange }),
+        language,
+      );
     };
-    const choices = html("div.segments", { role: "radiogroup", "aria-label": "Language" }, Object.keys(WRITERS).map(choice));
+    const choices = html(
+      "div.segments",
+      { role: "radiogroup", "aria-label": "Language" },
+      Object.keys(WRITERS).map(choice),
+    );
     this.element = html("div.field", choices, this.#place);
     this.show(null);
   }
