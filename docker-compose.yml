@@ -41,6 +41,8 @@ services:
     entrypoint: [bash, /etc/tf-serving/start.sh]
     user: "65534:65534"
     cap_drop: [ALL]
+    environment:
+      TF_CPP_MIN_LOG_LEVEL:
     volumes:
       - ./serving/tf-serving:/etc/tf-serving:ro
       - *store

@@ -5,7 +5,7 @@ set -euo pipefail
 
 # The CPU image has neither curl nor wget.
 status_of() {
-  exec 3<>/dev/tcp/127.0.0.1/8501
+  exec 3<>/dev/tcp/127.0.0.1/8501 || return
   printf 'GET /v1/models/%s HTTP/1.0\r\n\r\n' "$1" >&3
   cat <&3
 }

@@ -3,9 +3,17 @@
 # docs/deployment.md gives the reason for each setting.
 set -euo pipefail
 
-export TF_CPP_MIN_LOG_LEVEL=${TF_CPP_MIN_LOG_LEVEL:-1}
+export TF_ENABLE_ONEDNN_OPTS=0
 export TF_FORCE_GPU_ALLOW_GROWTH=true
 export NVIDIA_TF32_OVERRIDE=0
+
+# Only errors are logged. Some lines, among them several for each poll of the config, ignore the level.
+export TF_CPP_MIN_LOG_LEVEL=${TF_CPP_MIN_LOG_LEVEL:-2}
+if [[ $TF_CPP_MIN_LOG_LEVEL != 0 ]]; then
+  exec 2> >(grep --line-buffered --text -vE '^([IW][0-9]{4} |WARNING: All log messages|$)' >&2)
+  filter=$!
+  trap 'exec 2>&-; wait "$filter"' EXIT # or the container could end before the last error is out
+fi
 
 # A model that cannot load is fatal in TF Serving's first config, but only logged in a later one.
 # So the first config is empty, and the store's takes its place once the server listens.
@@ -29,7 +37,7 @@ server=$!
 trap 'kill "$server"; exit 0' TERM INT
 
 until (: </dev/tcp/127.0.0.1/8500) 2>/dev/null; do
-  kill -0 "$server" 2>/dev/null || wait "$server"
+  kill -0 "$server" 2>/dev/null || { wait "$server"; exit; }
   sleep 0.1
 done
 ln -sf /models/models.config "$config"

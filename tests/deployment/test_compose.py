@@ -120,6 +120,10 @@ def test_the_servers_are_not_root_and_the_gateway_has_no_tensorflow(compose):
     assert b"No module named 'tensorflow'" in gateway.exec_run(["python", "-c", "import tensorflow"]).output
 
 
+def test_tf_serving_does_not_log_each_poll(compose):
+    assert b"Adding/updating models" not in compose.container("tf-serving").logs()
+
+
 def test_a_page_from_another_site_finds_no_way_in(compose):
     assert predict(compose.url, "bp", [5, 10], headers={"Host": "rebound.example"}).status_code == 400
     assert b"refused" in compose.container("tf-serving").exec_run(["bash", "-c", ": </dev/tcp/127.0.0.1/8501"]).output
@@ -162,6 +166,7 @@ def test_a_corrupt_model_at_the_start_takes_no_other_down(compose):
                 "quadratic": "failed"
             }
             assert predict(compose.url, "doubling", [21]).json()["predictions"] == [[42]]
+            assert b"quadratic" in compose.container("tf-serving").logs()
         finally:
             graph.write_bytes(whole)
             compose("stop")
