@@ -1,7 +1,7 @@
 """The routes that only read: models, versions, metrics and health."""
 
 from flask import Blueprint, Response
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from fitserve_core.errors import StoreError, UnavailableError
@@ -21,20 +21,21 @@ def model_routes(catalog: Catalog, metrics: Metrics, drift: DriftWatch) -> Bluep
 
     def overview(model: ServedModel, traffic: dict[str, Traffic], shift: Drift | None) -> ModelOverview:
         service = model.service
+        route = service.route
         return ModelOverview(
-            **asdict(summarise(store, model.name)) | {"error": service.health.error},
+            **asdict(replace(summarise(store, model.name), error=service.health.error)),
             state=service.health.state,
-            serving=service.route and service.route.version,
-            target=service.route and service.route.card.target,
+            serving=route.version if route else None,
+            target=route.card.target if route else None,
             canary_state=service.canary_health and service.canary_health.state,
             canary_error=service.canary_health and service.canary_health.error,
             traffic=traffic.get(model.name, Traffic()),
-            drift_state=shift and shift.state,
+            drift_state=shift.state if shift else None,
         )
 
     def drift_of(model: ServedModel) -> Drift | None:
         route = model.service.route
-        return route and drift.report(model.name, route)
+        return drift.report(model.name, route) if route else None
 
     @routes.get("/models")
     def models() -> Response:
@@ -47,9 +48,9 @@ def model_routes(catalog: Catalog, metrics: Metrics, drift: DriftWatch) -> Bluep
         route, shift = model.service.route, drift_of(model)
         details = ModelDetails(
             **asdict(overview(model, metrics.traffic(), shift)),
-            card=route and route.card,
-            example=route and example_row(route.card),
-            tf_serving_call=route and tf_serving_call(name, route.card),
+            card=route.card if route else None,
+            example=example_row(route.card) if route else None,
+            tf_serving_call=tf_serving_call(name, route.card) if route else None,
             drift=shift,
         )
         return json_response(details)

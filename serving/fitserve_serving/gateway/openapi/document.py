@@ -28,8 +28,8 @@ def document(store: Store, *, needs_key: bool) -> Json:
     for name, number in released.items():
         if card := _card(store, name, number):
             canary = releases[name].canary
-            operation = operations.predict(name, card, canary and _card(store, name, canary.version), refusals)
-            paths[f"/predict/{name}"] = {"post": operation}
+            canary_card = _card(store, name, canary.version) if canary else None
+            paths[f"/predict/{name}"] = {"post": operations.predict(name, card, canary_card, refusals)}
             records[f"{name}.Record"] = record_schema(card)
 
     _, replies = msgspec.json.schema_components(
