@@ -60,6 +60,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     day_first: bool | None = None
     missing: tuple[str, ...] = ()
     """Markers of a missing value, beyond the usual ones."""
+    units: dict[str, str] = {}
+    """What stood beside a column's numbers, such as "kg". A file to score may have that or nothing."""
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

@@ -133,7 +133,8 @@ class Batcher:
             if not (self._flat or column.missing) and len(gaps := np.flatnonzero(is_missing(array))):
                 self._count(column.name, _NEVER_MISSING, lines[gaps[0]], len(gaps))
             for row in strays[:MAX_DETAILS]:
-                message = f"expected {NOUNS[column.kind]}, got {quote(cells[row])} on line {lines[row]}"
+                unit = f" in {self._trained.units[column.name]}" if column.name in self._trained.units else ""
+                message = f"expected {NOUNS[column.kind]}{unit}, got {quote(cells[row])} on line {lines[row]}"
                 faults.append(Detail(row, column.name, message))
         if faults:
             faults = sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS]

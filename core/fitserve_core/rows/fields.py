@@ -5,7 +5,7 @@ This is the hot path. Values as programs send them cost no Python call for each 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import compress, count, islice
@@ -141,7 +141,9 @@ class CategoryField(TextField):
     def _text(self, value: Any) -> str:
         if not isinstance(value, str | int | float | date):
             raise ValueError
-        text = str(value).lower() if isinstance(value, bool) else clean(value)
+        text = (
+            str(value).lower() if isinstance(value, bool) else clean(str(value) if isinstance(value, date) else value)
+        )
         if text in self._usual:
             return text
         if text in NO_VALUE:
@@ -186,6 +188,13 @@ class DateField(TextField):
         return text != b"" and not self._first <= text <= self._last
 
 
+_FIELDS: dict[str, Callable[[Column], Field]] = {
+    "number": NumberField,
+    "category": CategoryField,
+    "boolean": BooleanField,
+    "date": DateField,
+}
+
+
 def field_for(column: Column) -> Field:
-    kinds = {"number": NumberField, "category": CategoryField, "boolean": BooleanField, "date": DateField}
-    return kinds[column.kind](column)
+    return _FIELDS[column.kind](column)

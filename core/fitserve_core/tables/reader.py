@@ -67,7 +67,7 @@ class CellReader:
         self.decimal = Convention(parse_number, _side(options.decimal, "."), lambda: survey("number"))
         self.order = Convention(parse_date, _side(options.day_first, True), lambda: survey("date"))
         self.units: dict[str, str] = {}
-        """What stood beside the numbers of each column."""
+        """What stood beside the numbers of each column, where training saw nothing there."""
 
     def read(self, column: Column, cells: Sequence[Cell], lines: Sequence[int]) -> Values:
         if column.kind == "number":
@@ -139,7 +139,7 @@ class CellReader:
         units = Counter(numbers[cell].unit for cell in cells if cell in numbers)
         if any(map(is_currency, units)):
             del units[""]
-        unit = self.units.setdefault(name, units.most_common(1)[0][0])
+        unit = self._trained.units.get(name) or self.units.setdefault(name, units.most_common(1)[0][0])
         allowed = {unit, ""} if is_currency(unit) else {unit}
         return {cell: number for cell, number in numbers.items() if number.unit in allowed or number == (0, 0, "")}
 

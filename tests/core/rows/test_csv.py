@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from fitserve_core.card import Column
+from fitserve_core.card import Column, Reading
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.rows import schema_for
 from fitserve_core.rows.csv import read_csv
@@ -86,6 +87,13 @@ def test_units_are_pointed_out_and_never_mixed():
     assert "'m²'" in read(HOUSES, "area,city\n80 m²,7\n").batch.notices[0].message
     with pytest.raises(InputError, match="'900 ft²' on line 4"):
         read(HOUSES, "area,city\n80 m²,7\n90 m²,7\n900 ft²,7\n")
+
+
+def test_a_unit_other_than_trainings_is_refused():
+    card = replace(HOUSES, reading=Reading(units={"area": "m²"}))
+    assert column(card, "area,city\n80 m²,7\n") == column(card, "area,city\n80,7\n") == [80]
+    with pytest.raises(InputError, match="expected a number in m², got '900 ft²' on line 2"):
+        read(card, "area,city\n900 ft²,7\n")
 
 
 def test_the_reply_keeps_the_cells_the_separator_and_the_decimal_mark():

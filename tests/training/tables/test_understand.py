@@ -192,3 +192,7 @@ def test_the_task_follows_from_the_target_and_labels_stay_as_written(load, cells
 def test_refusals(load, arguments, message):
     with pytest.raises(InputError, match=message):
         load(**arguments)
+
+
+def test_the_card_records_a_columns_unit(load):
+    assert load({"weight": [f"{value} kg" for value in Y[::-1]]}).reading.units == {"weight": "kg"}

@@ -37,12 +37,6 @@ def load_dataset(spec: TableSpec) -> Dataset:
     options = Reading(decimal=spec.decimal, day_first=spec.day_first, missing=spec.missing)
     reader = CellReader(contents.source, options, Reading(), survey)
     decimal, order = reader.decimal.of_file(), reader.order.of_file()
-    reading = Reading(
-        contents.source.encoding,
-        None if decimal is None else DECIMAL_MARKS[decimal],
-        None if order is None else order == 0,
-        spec.missing,
-    )
 
     answers = read_answers(spec, contents, reader, kinds[contents.target])
     remarks = contents.remarks() + answers.remarks
@@ -54,6 +48,13 @@ def load_dataset(spec: TableSpec) -> Dataset:
     outcomes = _read_inputs(contents, reader, {at: kind for at, kind in kinds.items() if at != contents.target})
     inputs = [outcome for outcome in outcomes.values() if isinstance(outcome, Input)]
     remarks += [remark for each in inputs for remark in each.remarks]
+    reading = Reading(
+        contents.source.encoding,
+        None if decimal is None else DECIMAL_MARKS[decimal],
+        None if order is None else order == 0,
+        spec.missing,
+        {name: unit for name in (each.column.name for each in inputs) if (unit := reader.units.get(name))},
+    )
     return Dataset(
         columns=tuple(each.column for each in inputs),
         inputs={each.column.name: each.values for each in inputs},
