@@ -1,5 +1,6 @@
 """The command line. A command imports what is heavy only when it runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -36,6 +37,7 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # what matters in its log comes as an error too
     try:
         app(arguments, prog_name="fitserve")
     except FitserveError as error:

@@ -4,8 +4,9 @@ from importlib.util import find_spec
 
 from fitserve_core.errors import SetupError
 
-_PACKAGES = {"train": ("tensorflow", "tensorboard", "matplotlib"), "serve": ("flask", "granian", "prometheus_client")}
-_PACKAGES["all"] = (*_PACKAGES["train"], *_PACKAGES["serve"], "grpc_health", "grpc_reflection")
+_TRAIN = ["tensorflow", "tensorboard", "matplotlib"]
+_SERVE = ["flask", "granian", "prometheus_client"]
+_PACKAGES = {"train": _TRAIN, "serve": _SERVE, "all": [*_TRAIN, *_SERVE, "grpc_health", "grpc_reflection"]}
 
 
 def require(extra: str, purpose: str) -> None:

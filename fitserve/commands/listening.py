@@ -45,18 +45,14 @@ def _option(variable: str, help: str, *names: str, **bounds: Any) -> Any:
 
 def server_options(
     host: Annotated[str, _option("HOST", "The address to listen on.")] = DEFAULT.host,
-    no_auth: Annotated[
-        bool, _option("NO_AUTH", "Listen beyond loopback with no API key.", "--no-auth")
-    ] = False,
+    no_auth: Annotated[bool, _option("NO_AUTH", "Listen beyond loopback with no API key.", "--no-auth")] = False,
     allow_host: Annotated[list[str] | None, _option("ALLOW_HOST", "A domain name to answer to with no key.")] = None,
     tls_cert: Annotated[Path | None, _option("TLS_CERT", "Use TLS, with this PEM certificate.")] = None,
     tls_key: Annotated[Path | None, _option("TLS_KEY", "The certificate's private key.")] = None,
     max_body_mib: Annotated[
         int, _option("MAX_BODY_MIB", "The largest HTTP body.", min=1, max=1024)
     ] = DEFAULT.max_body_bytes // MIB,
-    max_queue: Annotated[
-        int, _option("MAX_QUEUE", "Requests a worker holds.", min=1, max=1024)
-    ] = DEFAULT.max_queue,
+    max_queue: Annotated[int, _option("MAX_QUEUE", "Requests a worker holds.", min=1, max=1024)] = DEFAULT.max_queue,
     json_logs: Annotated[bool, _option("JSON_LOGS", "Log JSON, with a line for each request.", "--json-logs")] = False,
 ) -> Settings:
     if bool(tls_cert) != bool(tls_key):

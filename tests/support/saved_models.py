@@ -8,7 +8,7 @@ ECHOED = ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "u
 ECHOED += ("bool", "string")
 
 
-def _save(folder, module=None, **signatures):
+def save(folder, module=None, **signatures):
     """Each signature is a function and its inputs' (dtype, shape), by name."""
     concrete = {
         name: tf.function(function, autograph=False).get_concrete_function(
@@ -24,7 +24,7 @@ def line(folder, slope, offset):
     """y = slope * x + offset, from variables."""
     module = tf.Module()
     module.slope, module.offset = tf.Variable(float(slope)), tf.Variable(float(offset))
-    return _save(
+    return save(
         folder, module, serving_default=(lambda x: {"y": module.slope * x + module.offset}, {"x": ("float32", [None])})
     )
 
@@ -41,7 +41,7 @@ def varied(folder):
         "note": ("string", [None]),
         "rush": ("bool", [None]),
     }
-    return _save(
+    return save(
         folder,
         serving_default=(order, inputs),
         column_sums=(lambda x: {"sums": tf.reduce_sum(x, 0)}, {"x": ("float32", [None, 2])}),
@@ -56,12 +56,12 @@ def files(folder):
     def measure(file):
         return {"copy_bytes": tf.identity(file), "size": tf.strings.length(file)}
 
-    return _save(folder, serving_default=(measure, {"file": ("string", [None])}))
+    return save(folder, serving_default=(measure, {"file": ("string", [None])}))
 
 
 def centring(folder):
     """Each row's answer depends on the other rows, so requests to it must never be merged."""
-    return _save(folder, serving_default=(lambda x: {"y": x - tf.reduce_mean(x)}, {"x": ("float32", [None])}))
+    return save(folder, serving_default=(lambda x: {"y": x - tf.reduce_mean(x)}, {"x": ("float32", [None])}))
 
 
 def counting(folder):
@@ -70,11 +70,11 @@ def counting(folder):
     def count(n):
         return {"n": tf.while_loop(lambda i: i < n[0], lambda i: [i + 1], [tf.constant(0, tf.int64)])[0][None]}
 
-    return _save(folder, serving_default=(count, {"n": ("int64", [1])}))
+    return save(folder, serving_default=(count, {"n": ("int64", [1])}))
 
 
 def calling_python(folder):
-    return _save(
+    return save(
         folder, serving_default=(lambda x: {"y": tf.py_function(abs, [x], tf.float32)}, {"x": ("float32", [None])})
     )
 
@@ -99,7 +99,7 @@ def word_ids(folder, words):
     module, index = tf.Module(), tf.lookup.TextFileIndex
     lines = tf.lookup.TextFileInitializer(str(vocabulary), tf.string, index.WHOLE_LINE, tf.int64, index.LINE_NUMBER)
     module.table = tf.lookup.StaticHashTable(lines, -1)
-    _save(
+    save(
         folder, module, serving_default=(lambda word: {"id": module.table.lookup(word)}, {"word": ("string", [None])})
     )
     vocabulary.unlink()

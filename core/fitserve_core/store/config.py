@@ -19,8 +19,7 @@ def server_config(releases: Mapping[str, Release], root: PurePath) -> protocol.M
     config = protocol.ModelServerConfig()
     config.model_config_list.SetInParent()
     for model, release in sorted(releases.items()):
-        canary = release.canary and release.canary.version
-        for name, version in ((model, release.released), (canary_name(model), canary)):
+        for name, version in ((model, release.released), (canary_name(model), release.canary_version)):
             if version is not None:
                 entry = config.model_config_list.config.add(
                     name=name, base_path=str(root / model), model_platform="tensorflow"

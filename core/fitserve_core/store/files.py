@@ -34,14 +34,15 @@ def move(source: Path, target: Path) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        folder.mkdir(parents=True, exist_ok=True)
-        _publishable(folder)
-        _sync(folder.parent)
+    folder.mkdir(parents=True, exist_ok=True)
+    _publishable(folder)
+    _sync(folder.parent)
 
 
 def _publishable(path: Path) -> None:
-    path.chmod(0o755 if path.is_dir() else 0o644)
+    mode, readable = path.stat().st_mode, 0o555 if path.is_dir() else 0o444
+    if mode & readable != readable:
+        path.chmod(mode | readable)
     _sync(path)
 
 

@@ -29,6 +29,14 @@ class Release(Struct, frozen=True):
     def rollback_target(self) -> int | None:
         return self.history[-1] if self.history else None
 
+    @property
+    def canary_version(self) -> int | None:
+        return self.canary.version if self.canary else None
+
+    @property
+    def in_service(self) -> set[int]:
+        return {version for version in (self.released, self.canary_version) if version is not None}
+
 
 def promote(state: Release, version: int) -> Release:
     """A canary is a trial against one release, so a new release ends it."""
@@ -58,7 +66,7 @@ def canary(state: Release, version: int, percent: float) -> Release:
 
 def prune(state: Release, stored: Collection[int], keep: int) -> tuple[Release, list[int]]:
     """The next state, and the versions to remove: all but the newest `keep` and those in use."""
-    kept = {state.released, state.rollback_target, state.canary and state.canary.version}
+    kept = {*state.in_service, state.rollback_target}
     doomed = [version for version in sorted(stored, reverse=True)[keep:] if version not in kept]
     # Without the versions between them, two releases of one version become one step back.
     line: list[int | None] = []

@@ -67,7 +67,7 @@ class Writer:
         with self._locked():
             before = self.state(name, repair)
             after = step(before)
-            for version in _in_service(after) - _in_service(before):
+            for version in after.in_service - before.in_service:
                 self._store.require(name, version)
                 check(version)
             self._save({name: after})
@@ -107,7 +107,7 @@ class Writer:
         servable = {
             name: state
             for name, state in (store.releases() | changed).items()
-            if _in_service(state) <= set(store.versions(name))
+            if state.in_service <= set(store.versions(name))
         }
         files.replace_files(
             {
@@ -123,7 +123,8 @@ class Writer:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         with self._naming_disk_faults():
-            files.make_folder(self._store.root)
+            if not self._store.root.is_dir():  # one that its owner has made private stays so
+                files.make_folder(self._store.root)
             with FileLock(self._store.root / ".lock"):
                 self._store.check_format()
                 yield
@@ -144,8 +145,3 @@ class Writer:
             yield
         except OSError as error:
             raise StoreError(f"cannot write to {self._store.root}: {error.strerror or error}") from None
-
-
-def _in_service(state: Release) -> set[int]:
-    canary = state.canary and state.canary.version
-    return {version for version in (state.released, canary) if version is not None}

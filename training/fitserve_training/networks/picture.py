@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.backends.registry import BackendFilter, backend_registry
 from matplotlib.figure import Figure
 
 from fitserve_core.report import FittedCurve
@@ -28,9 +29,7 @@ class Window:
 
     @property
     def has_screen(self) -> bool:
-        from matplotlib.backends import BackendFilter, backend_registry
-
-        offscreen = backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)  # type: ignore[no-untyped-call]
+        offscreen = backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)
         return matplotlib.get_backend().lower() not in offscreen
 
     def show(self, curve: FittedCurve, title: str, seconds: float = 0.4) -> None:

@@ -17,7 +17,7 @@ Activation = Literal[
 ]
 
 
-class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class _Section(Struct, forbid_unknown_fields=True):
     pass
 
 

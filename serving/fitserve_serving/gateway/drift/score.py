@@ -29,11 +29,12 @@ class Drift(Struct):
 
 
 def shift_score(training: Sequence[int], recent: Sequence[int]) -> float:
-    """The population stability index, less what sampling alone would give two tables of these sizes."""
+    """The population stability index, less what sampling alone could give two tables of these sizes."""
     counts = np.array([training, recent], float)
     counts = counts[:, counts.any(axis=0)]
     totals = counts.sum(axis=1, keepdims=True)
     # Half a row of the smaller table in every bin keeps the logarithm finite, and treats both alike.
     before, now = counts / totals + 0.5 / totals.min()
-    noise = (counts.shape[1] - 1) * (1 / totals).sum()
+    freedom = counts.shape[1] - 1
+    noise = (freedom + 2 * (2 * freedom) ** 0.5) * (1 / totals).sum()  # chi-squared's mean and two deviations
     return max(0.0, float(((now - before) * np.log(now / before)).sum() - noise))

@@ -5,7 +5,6 @@ import threading
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from fitserve_core.rows import Batch
 from fitserve_serving.gateway.drift.score import FEWEST_ROWS, THRESHOLD, ColumnDrift, Drift, shift_score
@@ -47,7 +46,7 @@ class DriftWatch:
         rows = sum(period.rows for period in periods)
         columns = []
         for index, (column, bins) in enumerate(zip(route.card.columns, self._tally(model, route).bins, strict=True)):
-            counts = sum((period.counts[index] for period in periods), np.zeros(len(bins.training), int)).tolist()
+            counts = [sum(period.counts[index][at] for period in periods) for at in range(len(bins.training))]
             score = shift_score(bins.training, counts) if rows >= FEWEST_ROWS else None
             columns.append(
                 ColumnDrift(column.name, score, (score or 0) > THRESHOLD, bins.labels(), bins.training, counts)

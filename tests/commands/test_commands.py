@@ -1,0 +1,142 @@
+"""The command line, as a user runs it."""
+
+import json
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+from fitserve.cli import main
+from fitserve_core.store import Store
+from fitserve_training.specs import BUILT_IN
+from tests.support import servers
+from tests.support.servers import eventually
+
+BP = (BUILT_IN / "bp.toml").read_text()
+HOPELESS = (BUILT_IN / "quadratic.toml").read_text().replace("0.005", "0").replace("1000", "50")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in this process, in an empty folder. Returns its status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command):
+        with pytest.raises(SystemExit) as ended:
+            main(shlex.split(command))
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@contextmanager
+def up(folder):
+    http_port, grpc_port = servers.free_port(), servers.free_port()
+    command = [*servers.FITSERVE, "up", "--no-examples", "--port", http_port, "--grpc-port", grpc_port]
+    with servers.Server(command, http_port=http_port, grpc_port=grpc_port, cwd=folder) as server:
+        server.wait_for_ports()
+        eventually(lambda: "Try: " in server.output)
+        yield server
+
+
+def test_up_trains_what_changed_names_failures_and_serves_the_rest(tmp_path, run):
+    specs = tmp_path / "training/networks"
+    specs.mkdir(parents=True)
+    for name, text in {"mine": BP, "hopeless": HOPELESS, "mistyped": "layer = 1"}.items():
+        (specs / f"{name}.toml").write_text(text)
+
+    with up(tmp_path) as server:
+        assert "error: hopeless: the loss" in server.output
+        assert "mistyped.toml: layer: is not a key; did you mean `layers`?" in server.output
+        if shutil.which("curl"):
+            suggestion = server.output.partition("Try: ")[2].splitlines()[0]
+            assert b"0.891089" in subprocess.check_output([*shlex.split(suggestion), "-s"])
+
+        family = psutil.Process(server.process.pid).children(recursive=True)
+        server.signal(signal.SIGINT)
+        assert server.process.wait(60) == 0
+        eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in family))
+        assert not any(noise in server.output for noise in ("Traceback", "WARNING", "I0000", "Unexpected"))
+
+    (specs / "hopeless.toml").unlink()
+    (specs / "mine.toml").write_text(BP.replace("0.65", "0.7"))
+    assert run("train mine")[0] == run("rollback mine")[0] == 0
+    with up(tmp_path) as server:
+        assert "Training" not in server.output
+        assert server.post("/predict/mine", [5, 10]).json()["version"] == 1
+
+        [worker] = server.workers()
+        server.process.kill()
+        eventually(lambda: not worker.is_running() or worker.status() == "zombie")
+
+
+def test_the_life_of_a_model(run, foreign, tmp_path):
+    assert "no models" in run("models")[1]
+    assert run(f"add line {foreign}/line/1") == (
+        0,
+        "  input x: float32 [-1]\n  output y: float32 [-1]\nReleased line version 1.\n",
+    )
+    for version in (2, 3, 4):
+        assert f"fitserve promote line {version}" in run(f"add line {foreign}/line")[1]
+    assert run("promote line 2")[0] == run("canary line 4 --percent 12.5")[0] == 0
+
+    assert run("prune --keep 0") == (0, "line: removed version 3\n")
+    listing = [line.split()[:3] for line in run("models line")[1].splitlines()[1:4]]
+    assert listing == [["line", "1", "previous"], ["line", "2", "released"], ["line", "4", "canary"]]
+    assert json.loads(run("models --json")[1])["models"][0]["canary"] == {"version": 4, "percent": 12.5}
+
+    assert run("canary line 4 --percent 0") == (0, "line has no canary now.\n")
+    assert run("rollback line") == (0, "Rolled line back to version 1.\n")
+    assert run("rollback line") == (1, "error: there is no earlier release to go back to\n")
+    assert Store(tmp_path / "models").release("line").released == 1
+
+
+def test_train_goes_on_after_a_failure_and_says_so_in_its_status(run, tmp_path):
+    (tmp_path / "hopeless.toml").write_text(HOPELESS)
+    assert run("train hopeless.toml bp")[0] == 1
+    assert Store(tmp_path / "models").names() == ["bp"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("train nope", "neither a file nor a spec's name; the specs are: bp, "),
+        ("train rows.csv", "--target"),
+        ("train gone.csv --target y", "gone.csv"),
+        ("train rows.csv --target y --kind x", "COLUMN=KIND"),
+        ("train rows.csv --target y --name ../up", "cannot name a model"),
+        ("train bp.toml --target y", "belongs inside it"),
+        ("promote nope 1", "there is no model 'nope'"),
+        ("models nope", "there is no model 'nope'"),
+        ("add m rows.csv", "is not a folder"),
+        ("predict bp", "give either rows"),
+        ("predict bp '[5,'", "not valid JSON"),
+        ("serve --host 0.0.0.0", "set FITSERVE_API_KEY, or pass --no-auth"),
+        ("up --host 0.0.0.0", "set FITSERVE_API_KEY, or pass --no-auth"),
+        ("up --specs nowhere", "there is no folder nowhere"),
+        ("serve --tls-cert rows.csv", "needs both"),
+        ("model-server", "name the models"),
+        ("model-server --model_config_file=rows.csv", "rows.csv: 1:1"),
+        ("model-server --model_base_path=. --enable_batching", "lacks --enable_batching"),
+    ],
+)
+def test_a_mistake_is_one_line(run, tmp_path, command, words):
+    (tmp_path / "rows.csv").write_text("x,y\n1,2\n")
+    status, printed = run(command)
+    [error] = [line for line in printed.splitlines() if not line.startswith("Training")]
+    assert (status, error.startswith("error: "), words in error) == (1, True, True), printed
+
+
+@pytest.mark.parametrize("option", ["--port", "--grpc-port"])
+def test_a_taken_port_is_one_line(run, option):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
+        port = taken.getsockname()[1]
+        status, printed = run(f"up --port {servers.free_port()} --grpc-port {servers.free_port()} {option} {port}")
+    assert status == 1
+    assert printed.endswith(f"on 127.0.0.1:{port}: address already in use\n")
+    assert printed.count("\n") == 1

@@ -1,0 +1,128 @@
+import os
+import resource
+import shutil
+from functools import partial
+
+import pytest
+from google.protobuf import text_format
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+
+from fitserve_core.errors import InputError, ModelError, NewerFormatError, NotFoundError, StoreError
+from fitserve_core.store import Store, release
+from fitserve_core.store.writer import Writer
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path / 'a "store" é')
+    for name in ("a", "a", "b"):
+        commit(store, name)
+    return store
+
+
+def commit(store, name, content=b"weights"):
+    writer = Writer(store)
+    with writer.staging() as staged:
+        staged.mkdir()
+        (staged / "file").write_bytes(content)
+        return writer.commit(name, staged, lambda state: True)[0]
+
+
+def change(store, name, step, check=lambda version: None, **options):
+    return Writer(store).change(name, step, check, **options)
+
+
+def pinned(store, file="models.config"):
+    config = text_format.Parse((store.root / file).read_text(), ModelServerConfig())
+    return {
+        entry.name: (entry.base_path, *entry.model_version_policy.specific.versions)
+        for entry in config.model_config_list.config
+    }
+
+
+def contents(store):
+    return {path: path.is_file() and path.read_bytes() for path in store.root.rglob("*")}
+
+
+def test_the_configs_pin_the_release_and_the_canary(store):
+    change(store, "a", partial(release.canary, version=1, percent=5))
+    assert pinned(store) == {"a": ("/models/a", 2), "a@canary": ("/models/a", 1), "b": ("/models/b", 1)}
+    assert pinned(store, "models.native.config")["b"] == (str(store.root / "b"), 1)
+
+
+def test_another_user_can_read_what_a_private_umask_wrote(tmp_path):
+    store, umask = Store(tmp_path / "models"), os.umask(0o077)
+    try:
+        Writer(store).derive_config()
+        (store.folder("a") / "logs").mkdir(parents=True)
+        commit(store, "a")
+    finally:
+        os.umask(umask)
+    needed = [store.root, store.folder("a"), store.folder("a", 1), store.folder("a", 1) / "file"]
+    assert all(path.stat().st_mode & 0o004 for path in [*needed, store.release_file("a"), store.root / "models.config"])
+
+
+def test_a_number_is_never_reused(store):
+    change(store, "a", release.rollback)
+    assert Writer(store).prune("a", keep=0) == [2]
+    assert commit(store, "a") == 3
+
+
+def test_a_version_that_fails_its_check_is_not_released(store):
+    def refuse(version):
+        raise ModelError("cannot load")
+
+    before = contents(store)
+    with pytest.raises(ModelError):
+        change(store, "a", release.rollback, refuse)
+    with pytest.raises(NotFoundError, match="no version 9; it has: 1, 2"):
+        change(store, "a", partial(release.promote, version=9))
+    assert contents(store) == before
+
+
+@pytest.mark.parametrize("largest_file", [0, 200])
+def test_a_disk_that_fills_changes_no_release(store, largest_file):
+    before, limits = contents(store), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, limits[1]))
+    try:
+        for write in (partial(commit, store, "a", bytes(1000)), partial(change, store, "a", release.rollback)):
+            with pytest.raises(StoreError, match="cannot write to"):
+                write()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(store) == before
+
+
+@pytest.mark.parametrize("damage", [b"", b"{", b"\xff\xfe", b"[]", b'{"format": 1, "released": "two"}'])
+def test_a_damaged_release_file_is_named_and_promote_repairs_it(store, damage):
+    store.release_file("a").write_bytes(damage)
+    with pytest.raises(StoreError, match=r"a/release.json is damaged.*fitserve promote a"):
+        commit(store, "a")
+
+    assert commit(store, "b") == 2
+    assert pinned(store) == {"b": ("/models/b", 2)}
+    assert change(store, "a", partial(release.promote, version=1), repair=True).highest == 2
+
+
+def test_a_release_whose_folder_is_gone_stays_out_of_the_config(store):
+    shutil.rmtree(store.folder("a", 2))
+    Writer(store).derive_config()
+    assert list(pinned(store)) == ["b"]
+
+
+def test_a_newer_store_is_refused_untouched(store):
+    store.release_file("b").write_text('{"format": 2, "released": {"eu": 1}}')
+    before = contents(store)
+    with pytest.raises(NewerFormatError, match="Upgrade fitserve"):
+        commit(store, "a")
+    assert contents(store) == before
+
+
+@pytest.mark.parametrize(
+    "name", ["", "..", "../x", "/x", "a/b", 'a"}', "a\n", "a@canary", "models.config", "é", "a" * 65]
+)
+def test_a_name_cannot_leave_the_store_or_alter_the_config(store, name):
+    before = contents(store)
+    with pytest.raises(InputError, match="cannot name a model"):
+        commit(store, name)
+    assert contents(store) == before

@@ -1,0 +1,148 @@
+"""The API key, TLS, other sites, logs, the deadline and the queue."""
+
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import pytest
+import requests
+import trustme
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+import fitserve
+from fitserve_core.store import Store
+from fitserve_serving.runtime.importing import add_model
+from tests.support import servers
+from tests.support.servers import eventually
+
+KEY = "open-sesame-4711"
+FOREVER = 10**15
+
+
+@pytest.fixture(scope="module")
+def small_store(tmp_path_factory, foreign):
+    models = tmp_path_factory.mktemp("guards") / "models"
+    fitserve.train("bp", models=models, quiet=True)
+    add_model(Store(models), "counting", foreign / "counting")
+    return models
+
+
+@pytest.fixture(scope="module")
+def guarded(small_store):
+    """A gateway with a key, TLS and JSON logs, and the file of its certificate's authority."""
+    authority, folder = trustme.CA(), small_store.parent
+    certificate = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+    certificate.private_key_pem.write_to_path(folder / "key.pem")
+    flags = ("--tls-cert", folder / "cert.pem", "--tls-key", folder / "key.pem", "--json-logs")
+    with servers.gateway(small_store, *flags, env={"FITSERVE_API_KEY": KEY + "\n"}) as gateway:
+        gateway.url = gateway.url.replace("http", "https")
+        yield gateway, str(folder / "ca.pem")
+
+
+@pytest.mark.parametrize("path", ["/models", "/models/bp", "/metrics", "/openapi.json", "/v1/models/bp", "/nothing"])
+@pytest.mark.parametrize("header", [None, KEY, f"Basic {KEY}", f"Bearer {KEY}x", "Bearer ", "Bearer é"])
+def test_http_needs_the_key(guarded, path, header):
+    gateway, ca = guarded
+    response = gateway.get(path, headers={"Authorization": header}, verify=ca)
+    assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
+
+
+def test_the_key_opens_http_and_health_needs_none(guarded):
+    gateway, ca = guarded
+    assert gateway.post("/predict/bp", [5, 10], verify=ca).status_code == 401
+    assert gateway.post("/predict/bp", [5, 10], headers={"Authorization": f"bearer {KEY}"}, verify=ca).ok
+    assert gateway.get("/healthz", verify=ca).ok
+    assert gateway.get("/readyz", verify=ca).ok
+
+
+def test_grpc_needs_tls_and_the_key_except_for_health(guarded):
+    gateway, ca = guarded
+    assert fitserve.Client(gateway.grpc, api_key=KEY, ca_file=ca).predict("bp", [5, 10]).version == 1
+    for key in (None, "wrong"):
+        with pytest.raises(fitserve.AuthError):
+            fitserve.Client(gateway.grpc, api_key=key, ca_file=ca).predict("bp", [5, 10])
+    for trust in ({}, {"tls": True}):
+        with pytest.raises(fitserve.UnavailableError):
+            fitserve.Client(gateway.grpc, api_key=KEY, **trust).predict("bp", [5, 10])
+    with grpc.secure_channel(gateway.grpc, grpc.ssl_channel_credentials(Path(ca).read_bytes())) as channel:
+        reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=60)
+    assert reply.status == reply.SERVING
+
+
+def test_a_gateway_can_use_a_guarded_backend(guarded, small_store):
+    back, ca = guarded
+    with servers.gateway(
+        small_store, "--backend-ca", ca, backend=back.grpc, env={"FITSERVE_BACKEND_KEY": KEY}
+    ) as front:
+        assert front.post("/predict/bp", [5, 10]).ok
+
+
+def test_the_log_has_request_ids_but_no_keys_or_values(guarded):
+    gateway, ca = guarded
+    headers = {"Authorization": f"Bearer {KEY}"}
+    gateway.post("/predict/bp", ["private", 31337], headers=headers, verify=ca)
+    gateway.get(f"/{KEY}?key={KEY}", verify=ca)
+    odd = gateway.post("/predict/bp", [31337, 1], headers=headers | {"X-Request-Id": 'a "b'}, verify=ca)
+    named = gateway.post("/predict/bp", [31337, 1], headers=headers | {"X-Request-Id": "trace-7"}, verify=ca)
+
+    assert named.headers["X-Request-Id"] == "trace-7"
+    lines = {line.get("request_id"): line for line in map(json.loads, gateway.output.splitlines())}
+    assert odd.headers["X-Request-Id"] in lines.keys() - {'a "b'}
+    assert lines["trace-7"].items() >= {"model": "bp", "version": 1, "rows": 1, "status": 200}.items()
+    for line in lines.values():
+        line.pop("time")
+        assert not any(secret in str(line) for secret in (KEY, "private", "31337"))
+
+
+@pytest.mark.parametrize(
+    ("headers", "allowed"),
+    [
+        ({"Host": "localhost:8080"}, True),
+        ({"Host": "[::1]:8080"}, True),
+        ({"Host": "gateway"}, True),
+        ({"Host": "localhost:8080", "Origin": "http://localhost:8080"}, True),
+        ({"Host": "rebound.example:8080"}, False),
+        ({"Host": "127.0.0.1.rebound.example"}, False),
+        ({"Host": "localhost:8080", "Origin": "https://other.example"}, False),
+        ({"Host": "localhost:8080", "Origin": "null"}, False),
+    ],
+)
+def test_without_a_key_another_site_cannot_read(shared_stack, headers, allowed):
+    gateway = shared_stack("embedded").gateway
+    for response in (gateway.get("/models", headers=headers), gateway.post("/predict/bp", [5, 10], headers=headers)):
+        assert response.status_code == (200 if allowed else 400)
+        assert "Access-Control-Allow-Origin" not in response.headers
+
+
+def test_a_slow_call_meets_the_deadline_and_a_full_queue_sheds_load(backend, small_store):
+    flags = ("--timeout", 3, "--max-queue", 1, "--allow-host", "Models.Example")
+    with servers.stack(backend, small_store, *flags) as stack, ThreadPoolExecutor() as callers:
+        gateway = stack.gateway
+        slow = [callers.submit(gateway.post, "/predict/counting", [FOREVER]) for _ in range(2)]
+        eventually(lambda: any(call.done() for call in slow))
+        assert gateway.get("/healthz").ok
+
+        shed, late = sorted((call.result() for call in slow), key=lambda response: response.status_code)
+        assert (shed.status_code, shed.headers["Retry-After"], late.status_code) == (503, "1", 504)
+        assert gateway.post("/predict/bp", [5, 10], headers={"Host": "models.example"}).ok
+        stack.model_server.signal(signal.SIGKILL)  # it would go on counting
+
+
+def test_sigterm_lets_a_running_request_finish(small_store):
+    with servers.stack("embedded", small_store, "--timeout", 120) as stack, ThreadPoolExecutor() as callers:
+        gateway, [worker] = stack.gateway, stack.gateway.workers()
+        idle = worker.cpu_times().user
+        over_http = callers.submit(gateway.post, "/predict/counting", [1_000_000])
+        over_grpc = callers.submit(fitserve.Client(gateway.grpc, timeout=120).predict, "counting", [1_000_000])
+        eventually(lambda: worker.cpu_times().user > idle + 0.5)
+        assert not over_http.done()
+        gateway.process.terminate()
+
+        assert over_http.result().json()["predictions"] == over_grpc.result().predictions == [1_000_000]
+        assert gateway.process.wait(60) == 0
+        with pytest.raises(requests.ConnectionError):
+            gateway.get("/healthz")

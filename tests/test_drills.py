@@ -1,0 +1,73 @@
+"""Short forms of `python -m benchmarks.drills`."""
+
+import shutil
+
+import pytest
+
+from benchmarks.drills import bad_traffic, commands, kills, outages, releases
+from fitserve_core.store import Store
+from tests.support import servers
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return releases.store_of_lines(tmp_path_factory.mktemp("lines") / "models")
+
+
+@pytest.fixture
+def lines(original, tmp_path):
+    models = shutil.copytree(original, tmp_path / "models")
+    assert commands.run(models, "promote", "line", 3) == 0
+    return models
+
+
+def test_releases_change_under_load_and_a_killed_worker_is_replaced(backend, lines):
+    with servers.stack(backend, lines, "--workers", 2) as stack:
+        assert releases.change_under_load(stack.gateway, lines, changes=4, requests=2000)["failures"] == {}
+
+        canary = releases.canary_share(stack.gateway, lines, percent=10, requests=2000)
+        assert canary["failures"] == {}
+        assert 6.5 < canary["canary_percent"] < 13.5  # five standard deviations
+
+        replaced = outages.lose_worker(stack.gateway)
+        assert (replaced["workers"], replaced["failures_after"]) == (2, {})
+
+
+@pytest.mark.parametrize(("writer", "every"), [("train", 3), ("promote", 2), ("prune", 4)])
+def test_a_killed_writer_leaves_a_valid_store(original, tmp_path, writer, every):
+    result = kills.kill_at_each_write(original, tmp_path, kills.writers(tmp_path)[writer], every)
+    assert result["faults"] == []
+    assert result["kills"] >= 5
+
+
+def test_writers_at_once_each_get_a_number_of_their_own(lines, tmp_path):
+    specs = [commands.line_spec(tmp_path, slope) for slope in (10, 11, 12, 13)]
+    writers = [commands.start(lines, "train", spec, "--name", "line") for spec in specs]
+    for writer in writers:
+        writer.join()
+
+    store = Store(lines)
+    assert [writer.exitcode for writer in writers] == [0] * 4
+    assert store.release("line").history == (1, 2, 3, 4, 5, 6)
+    answers = {store.card("line", version).examples.outputs["outputs"][0][0] for version in (4, 5, 6, 7)}
+    assert answers == {5, 5.5, 6, 6.5}
+
+
+@pytest.mark.parametrize("backend", ["model-server", "tf-serving"], indirect=True)
+def test_losing_model_servers(backend, lines):
+    result = outages.lose_model_servers(lines, 2000, real=backend == "tf-serving")
+    assert result["one_of_two_killed"]["failures"] == {}
+    assert set(result["both_killed"]["failures"]) == {"status 503"}
+
+
+def test_spoilt_requests_get_an_answer_or_a_refusal(gateway):
+    statuses = bad_traffic.bad_requests(gateway, 1500)
+    assert {200, 400} <= set(statuses) <= {200, 400, 404, 405}
+
+
+def test_each_limit_refuses_and_held_connections_block_nobody(lines):
+    with servers.stack("embedded", lines) as stack:
+        statuses = bad_traffic.past_limits(stack.gateway)
+        assert statuses == dict.fromkeys(statuses, 413) | {"nesting": 400, "nesting on /v1": 400}
+        assert set(bad_traffic.past_grpc_limits(stack.gateway).values()) == {"RESOURCE_EXHAUSTED"}
+        assert bad_traffic.slow_callers(stack.gateway, 600)["statuses"] == {200: 100}
