@@ -12,7 +12,7 @@ export TF_CPP_MIN_LOG_LEVEL=${TF_CPP_MIN_LOG_LEVEL:-2}
 if [[ $TF_CPP_MIN_LOG_LEVEL != 0 ]]; then
   exec 2> >(grep --line-buffered --text -vE '^([IW][0-9]{4} |WARNING: All log messages|$)' >&2)
   filter=$!
-  trap 'exec 2>&-; wait "$filter"' EXIT # or the container could end before the last error is out
+  trap 'exec 2>&-; wait "$filter" || true' EXIT # or the container could end before the last error is out
 fi
 
 # A model that cannot load is fatal in TF Serving's first config, but only logged in a later one.
