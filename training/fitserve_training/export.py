@@ -1,5 +1,7 @@
 """Writing a fit as a SavedModel, with its card, report and warm-up requests."""
 
+import keyword
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from fitserve_core.report import REPORT_FILE
 from fitserve_core.tensors import proto
 from fitserve_training.fitted import Computation, Fitted
 from fitserve_training.framework import tf
+
+_PLAIN_NAME = re.compile(r"(?!c[0-9]+$|self$|unknown)[a-z][a-z0-9_]*")
 
 
 def export(fitted: Fitted, folder: Path) -> None:
@@ -35,14 +39,26 @@ def export(fitted: Fitted, folder: Path) -> None:
 
 
 def _signature(card: Card, computation: Computation) -> Any:
-    """Inputs are c0, c1 and so on for now: TensorFlow cannot export names like `größe`, or `Age` beside `age`."""
-    specs = [tf.TensorSpec(spec.shape, spec.dtype, f"c{index}") for index, spec in enumerate(card.inputs)]
+    specs = [
+        tf.TensorSpec(spec.shape, spec.dtype, alias) for spec, alias in zip(card.inputs, _aliases(card), strict=True)
+    ]
     names = [spec.name for spec in card.inputs]
 
     def compute(*tensors: Any) -> dict[str, Any]:
         return computation(dict(zip(names, tensors, strict=True)))
 
     return tf.function(compute, autograph=False).get_concrete_function(*specs)
+
+
+def _aliases(card: Card) -> list[str]:
+    """The inputs' names inside the graph, which `tf.saved_model.load` shows. Model servers see the real ones.
+
+    TensorFlow cannot export names like `größe`, or `Age` beside `age`, so those go by their position.
+    """
+    return [
+        spec.name if _PLAIN_NAME.fullmatch(spec.name) and not keyword.iskeyword(spec.name) else f"c{index}"
+        for index, spec in enumerate(card.inputs)
+    ]
 
 
 def _card_signature(card: Card) -> Any:
@@ -56,7 +72,7 @@ def _name_inputs(folder: Path, card: Card, signatures: list[str]) -> None:
     model = saved_model_pb2.SavedModel.FromString(path.read_bytes())
     for signature in signatures:
         inputs = model.meta_graphs[0].signature_def[signature].inputs
-        infos = [inputs[f"c{index}"].SerializeToString() for index in range(len(card.inputs))]
+        infos = [inputs[alias].SerializeToString() for alias in _aliases(card)]
         inputs.clear()
         for spec, info in zip(card.inputs, infos, strict=True):
             inputs[spec.name].ParseFromString(info)

@@ -93,7 +93,7 @@ def test_status_and_metadata(server):
     assert metadata["model_spec"] == {"name": "bp", "signature_name": "", "version": "1"}
     assert metadata["metadata"]["signature_def"]["signature_def"]["serving_default"]["inputs"]["inputs"] == {
         "dtype": "DT_FLOAT",
-        "name": "serving_default_c0:0",
+        "name": "serving_default_inputs:0",
         "tensor_shape": {"dim": [{"size": "-1", "name": ""}, {"size": "2", "name": ""}], "unknown_rank": False},
     }
 
