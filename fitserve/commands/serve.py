@@ -89,8 +89,10 @@ def _announce(store: Store, settings: Settings, backend: str | None) -> None:
         return
     url = f"{'https' if settings.tls else 'http'}://{join_address(settings.own_host, settings.http_port)}"
     say(f"Console and HTTP API: {url}")
-    if backend or settings.grpc_port:
-        say(f"gRPC: {backend or join_address(settings.own_host, settings.grpc_port)}")
+    if backend:
+        say(f"Backend: {backend}")
+    elif settings.grpc_port:
+        say(f"gRPC: {join_address(settings.own_host, settings.grpc_port)}")
     released = {name: state.released for name, state in store.releases().items() if state.released}
     if not released:
         say(f"Nothing in {store.root} is released yet. `fitserve train` releases a model, with no restart.")

@@ -13,8 +13,11 @@ def example_row(card: Card) -> Any:
     first = _first(card, card.examples.inputs)
     if card.kind == "table":
         return {column.name: _as_cell(first[column.name][0], column.kind) for column in card.columns}
-    record = {spec.name: first[spec.name] if spec.shape == () else first[spec.name][0] for spec in card.inputs}
-    return record["inputs"] if card.kind == "network" else record
+    columns = [[first[spec.name]] if spec.shape == () else first[spec.name] for spec in card.inputs]
+    if card.kind == "network":
+        return columns[0][0]
+    records = [dict(zip((spec.name for spec in card.inputs), row, strict=True)) for row in zip(*columns, strict=False)]
+    return records[0] if len(records) == 1 else records  # a model may take only batches of one size
 
 
 def tf_serving_call(name: str, card: Card) -> dict[str, Any] | None:

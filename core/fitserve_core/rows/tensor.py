@@ -103,7 +103,7 @@ def _tensor(spec: TensorSpec, rows: list[Any]) -> Tensor:
     if wanted not in (None, len(rows)):
         raise InputError(f"input {spec.name!r} takes exactly {wanted} row(s) in a request, got {len(rows)}")
     try:
-        array = nested.decode(rows, spec.dtype, (1,) if spec.shape == () else spec.shape, finite=True)
+        array = nested.decode(rows, spec.dtype, (1,) if spec.shape == () else spec.shape, strict_json=True)
     except nested.MisfitError as error:
         raise InputError.at(
             [Detail(at[0], spec.name + "".join(f"[{index}]" for index in at[1:]), why) for at, why in error.misfits]

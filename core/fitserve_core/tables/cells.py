@@ -15,8 +15,8 @@ NO_VALUE = frozenset(
 """Missing in any column."""
 _NO_MEASURE = {text.casefold() for text in NO_VALUE} | {"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing"}
 
-_TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui"), True)
-_TRUTH |= dict.fromkeys(("false", "no", "n", "f", "0", "falsch", "nein", "faux", "non"), False)
+TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui"), True)
+TRUTH |= dict.fromkeys(("false", "no", "n", "f", "0", "falsch", "nein", "faux", "non"), False)
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u00ad\u200b\u200e\u200f\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
@@ -54,7 +54,7 @@ def is_blank(text: str) -> bool:
 
 
 def truth(text: str) -> bool | None:
-    return _TRUTH.get(identity(text).casefold())
+    return TRUTH.get(identity(text).casefold())
 
 
 def identity(text: str) -> str:

@@ -36,17 +36,18 @@ class MisfitError(InputError):
         self.misfits = misfits
 
 
-def decode(value: Any, dtype_name: str, shape: Shape | None, *, finite: bool = False) -> Tensor:
+def decode(value: Any, dtype_name: str, shape: Shape | None, *, strict_json: bool = False) -> Tensor:
     """The array that `value` spells. Raises MisfitError.
 
+    In `strict_json` there is no NaN or Infinity, and 2.0 is the number 2. TF Serving's dialect says otherwise.
     A sound value costs no Python call for each number. Only a faulty one is walked, to name its faults.
     """
     dtype = DTYPES[dtype_name]
     sizes = _sizes(value, shape)
     try:
-        array = _array(_leaves(value, sizes), dtype, finite)
-    except (ValueError, OverflowError, FloatingPointError):
-        raise MisfitError(list(islice(_misfits(value, sizes, dtype, finite), MAX_DETAILS))) from None
+        array = _array(_leaves(value, sizes), dtype, strict_json)
+    except (TypeError, ValueError, OverflowError, FloatingPointError):
+        raise MisfitError(list(islice(_misfits(value, sizes, dtype, strict_json), MAX_DETAILS))) from None
     return array.reshape([size or 0 for size in sizes])
 
 
@@ -107,17 +108,21 @@ def _leaves(value: Any, sizes: Shape) -> list[Any]:
     return level
 
 
-def _array(leaves: list[Any], dtype: DType, finite: bool) -> Tensor:
+def _array(leaves: list[Any], dtype: DType, strict_json: bool) -> Tensor:
     kind = dtype.numpy.kind
-    if not set(map(type, leaves)) <= _JSON_TYPES[kind]:
-        raise ValueError
+    types = set(map(type, leaves))
+    if strict_json and kind in "iu" and float in types:
+        leaves = list(map(_as_int_if_exact, leaves))
+        types = set(map(type, leaves))
+    if not types <= _JSON_TYPES[kind]:
+        raise TypeError
     if kind == "O":
         return np.array(list(map(_as_bytes, leaves)), object)
     if kind != "f" or _surely_fits(leaves):
         return np.array(leaves, dtype.numpy)
     with np.errstate(over="raise"):
         array = np.array(leaves, dtype.numpy)
-    if finite and not all_finite(array):
+    if strict_json and not all_finite(array):
         raise ValueError
     return array
 
@@ -127,9 +132,11 @@ def _surely_fits(numbers: list[float]) -> bool:
     return len(numbers) <= 64 and math.hypot(*numbers) < 65_504
 
 
-def _misfits(value: Any, sizes: Shape, dtype: DType, finite: bool, at: Position = ()) -> Iterator[tuple[Position, str]]:
+def _misfits(
+    value: Any, sizes: Shape, dtype: DType, strict_json: bool, at: Position = ()
+) -> Iterator[tuple[Position, str]]:
     if not sizes:
-        if reason := _leaf_misfit(value, dtype, finite):
+        if reason := _leaf_misfit(value, dtype, strict_json):
             yield at, reason
     elif type(value) is not list or len(value) != sizes[0]:
         noun = "list" if sizes[1:] else "value" if dtype.name == "bool" else _NOUNS[dtype.numpy.kind]
@@ -137,15 +144,15 @@ def _misfits(value: Any, sizes: Shape, dtype: DType, finite: bool, at: Position 
         yield at, f"expected a list of {count}{noun}{'' if sizes[0] == 1 else 's'}, got {describe(value)}"
     else:
         for index, item in enumerate(value):
-            yield from _misfits(item, sizes[1:], dtype, finite, (*at, index))
+            yield from _misfits(item, sizes[1:], dtype, strict_json, (*at, index))
 
 
-def _leaf_misfit(value: Any, dtype: DType, finite: bool) -> str | None:
+def _leaf_misfit(value: Any, dtype: DType, strict_json: bool) -> str | None:
     kind = dtype.numpy.kind
-    if type(value) not in _JSON_TYPES[kind]:
-        return f"expected {'' if kind == 'b' else 'a '}{_NOUNS[kind]}, got {describe(value)}"
     try:
-        _array([value], dtype, finite)
+        _array([value], dtype, strict_json)
+    except TypeError:
+        return f"expected {'' if kind == 'b' else 'a '}{_NOUNS[kind]}, got {describe(value)}"
     except (OverflowError, FloatingPointError):
         return f"{describe(value)} does not fit {dtype.name}"
     except ValueError:
@@ -153,6 +160,11 @@ def _leaf_misfit(value: Any, dtype: DType, finite: bool) -> str | None:
             return 'expected valid Unicode text, or {"b64": ...} with standard base64'
         return f"expected a finite number, got {value}"
     return None
+
+
+def _as_int_if_exact(value: Any) -> Any:
+    """From 2**53 on, a float may already have lost the last digits."""
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
 
 
 def _as_bytes(value: Any) -> bytes:

@@ -119,6 +119,13 @@ def test_one_value_fills_a_tensor_up_to_the_limit():
         decode_one("DT_FLOAT", [0, 2**62, 2**62])
 
 
+def test_only_strict_json_takes_a_whole_float_for_an_integer():
+    assert nested.decode([2.0, 3], "int8", None, strict_json=True).tolist() == [2, 3]
+    for value, strict_json in ((2.0, False), (2.5, True), (2.0**53, True)):
+        with pytest.raises(InputError, match="expected a whole number"):
+            nested.decode([value], "int64", None, strict_json=strict_json)
+
+
 def test_floats_have_their_shortest_spelling():
     assert nested.encode("x", np.array([0.1, 1e-7], np.float32)) == [0.1, 1e-7]
     assert write_with_nan(nested.encode("x", np.array([0.1, np.nan, -np.inf], np.float32))) == b"[0.1,NaN,-Infinity]"

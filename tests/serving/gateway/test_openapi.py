@@ -12,7 +12,9 @@ from tests.support import servers
 
 KEY = "a-key-for-the-openapi-tests"
 AUTHORIZED = {"Authorization": f"Bearer {KEY}"}
-OVERFLOW_OR_POINT = re.compile(r"is not finite for this row|expected a whole number, got -?\d+(\.0$|(\.\d+)?e\+)")
+OVERFLOW_OR_INEXACT = re.compile(
+    r"is not finite for this row|expected a whole number, got -?(\d{16}\.0$|\d(\.\d+)?e\+)"
+)
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +86,7 @@ def is_beyond_json_schema(failure, case, response):
     """Whether a body that fits its schema was refused for a reason that the document can give only in words."""
     if not isinstance(failure, RejectedPositiveData) or response.status_code != 400:
         return False
-    return case.media_type == "text/csv" or OVERFLOW_OR_POINT.search(response.json()["error"])
+    return case.media_type == "text/csv" or OVERFLOW_OR_INEXACT.search(response.json()["error"])
 
 
 def test_schemathesis_finds_no_disagreement(site, document):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitserve_core.card import Column
-from fitserve_core.tables.cells import _TRUTH
+from fitserve_core.tables.cells import TRUTH
 from fitserve_core.tensors.dtypes import DTYPES
 from fitserve_serving.gateway.openapi.schemas import Json, any_of, record, ref
 
@@ -19,7 +19,7 @@ _TIME = rf"{_HOUR}(?::[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)?(?:Z|[-+]{_HOUR}(
 
 _BLANKS = r"[ \x00-\x1f\x7f-\xa0]*"
 _TRUTH_WORDS = "|".join(
-    "".join(f"[{char}{char.upper()}]" if char.isalpha() else char for char in word) for word in _TRUTH
+    "".join(f"[{char}{char.upper()}]" if char.isalpha() else char for char in word) for word in TRUTH
 )
 _BASE64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}={0,2}|[A-Za-z0-9+/]{3}=?)?$"
 
