@@ -10,10 +10,12 @@ lists each split's test rows from 0. The target is the last column, unless FOLDE
 import argparse
 import csv
 import json
+import re
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,6 +84,13 @@ def column(rows: Rows, name: str) -> np.ndarray:
     return np.array([row[at].strip() for row in rows[1:]])
 
 
+def as_number(cell: str) -> float:
+    """An ISO date is its count of days. Raises ValueError for other text."""
+    if cell in MISSING:
+        return np.nan
+    return date.fromisoformat(cell).toordinal() if re.fullmatch(r"\d{4}-\d\d-\d\d", cell) else float(cell)
+
+
 def ours(train: Rows, test: Rows, target: str) -> tuple[Result, dict[str, np.ndarray]]:
     """Timed from the file to the stored version, and scored by that version as the server would."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -104,7 +113,7 @@ def theirs(model: Any, train: Rows, test: Rows, target: str, dropped: list[str])
     for at, name in enumerate(name for name in train[0] if name not in (target, *dropped)):
         cells = column(train + test[1:], name)
         try:
-            columns.append([np.nan if cell in MISSING else float(cell) for cell in cells])
+            columns.append([as_number(cell) for cell in cells])
             numbers.append(at)
         except ValueError:
             columns.append(cells.tolist())
@@ -190,6 +199,7 @@ def main() -> None:
     for folder in folders:
         with console.status(folder.name):
             ratio, cells = compare(folder, known.get(folder.name, {}))
+        console.print(*filter(None, cells), sep=" | ", style="dim")
         ratios.append(ratio)
         table.add_row(*cells)
     console.print(table)

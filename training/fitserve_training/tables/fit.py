@@ -12,7 +12,7 @@ from fitserve_core import examples
 from fitserve_core.card import Card, Layer, Score
 from fitserve_core.errors import InputError, LimitError, TrainingError
 from fitserve_core.report import Report
-from fitserve_training.fitted import Fitted, Incumbent
+from fitserve_training.fitted import Computation, Fitted, Incumbent
 from fitserve_training.framework import tf
 from fitserve_training.tables import gate, graph
 from fitserve_training.tables.baselines import constant_guesses, linear_guesses
@@ -43,9 +43,8 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
     dataset, folds = _in_folds(dataset)
     answers, classes, fold_of = dataset.answers, len(dataset.target.classes), folds.of_rows
 
-    with Progress(
-        TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), console=console, transient=True
-    ) as progress:
+    bar = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    with Progress(*bar, console=console, transient=True) as progress:
         task = progress.add_task(f"Training {FOLDS} networks", total=ROUNDS + 1)
         ensemble, curve = fit_ensemble(dataset, fold_of, layers, spec.seed, lambda: progress.advance(task))
         progress.update(task, description="Testing them", completed=ROUNDS)
@@ -85,21 +84,7 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
     write_logs(logs, curve)
 
     predict = graph.answering(ensemble, dataset, held_out, fold_of, spec.interval)
-    rows = made_up_rows(dataset.columns)
-    outputs = predict({name: tf.constant(cells) for name, cells in rows.items()})
-    card = Card(
-        kind="table",
-        inputs=graph.input_specs(dataset.columns),
-        outputs=graph.output_specs(dataset.target),
-        examples=examples.record(rows, {name: output.numpy() for name, output in outputs.items()}),
-        columns=dataset.columns,
-        target=msgspec.structs.replace(dataset.target, interval=None if classes else spec.interval),
-        reading=dataset.reading,
-        layers=(*(Layer(size, "relu") for size in layers), Layer(classes or 1, "softmax" if classes else "linear")),
-        members=FOLDS,
-        score=score,
-        spec=msgspec.to_builtins(msgspec.structs.replace(spec, table=Path(spec.table).name)),
-    )
+    card = _card(dataset, spec, layers, score, predict)
     signatures = {graph.MEMBERS_SIGNATURE: graph.each_member(ensemble)}
     return Fitted(card, report, predict, signatures, gate.recurring_file(folds), tuple(objections))
 
@@ -114,3 +99,22 @@ def _in_folds(dataset: Dataset) -> tuple[Dataset, Folds]:
         raise InputError(f"the table has too few different rows ({different}) to keep some back for testing a model")
     order = np.lexsort((dataset.answers, folds.keys))
     return take_rows(dataset, order), Folds(folds.keys[order], folds.recurring)
+
+
+def _card(dataset: Dataset, spec: TableSpec, layers: tuple[int, ...], score: Score, predict: Computation) -> Card:
+    classes = len(dataset.target.classes)
+    rows = made_up_rows(dataset.columns)
+    outputs = predict({name: tf.constant(cells) for name, cells in rows.items()})
+    return Card(
+        kind="table",
+        inputs=graph.input_specs(dataset.columns),
+        outputs=graph.output_specs(dataset.target),
+        examples=examples.record(rows, {name: output.numpy() for name, output in outputs.items()}),
+        columns=dataset.columns,
+        target=msgspec.structs.replace(dataset.target, interval=None if classes else spec.interval),
+        reading=dataset.reading,
+        layers=(*(Layer(size, "relu") for size in layers), Layer(classes or 1, "softmax" if classes else "linear")),
+        members=FOLDS,
+        score=score,
+        spec=msgspec.to_builtins(msgspec.structs.replace(spec, table=Path(spec.table).name)),
+    )
