@@ -89,7 +89,7 @@ def _logistic(inputs: Floats, answers: Indices, classes: int) -> Floats:
 
 
 def _penalties(inputs: Floats) -> Floats:
-    return np.r_[0, np.full(inputs.shape[1] - 1, _PENALTY)]
+    return np.where(np.arange(inputs.shape[1]) == 0, 0.0, _PENALTY)
 
 
 def _shares(answers: Indices, classes: int) -> Floats:
