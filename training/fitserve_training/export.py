@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from tensorflow.core.protobuf import saved_model_pb2
 
 from fitserve_core import protocol
 from fitserve_core.card import CARD_FILE, CARD_SIGNATURE, DEFAULT_SIGNATURE, Card
@@ -15,7 +14,7 @@ from fitserve_core.examples import example_inputs
 from fitserve_core.report import REPORT_FILE
 from fitserve_core.tensors import proto
 from fitserve_training.fitted import Computation, Fitted
-from fitserve_training.framework import tf
+from fitserve_training.framework import saved_model_pb2, tf
 
 _PLAIN_NAME = re.compile(r"(?!c[0-9]+$|self$|unknown)[a-z][a-z0-9_]*")
 

@@ -50,7 +50,8 @@ class Trainer:
         before = writer.state(job.name).released
         now = datetime.now(UTC)
         logs = self.store.folder(job.name) / "logs" / f"{now:%Y%m%d-%H%M%S}"
-        self.console.print(f"Training {job.name} with {describe_framework()}", style="bold")
+        framework = describe_framework(may_use_gpu=not isinstance(job.spec, TableSpec))
+        self.console.print(f"Training {job.name} with {framework}", style="bold")
         with writer.staging() as staged:
             fitted = self._fit(job, before, logs)
             card = msgspec.structs.replace(fitted.card, created=now.isoformat(timespec="seconds"))

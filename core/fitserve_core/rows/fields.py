@@ -4,6 +4,7 @@ This is the hot path. Values as programs send them cost no Python call for each 
 """
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
@@ -26,6 +27,7 @@ from fitserve_core.tensors.nested import describe
 _FEW = 32
 """Up to this many values, builtins are faster than NumPy."""
 _JSON_NUMBERS = {float, int, NoneType}
+_PLAIN_DATES = re.compile(rb"\d{4}-\d\d-\d\d(?: \d{4}-\d\d-\d\d)*+")
 _MISFITS = (ValueError, OverflowError)
 
 
@@ -174,6 +176,18 @@ class DateField(TextField):
         first, last = from_days(column.minimum or 0), from_days(column.maximum or 0)
         self._first, self._last = first.encode(), last.encode()
         self.remark = f"is outside the training range, {first} to {last}"
+
+    def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
+        """Plain dates inside the training range are checked all at once."""
+        try:
+            days = " ".join(values).encode()
+            if _PLAIN_DATES.fullmatch(days) and len(texts := days.split()) == len(values):
+                np.array(texts, "datetime64[D]")  # it refuses 30 February
+                if self._first <= min(texts) and max(texts) <= self._last:
+                    return np.array(texts, object), ()
+        except (TypeError, ValueError):
+            pass
+        return super().read(values)
 
     def _text(self, value: Any) -> str:
         if isinstance(value, date):

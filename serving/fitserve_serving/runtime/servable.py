@@ -132,6 +132,6 @@ def _as_array(result: Any) -> Tensor:
 def _cause(error: Exception) -> str:
     """The sentence that says what is wrong, without graph nodes and stack traces."""
     text = str(getattr(error, "message", error))
-    text = re.sub(r"\[\[.*|\{\{.*?\}\}|Original stack trace.*", "", text, flags=re.DOTALL)
+    text = re.sub(r"\n\s*\[\[.*|\{\{.*?\}\}|Original stack trace.*", "", text, flags=re.DOTALL)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     return (lines[-1] if "Detected at node" in text else " ".join(lines))[:300] or type(error).__name__
