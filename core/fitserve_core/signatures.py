@@ -1,7 +1,10 @@
 """What a SavedModel's signatures take and give."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fitserve_core.card import CARD_SIGNATURE, DEFAULT_SIGNATURE, Card, TensorSpec
 from fitserve_core.errors import InputError, ModelError, SignatureError
@@ -32,17 +35,24 @@ class Signature(NamedTuple):
 
     def check(self, tensors: Tensors) -> None:
         """Refuse tensors whose names, dtypes or shapes are not the declared ones."""
-        self.check_names(tensors)
+        if len(tensors) != len(self.inputs):
+            self.check_names(tensors)
         for spec in self.inputs:
-            array = tensors[spec.name]
-            if (dtype := BY_NUMPY[array.dtype].name) != spec.dtype:
-                raise InputError(f"input {spec.name!r} must be {spec.dtype}, got {dtype}")
-            if spec.shape is not None and (
-                array.ndim != len(spec.shape)
-                or any(size not in (None, got) for size, got in zip(spec.shape, array.shape, strict=True))
-            ):
-                wanted = [-1 if size is None else size for size in spec.shape]
-                raise InputError(f"input {spec.name!r} must have shape {wanted}, got {list(array.shape)}")
+            if spec.name not in tensors:
+                self.check_names(tensors)
+            _check_tensor(spec, tensors[spec.name].dtype, tensors[spec.name].shape)
+
+
+@lru_cache(maxsize=4096)  # most calls repeat an earlier one's shape
+def _check_tensor(spec: TensorSpec, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
+    if BY_NUMPY[dtype].name != spec.dtype:
+        raise InputError(f"input {spec.name!r} must be {spec.dtype}, got {BY_NUMPY[dtype].name}")
+    if spec.shape is not None and (
+        len(shape) != len(spec.shape)
+        or any(size not in (None, got) for size, got in zip(spec.shape, shape, strict=True))
+    ):
+        wanted = [-1 if size is None else size for size in spec.shape]
+        raise InputError(f"input {spec.name!r} must have shape {wanted}, got {list(shape)}")
 
 
 def callable_names(signature_defs: Message) -> list[str]:

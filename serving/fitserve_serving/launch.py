@@ -10,6 +10,7 @@ from wsgiref.types import WSGIApplication
 
 from fitserve_client.connection import Connection
 from fitserve_core.store import Store
+from fitserve_serving.gateway.app import create_app
 from fitserve_serving.runtime.source import store_source
 from fitserve_serving.settings import Settings
 from fitserve_serving.web.supervisor import run_workers
@@ -37,12 +38,9 @@ def serve(store: Store, remote: Remote | None, settings: Settings, on_listening:
 def _worker_app(
     store: Store, remote: Remote | None, settings: Settings, shared: Path, cleanup: ExitStack
 ) -> WSGIApplication:
-    # Imported in the worker: the metrics need the shared folder, and a remote backend needs no TensorFlow.
-    from fitserve_serving.gateway.app import create_app
-
     if remote:
         return create_app(store, remote.connect(), settings, shared, merge=True)
 
-    from fitserve_serving.runtime.start import start_runtime
+    from fitserve_serving.runtime.start import start_runtime  # only this worker needs TensorFlow
 
     return create_app(store, start_runtime(store_source(store), settings, cleanup), settings, shared, merge=False)

@@ -2,10 +2,14 @@
 
 import base64
 import math
+import operator
+import struct
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from functools import reduce
+from itertools import islice
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 
@@ -17,13 +21,7 @@ from fitserve_core.tensors.dtypes import DTYPES, DType
 Shape = Sequence[int | None]
 Position = tuple[int, ...]
 
-_JSON_TYPES: dict[str, set[type]] = {
-    "f": {int, float},
-    "i": {int},
-    "u": {int},
-    "b": {bool},
-    "O": {str, dict, bytes},
-}
+_JSON_TYPES: dict[str, set[type]] = {"i": {int}, "u": {int}, "b": {bool}, "O": {str, dict, bytes}}
 _NOUNS = {"f": "number", "i": "whole number", "u": "whole number", "b": "true or false", "O": "string"}
 
 
@@ -46,7 +44,7 @@ def decode(value: Any, dtype_name: str, shape: Shape | None, *, strict_json: boo
     sizes = _sizes(value, shape)
     try:
         array = _array(_leaves(value, sizes), dtype, strict_json)
-    except (TypeError, ValueError, OverflowError, FloatingPointError):
+    except (TypeError, ValueError, OverflowError):
         raise MisfitError(list(islice(_misfits(value, sizes, dtype, strict_json), MAX_DETAILS))) from None
     return array.reshape([size or 0 for size in sizes])
 
@@ -104,32 +102,34 @@ def _leaves(value: Any, sizes: Shape) -> list[Any]:
     for size in sizes:
         if level and (set(map(type, level)) != {list} or set(map(len, level)) != {size}):
             raise ValueError
-        level = level[0] if len(level) == 1 else list(chain.from_iterable(level))
+        level = level[0] if len(level) == 1 else reduce(operator.iconcat, level, [])
     return level
 
 
 def _array(leaves: list[Any], dtype: DType, strict_json: bool) -> Tensor:
+    """Raises TypeError, OverflowError or ValueError."""
     kind = dtype.numpy.kind
+    if kind == "f":
+        array = _floats(leaves, dtype)
+        if strict_json and not all_finite(array):
+            raise ValueError
+        return array
     types = set(map(type, leaves))
     if strict_json and kind in "iu" and float in types:
         leaves = list(map(_as_int_if_exact, leaves))
         types = set(map(type, leaves))
     if not types <= _JSON_TYPES[kind]:
         raise TypeError
-    if kind == "O":
-        return np.array(list(map(_as_bytes, leaves)), object)
-    if kind != "f" or _surely_fits(leaves):
-        return np.array(leaves, dtype.numpy)
-    with np.errstate(over="raise"):
-        array = np.array(leaves, dtype.numpy)
-    if strict_json and not all_finite(array):
-        raise ValueError
-    return array
+    return np.array(list(map(_as_bytes, leaves)) if kind == "O" else leaves, dtype.numpy)
 
 
-def _surely_fits(numbers: list[float]) -> bool:
-    """A test that spares a single row NumPy's fixed costs. 65,504 is the largest float16."""
-    return len(numbers) <= 64 and math.hypot(*numbers) < 65_504
+def _floats(leaves: list[Any], dtype: DType) -> Tensor:
+    """msgspec refuses true and "1", and struct a number that is too large. NumPy takes all three, and more slowly."""
+    try:
+        numbers = msgspec.convert(leaves, list[float])
+    except msgspec.ValidationError as error:
+        raise (OverflowError if "out of range" in str(error) else TypeError) from None
+    return np.frombuffer(struct.pack(f"={len(numbers)}{dtype.numpy.char}", *numbers), dtype.numpy)
 
 
 def _misfits(
@@ -153,7 +153,7 @@ def _leaf_misfit(value: Any, dtype: DType, strict_json: bool) -> str | None:
         _array([value], dtype, strict_json)
     except TypeError:
         return f"expected {'' if kind == 'b' else 'a '}{_NOUNS[kind]}, got {describe(value)}"
-    except (OverflowError, FloatingPointError):
+    except OverflowError:
         return f"{describe(value)} does not fit {dtype.name}"
     except ValueError:
         if kind == "O":

@@ -1,27 +1,21 @@
-"""Prometheus metrics, summed over workers. Labels hold only names and numbers that the server knows."""
+"""Prometheus metrics, and the traffic figures of `/models`. Labels hold only what the server knows."""
 
-from collections import Counter as Sums
-from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from fitserve_serving.gateway.catalog import Catalog
+from fitserve_serving.gateway.counters import BOUNDS, Counters, Series
 from fitserve_serving.gateway.drift import DriftWatch
-from fitserve_serving.web.exchange import Exchange
 
-_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _LABELS = ("model", "version")
-
-_REQUESTS = Counter("fitserve_requests", "Prediction requests", (*_LABELS, "status"), registry=None)
-_ERRORS = Counter("fitserve_errors", "Prediction requests that were refused or failed", _LABELS, registry=None)
-_ROWS = Counter("fitserve_rows", "Rows predicted", _LABELS, registry=None)
-_SECONDS = Histogram("fitserve_request_seconds", "Time to answer", _LABELS, buckets=_BUCKETS, registry=None)
+_BUCKET_NAMES = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
 
 
 class Traffic(Struct):
@@ -34,34 +28,21 @@ class Traffic(Struct):
     p99_ms: float | None = None
 
 
-def observe(exchange: Exchange, seconds: float) -> None:
-    requests, errors, rows, latency = _series(exchange.model, exchange.version, exchange.status)
-    requests.inc()
-    latency.observe(seconds)
-    if exchange.status < 400:
-        rows.inc(exchange.rows)
-    else:
-        errors.inc()
-
-
-@cache
-def _series(model: str, version: int | None, status: int) -> tuple[Counter, Counter, Counter, Histogram]:
-    labels = (model, "" if version is None else version)
-    return _REQUESTS.labels(*labels, status), _ERRORS.labels(*labels), _ROWS.labels(*labels), _SECONDS.labels(*labels)
-
-
 class Metrics(Collector):
-    def __init__(self, shared: Path, catalog: Catalog, drift: DriftWatch) -> None:
-        self._catalog, self._drift = catalog, drift
-        self._registry = CollectorRegistry()
-        self._workers = MultiProcessCollector(self._registry, str(shared))  # type: ignore[no-untyped-call]
-        self._registry.register(self)
+    def __init__(self, counters: Counters, catalog: Catalog, drift: DriftWatch) -> None:
+        self._counters, self._catalog, self._drift = counters, catalog, drift
 
     def exposition(self) -> bytes:
-        return generate_latest(self._registry)
+        return generate_latest(self)
+
+    def traffic(self) -> dict[str, Traffic]:
+        return {model: _traffic(each) for model, each in _grouped(self._counters.series(), attrgetter("model")).items()}
 
     def collect(self) -> Iterator[Metric]:
-        """The gauges, which are worked out when asked for so that a model that is gone leaves none behind."""
+        yield from _request_metrics(self._counters.series())
+        yield from self._model_gauges()
+
+    def _model_gauges(self) -> Iterator[Metric]:
         ready = GaugeMetricFamily("fitserve_model_ready", "1 if the released version answers rightly", labels=["model"])
         drift = GaugeMetricFamily("fitserve_drift_score", "Shift from the training data", labels=[*_LABELS, "column"])
         for name, model in self._catalog.models.items():
@@ -75,22 +56,45 @@ class Metrics(Collector):
                         drift.add_metric([name, str(route.version), column.name], column.score)
         yield from (ready, drift)
 
-    def traffic(self) -> dict[str, Traffic]:
-        sums: dict[str, Sums[tuple[str, float]]] = {}
-        for family in self._workers.collect():  # type: ignore[no-untyped-call]
-            for name, labels, value, *_ in family.samples:
-                sums.setdefault(labels["model"], Sums())[name, float(labels.get("le", 0))] += int(value)
-        return {model: _traffic(counts) for model, counts in sums.items()}
+
+def _request_metrics(series: list[Series]) -> Iterator[Metric]:
+    requests = CounterMetricFamily("fitserve_requests", "Prediction requests", labels=[*_LABELS, "status"])
+    errors = CounterMetricFamily("fitserve_errors", "Prediction requests that were refused or failed", labels=_LABELS)
+    rows = CounterMetricFamily("fitserve_rows", "Rows predicted", labels=_LABELS)
+    latency = HistogramMetricFamily("fitserve_request_seconds", "Time to answer", labels=_LABELS)
+    for labels, group in _grouped(series, attrgetter(*_LABELS)).items():
+        for status, each in _grouped(group, attrgetter("status")).items():
+            requests.add_metric([*labels, str(status)], _up_to(each)[-1])
+        traffic = _traffic(group)
+        errors.add_metric(labels, traffic.errors)
+        rows.add_metric(labels, traffic.rows)
+        buckets = list(zip(_BUCKET_NAMES, _up_to(group), strict=True))
+        latency.add_metric(labels, buckets, sum(each.seconds for each in group))
+    yield from (requests, errors, rows, latency)
 
 
-def _traffic(counts: Sums[tuple[str, float]]) -> Traffic:
-    requests, errors, rows = (counts[f"fitserve_{name}_total", 0] for name in ("requests", "errors", "rows"))
-    up_to = [counts["fitserve_request_seconds_bucket", bound] for bound in _BUCKETS]
-    return Traffic(requests, errors, rows, *(_milliseconds(up_to, share * requests) for share in (0.5, 0.99)))
+def _grouped(series: list[Series], key: Callable[[Series], Any]) -> dict[Any, list[Series]]:
+    groups: dict[Any, list[Series]] = {}
+    for each in sorted(series):
+        groups.setdefault(key(each), []).append(each)
+    return groups
 
 
-def _milliseconds(up_to: list[int], rank: float) -> float | None:
-    for low, high, below, within in zip((0, *_BUCKETS), _BUCKETS, (0, *up_to), up_to, strict=False):
+def _up_to(series: list[Series]) -> list[int]:
+    """How many requests took no longer than each bound."""
+    return list(accumulate(map(sum, zip(*(each.buckets for each in series), strict=True))))
+
+
+def _traffic(series: list[Series]) -> Traffic:
+    up_to = _up_to(series)
+    errors = sum(sum(each.buckets) for each in series if each.status >= 400)
+    rows = sum(each.rows for each in series if each.status < 400)
+    return Traffic(up_to[-1], errors, rows, _milliseconds(up_to, 0.5), _milliseconds(up_to, 0.99))
+
+
+def _milliseconds(up_to: list[int], share: float) -> float | None:
+    rank = share * up_to[-1]
+    for low, high, below, within in zip((0, *BOUNDS), BOUNDS, (0, *up_to), up_to, strict=False):
         if within >= rank > 0:
             return round(1000 * (low + (high - low) * (rank - below) / (within - below)), 3)
     return None

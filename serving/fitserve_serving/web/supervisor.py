@@ -65,7 +65,6 @@ def run_workers(factory: AppFactory, settings: Settings, on_listening: Callable[
     )
     threading.Thread(target=_await_port, args=(settings, on_listening), daemon=True).start()
     with tempfile.TemporaryDirectory(prefix="fitserve-") as shared:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared  # prometheus-client reads it on import
         os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # glibc would keep freed memory for each thread
         server.serve(_worker, partial(_load, factory, settings, Path(shared)), wrap_loader=False)
 
