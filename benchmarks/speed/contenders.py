@@ -1,0 +1,110 @@
+"""Starting each server on the servers' core."""
+
+import json
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.speed import dialects
+from benchmarks.speed.environments import programs
+from tests.support import servers
+
+SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
+PEERS = Path(__file__).with_name("peers")
+
+EMBEDDED = "fitserve, embedded"
+OVER_MODEL_SERVER = "fitserve → fitserve model-server"
+OVER_TF_SERVING = "fitserve → TF Serving"
+TF_SERVING = "TF Serving"
+TUTORIAL = "tutorial gateway → TF Serving"
+PYTHON_PEERS = ("KServe", "MLServer", "MLServer, batching")
+
+# The peers get TensorFlow's fastest setting for small calls, which is fitserve's default.
+_PEER_ENV = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONPATH": str(PEERS), "DO_NOT_TRACK": "1"}
+
+
+class Contender(NamedTuple):
+    name: str
+    dialect: object
+    server: servers.Server
+    behind: servers.Server | None = None
+
+    def mebibytes(self):
+        """Resident memory of all its processes."""
+        roots = [psutil.Process(each.process.pid) for each in (self.server, self.behind) if each]
+        return sum(each.memory_info().rss for root in roots for each in (root, *root.children(recursive=True))) / 2**20
+
+
+@contextmanager
+def on_server_core():
+    """Processes that start in the block stay on the servers' core. This one then moves to the other."""
+    os.sched_setaffinity(0, {SERVER_CORE})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, {LOAD_CORE})
+
+
+def start_ours(models, running):
+    predict = dialects.Instances("/predict/{}")
+    embedded = running.enter_context(servers.stack("embedded", models)).gateway
+    yield Contender(EMBEDDED, predict, embedded)
+    yield Contender(EMBEDDED, dialects.TfServingGrpc(), embedded)
+    split = running.enter_context(servers.stack("model-server", models))
+    yield Contender(OVER_MODEL_SERVER, predict, split.gateway, split.model_server)
+    if servers.TF_SERVING:
+        real = running.enter_context(servers.stack("tf-serving", models))
+        yield Contender(OVER_TF_SERVING, predict, real.gateway, real.model_server)
+
+
+def start_peers(models, running):
+    open_inference = dialects.OpenInferenceGrpc()
+    kserve = running.enter_context(_kserve(models)).wait_for_ports()
+    yield Contender("KServe", dialects.Instances("/v1/models/{}:predict"), kserve)
+    yield Contender("KServe", open_inference, kserve)
+    for name, batching in (("MLServer", {}), ("MLServer, batching", {"max_batch_size": 32, "max_batch_time": 0.002})):
+        mlserver = running.enter_context(_mlserver(models, models.parent / name, batching)).wait_for_ports()
+        for model in ("bp", "houses"):
+            servers.eventually(lambda path=f"/v2/models/{model}/ready", server=mlserver: server.get(path).ok, 300)
+        yield Contender(name, dialects.OpenInferenceJson(), mlserver)
+        yield Contender(name, open_inference, mlserver)
+    if servers.TF_SERVING:
+        real = running.enter_context(servers.model_server(models / "models.native.config", real=True))
+        yield Contender(TF_SERVING, dialects.Instances("/v1/models/{}:predict"), real)
+        yield Contender(TF_SERVING, dialects.TfServingGrpc(), real)
+        tutorial = running.enter_context(_tutorial(real.grpc)).wait_for_ports()
+        yield Contender(TUTORIAL, dialects.Instances("/predict/{}"), tutorial, real)
+
+
+def _kserve(models):
+    http, grpc = servers.free_port(), servers.free_port()
+    flags = ["--http_port", http, "--grpc_port", grpc, "--enable_latency_logging", "false"]
+    command = [programs("kserve") / "python", PEERS / "kserve_server.py", *flags]
+    return servers.Server(command, http_port=http, grpc_port=grpc, env=_PEER_ENV | {"MODELS": str(models)})
+
+
+def _mlserver(models, folder, batching):
+    ports = {name: servers.free_port() for name in ("http_port", "grpc_port", "metrics_port")}
+    for model in ("bp", "houses"):
+        settings = {"name": model, "implementation": "mlserver_runtime.SavedModel", **batching}
+        (folder / model).mkdir(parents=True)
+        (folder / model / "model-settings.json").write_text(
+            json.dumps(settings | {"parameters": {"uri": f"{models}/{model}/1"}})
+        )
+    # On one core, its pool of inference processes would only add a hop.
+    (folder / "settings.json").write_text(
+        json.dumps({"host": "127.0.0.1", "debug": False, "parallel_workers": 0, **ports})
+    )
+    command = [programs("mlserver") / "mlserver", "start", folder]
+    return servers.Server(
+        command, http_port=ports["http_port"], grpc_port=ports["grpc_port"], env=_PEER_ENV, cwd=folder
+    )
+
+
+def _tutorial(backend):
+    port = servers.free_port()
+    command = [programs("tutorial") / "gunicorn", "--bind", f"127.0.0.1:{port}", "--threads", 8, "tutorial_gateway:app"]
+    return servers.Server(command, http_port=port, env=_PEER_ENV | {"BACKEND": backend})

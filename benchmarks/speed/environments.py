@@ -1,0 +1,25 @@
+"""Each peer's own Python environment, kept between runs."""
+
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+HOME = Path.home() / ".cache/fitserve-peers"
+PEERS = {
+    "kserve": ["kserve==0.21.0"],
+    "mlserver": ["mlserver==1.7.1"],
+    "tutorial": ["flask", "gunicorn", "tensorflow-serving-api==2.21.0"],
+}
+
+
+def programs(peer):
+    """The environment's bin folder. It has our TensorFlow, and is installed on first use."""
+    folder, packages = HOME / peer, [*PEERS[peer], f"tensorflow=={version('tensorflow')}"]
+    done = folder / "installed"
+    if not done.exists() or done.read_text().split() != packages:
+        print(f"Installing {peer} in {folder}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *packages], check=True)
+        done.write_text(" ".join(packages))
+    return folder / "bin"
