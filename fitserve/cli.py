@@ -38,6 +38,7 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # what matters in its log comes as an error too
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(arguments, prog_name="fitserve")
     except FitserveError as error:

@@ -99,9 +99,7 @@ def word_ids(folder, words):
     module, index = tf.Module(), tf.lookup.TextFileIndex
     lines = tf.lookup.TextFileInitializer(str(vocabulary), tf.string, index.WHOLE_LINE, tf.int64, index.LINE_NUMBER)
     module.table = tf.lookup.StaticHashTable(lines, -1)
-    save(
-        folder, module, serving_default=(lambda word: {"id": module.table.lookup(word)}, {"word": ("string", [None])})
-    )
+    save(folder, module, serving_default=(lambda word: {"id": module.table.lookup(word)}, {"word": ("string", [None])}))
     vocabulary.unlink()
     return folder
 

@@ -81,7 +81,7 @@ class ServedModel:
 
     def _log_change(self, before: Service, after: Service) -> None:
         if after.health.state != before.health.state and after.health.state in ("failed", "unreachable"):
-            log.warning("%s is %s: %s", self.name, after.health.state, after.health.error)
+            log.warning("%s: %s: %s", self.name, after.health.state, after.health.error)
         elif after.route and after.answers and (after.route is not before.route or not before.answers):
             log.info("%s is served at version %d", self.name, after.route.version)
 

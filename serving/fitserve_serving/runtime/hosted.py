@@ -1,5 +1,6 @@
 """One configured model: keeping its loaded versions in step with its policy and its folders."""
 
+import gc
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -67,6 +68,8 @@ class HostedModel:
             self._ended |= unload
             for version in unload:
                 del self._tried[version]
+        if unload:
+            gc.collect()  # a graph is full of cycles, and a quiet server might never collect it
 
     def _try(self, version: int, snapshot: Snapshot, patient: bool) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +28,8 @@ tf.get_logger().setLevel(logging.ERROR)
 _WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _MAX_WARMUP_REQUESTS = 1000
 _MAX_PREPARED_CALLS = 64
+_ROWS_AT_ONCE = 1024
+_TOO_SLOW = "the model did not answer in time"
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -46,10 +49,8 @@ class Servable:
         )
         self._calls: dict[tuple[str, ...], _Call] = {}
         self.signature_defs = _load(self._session, folder)
-        # Our own models are small and have no loops. The hand-over to a pool, which a timeout needs,
-        # would cost more than they do.
-        ours = CARD_SIGNATURE in self.signature_defs
-        self._run_options = {"inter_op_thread_pool": -1} if ours else {"timeout_in_ms": round(timeout * 1000)}
+        self._timeout = timeout
+        self._is_ours = CARD_SIGNATURE in self.signature_defs
         if warm_up and (folder / _WARMUP_FILE).exists():
             self._warm_up(folder / _WARMUP_FILE)
 
@@ -57,17 +58,30 @@ class Servable:
         """Check `inputs` against the signature, and compute all its outputs or the named ones."""
         call = self._calls.get((signature, *outputs)) or self._prepare(signature, outputs)
         call.signature.check(inputs)
+        feeds = [inputs[spec.name] for spec in call.signature.inputs]
         try:
-            results = call.function(*[inputs[spec.name] for spec in call.signature.inputs])
+            if self._is_ours and max(map(len, feeds)) > _ROWS_AT_ONCE:
+                results = self._in_slices(call, feeds)
+            else:
+                results = call.function(*feeds)
         except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError) as error:
             raise InputError(f"the model refused the input: {_cause(error)}") from None
         except tf.errors.ResourceExhaustedError:
             raise LimitError("the model ran out of memory on this input") from None
         except tf.errors.DeadlineExceededError:
-            raise DeadlineError("the model did not answer in time") from None
+            raise DeadlineError(_TOO_SLOW) from None
         except tf.errors.OpError as error:
             raise ModelError(f"the model failed: {_cause(error)}") from None
         return dict(zip(call.outputs, map(_as_array, results), strict=True))
+
+    def _in_slices(self, call: _Call, feeds: list[Tensor]) -> list[Tensor]:
+        """Our models' rows are independent. Taking a few at a time bounds the memory, and lets the timeout act."""
+        began, slices = time.monotonic(), []
+        for start in range(0, max(map(len, feeds)), _ROWS_AT_ONCE):
+            if 0 < self._timeout < time.monotonic() - began:
+                raise DeadlineError(_TOO_SLOW)
+            slices.append(call.function(*(feed[start : start + _ROWS_AT_ONCE] for feed in feeds)))
+        return [np.concatenate(parts) for parts in zip(*slices, strict=True)]
 
     def _prepare(self, name: str, wanted: Sequence[str]) -> _Call:
         signature, definition = Signature.find(self.signature_defs, name), self.signature_defs[name]
@@ -75,10 +89,12 @@ class Servable:
         if len(set(wanted).intersection(offered)) != len(wanted):
             raise InputError(f"output_filter must name each output at most once, out of: {', '.join(offered)}")
         outputs = list(wanted or offered)
+        # TensorFlow's own timeout needs a hand-over to its thread pool, which costs more than our models do.
+        run_options = {"inter_op_thread_pool": -1} if self._is_ours else {"timeout_in_ms": round(self._timeout * 1000)}
         options = config_pb2.CallableOptions(
             feed=[definition.inputs[spec.name].name for spec in signature.inputs],
             fetch=[definition.outputs[output].name for output in outputs],
-            run_options=self._run_options,
+            run_options=run_options,
         )
         try:
             # Five times as fast as Session.run, which works out feeds and fetches on every call.
