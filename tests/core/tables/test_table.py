@@ -104,7 +104,11 @@ def test_chunks_stay_small_when_cells_are_long():
         ("São Paulo", "cp1252"),
         ("北京", "gb18030"),
         ("Köln 🎨", "utf-8"),
+        ("½", "utf-8"),
+        ("naïve", "utf-8"),
+        ("Köln", "utf-8-sig"),
         ("Köln", "utf-16"),
+        ("Köln", "utf-16-le"),
         ("Köln", "utf-16-be"),
     ],
 )
