@@ -44,10 +44,10 @@ class Compose:
     def __init__(self, folder, project, **variables):
         if shutil.which("docker-compose"):
             program = ["docker-compose"]
-        elif shutil.which("docker"):
+        elif shutil.which("docker") and subprocess.run(["docker", "compose"], capture_output=True).returncode == 0:
             program = ["docker", "compose"]
         else:
-            pytest.skip("Docker Compose is not on PATH")
+            pytest.skip("Docker Compose is not installed")
         self.folder, self.project, self.variables = folder, project, variables
         self._command = [*program, "--project-name", project, "--env-file", os.devnull]
 

@@ -29,7 +29,7 @@ class Window:
 
     @property
     def has_screen(self) -> bool:
-        offscreen = backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)
+        offscreen = backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)  # type: ignore[no-untyped-call]
         return matplotlib.get_backend().lower() not in offscreen
 
     def show(self, curve: FittedCurve, title: str, seconds: float = 0.4) -> None:
