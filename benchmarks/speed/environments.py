@@ -19,7 +19,8 @@ def programs(peer):
     done = folder / "installed"
     if not done.exists() or done.read_text().split() != packages:
         print(f"Installing {peer} in {folder}", flush=True)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *packages], check=True)
+        uv = [sys.executable, "-m", "uv", "--quiet"]  # pip finds no solution for MLServer beside TensorFlow
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *packages], check=True)
         done.write_text(" ".join(packages))
     return folder / "bin"

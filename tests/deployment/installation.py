@@ -1,4 +1,4 @@
-"""fitserve as users install it, away from the checkout. It needs uv and PyPI, so it runs only when it is named:
+"""fitserve as users install it, away from the checkout. It needs PyPI, so it runs only when it is named:
 
 pytest tests/deployment/installation.py
 """
@@ -7,17 +7,19 @@ import json
 import sys
 
 import pytest
+import uv
 
 from tests.deployment.support import BUILT_IN_ANSWERS, predict, run
 from tests.support.servers import Server, eventually, free_port
 
+UV = uv.find_uv_bin()
 BP_ROW, BP_ANSWER = BUILT_IN_ANSWERS["bp"]
 
 
 @pytest.fixture(scope="module")
 def sources(checkout, tmp_path_factory):
     dist = tmp_path_factory.mktemp("dist")
-    run("uv", "build", "--out-dir", dist, "--python", sys.executable, checkout)  # the wheel is built from the sdist
+    run(UV, "build", "--out-dir", dist, "--python", sys.executable, checkout)  # the wheel is built from the sdist
     git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
     for command in (["init"], ["add", "."], ["commit", "--message=Copy the working tree"]):
         run(*git, *command)
@@ -28,9 +30,9 @@ def sources(checkout, tmp_path_factory):
 def install(sources, checkout, tmp_path_factory):
     def into_a_new_venv(requirement, source="wheel"):
         venv = tmp_path_factory.mktemp("venv")
-        run("uv", "venv", "--python", sys.executable, venv)
+        run(UV, "venv", "--python", sys.executable, venv)
         constraints = checkout / "constraints.txt"
-        run("uv", "pip", "install", "--python", venv, "--constraint", constraints, f"{requirement} @ {sources[source]}")
+        run(UV, "pip", "install", "--python", venv, "--constraint", constraints, f"{requirement} @ {sources[source]}")
         return venv / "bin"
 
     return into_a_new_venv
