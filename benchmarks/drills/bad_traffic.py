@@ -45,7 +45,7 @@ def bad_requests(gateway, count, seed=0):
             connection.request("POST", path, _spoil(example, chance), chance.choice(_HEADERS))
             response = connection.getresponse()
             body = response.read()
-            well_formed = response.status == 200 or isinstance(json.loads(body)["error"], str)
+            well_formed = response.status == 200 or body.startswith(b'{"error":"')
             statuses[response.status if well_formed else "malformed error"] += 1
     return dict(statuses)
 

@@ -99,6 +99,8 @@ def flask_app(name: str) -> Flask:
     """An app that leaves our errors to the Edge, and gives its own in the same form."""
     app = Flask(name, static_folder=None)
     app.config["PROPAGATE_EXCEPTIONS"] = True
+    # Flask would redirect a path with a slash too many or too few, in HTML.
+    app.url_map.strict_slashes = app.url_map.merge_slashes = False
 
     @app.errorhandler(HTTPException)
     def in_our_form(error: HTTPException) -> Response:

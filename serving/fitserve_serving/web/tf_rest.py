@@ -29,7 +29,7 @@ def tf_rest_api(backend: Backend) -> Blueprint:
     api = Blueprint("tf_rest", __name__)
 
     @api.route("/v1/", defaults={"path": ""}, methods=_METHODS)
-    @api.route("/v1/<path:path>", methods=_METHODS, merge_slashes=False)
+    @api.route("/v1/<path:path>", methods=_METHODS)
     def dispatch(path: str) -> Response:
         match = _PATH.fullmatch(path)
         call = match["call"].lower() if match else ""

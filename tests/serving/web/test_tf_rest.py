@@ -53,6 +53,13 @@ def test_nan_infinity_and_gzip(server):
     assert others == [math.inf, -math.inf]
 
 
+@pytest.mark.parametrize("path", ["/v1", "/v1/", "/v1//", "/v1//models/line", "/models//line"])
+def test_a_stray_slash_gets_the_error_form_and_no_redirect(gateway, path):
+    reply = gateway.get(path, allow_redirects=False)
+    assert reply.status_code in (400, 404)
+    assert reply.json()["error"]
+
+
 @pytest.mark.parametrize(
     ("method", "path", "body", "status"),
     [
