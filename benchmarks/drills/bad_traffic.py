@@ -28,7 +28,7 @@ _HEADERS += ({"Content-Encoding": "gzip"},)
 
 
 def bad_requests(gateway, count, seed=0):
-    """Statuses of `count` requests that are each model's own example, spoilt at random."""
+    """Statuses of each model's own example, spoilt at random, until `count` were refused. Some stay valid."""
     chance = random.Random(seed)
     examples = []
     for name in (model["name"] for model in gateway.get("/models").json()["models"]):
@@ -38,7 +38,7 @@ def bad_requests(gateway, count, seed=0):
             examples.append((model["tf_serving_call"]["path"], model["tf_serving_call"]["body"]))
     statuses = Counter()
     with closing(http.client.HTTPConnection("127.0.0.1", gateway.http_port, timeout=20)) as connection:
-        for _ in range(count):
+        while statuses.total() - statuses[200] < count:
             path, example = chance.choice(examples)
             if chance.random() < 0.05:
                 path = path[: chance.randrange(1, len(path))] + chance.choice(["", "%00", "/..", "%ff", "?a", "//"])
@@ -130,7 +130,7 @@ def under_memory_cap(gateway, count):
         )
     if gateway.grpc_port:
         result["grpc_limits"] = past_grpc_limits(gateway)
-    time.sleep(5)
+    time.sleep(10)
     same = [worker.pid for worker in gateway.workers()] == [worker.pid for worker in workers]
     return result | {"same_workers": same, "mib_before": before, "mib_after": resident()}
 

@@ -24,6 +24,7 @@ from granian.server import Server
 from fitserve_serving.logs import log_config
 from fitserve_serving.preflight import preflight
 from fitserve_serving.settings import Settings
+from fitserve_serving.web import memory
 
 AppFactory = Callable[[Settings, Path, ExitStack], WSGIApplication]
 """Called in each worker, with a folder that all workers share and a stack that closes after the worker has drained."""
@@ -40,6 +41,7 @@ def run_workers(factory: AppFactory, settings: Settings, on_listening: Callable[
     """Serve until SIGINT or SIGTERM, then drain. A worker that dies is replaced."""
     settings = replace(settings, host=preflight(settings))
     _allow_many_connections()
+    memory.configure_allocators()
     # A fork would copy gRPC's and TensorFlow's state without their threads.
     multiprocessing.set_start_method("spawn", force=True)
     server = Server(
@@ -65,13 +67,13 @@ def run_workers(factory: AppFactory, settings: Settings, on_listening: Callable[
     )
     threading.Thread(target=_await_port, args=(settings, on_listening), daemon=True).start()
     with tempfile.TemporaryDirectory(prefix="fitserve-") as shared:
-        os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # glibc would keep freed memory for each thread
         server.serve(_worker, partial(_load, factory, settings, Path(shared)), wrap_loader=False)
 
 
 def _worker(*arguments: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C during the start is the supervisor's to handle
     threading.Thread(target=_leave_with_supervisor, daemon=True).start()
+    memory.keep_trimming()
     with _worker_cleanup:
         Server._spawn_wsgi_worker(*arguments)
     os._exit(0)  # the interpreter cannot shut down cleanly while a background thread is inside TensorFlow
