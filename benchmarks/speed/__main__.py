@@ -22,6 +22,8 @@ def race(field, models, rounds, seconds):
     samples = {
         (model, rows): workloads.samples(models, model, rows) for model in ("bp", "houses") for rows in (1, 1000)
     }
+    for contender in field:  # a port may be open while its server still imports TensorFlow on the shared core
+        load.measure(contender, samples["bp", 1], 32, 1)
     for _, (model, rows), connections, contender in itertools.product(range(rounds), samples, (32, 1), field):
         # The slowest servers need a second just to work through 32 large requests.
         length = 3 * seconds if rows > 1 and connections > 1 else seconds
