@@ -1,6 +1,7 @@
 """Short forms of `python -m benchmarks.drills`."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -74,3 +75,9 @@ def test_each_limit_refuses_and_held_connections_block_nobody(lines):
         assert set(bad_traffic.past_grpc_limits(stack.gateway).values()) == {"RESOURCE_EXHAUSTED"}
         servers.eventually(lambda: worker.memory_info().rss < at_rest + 50 * 2**20)
         assert bad_traffic.slow_callers(stack.gateway, 600)["statuses"] == {200: 100}
+
+
+def test_the_largest_bodies_at_once_stay_within_the_memory_cap(lines):
+    with servers.stack("embedded", lines) as stack, ThreadPoolExecutor(6) as callers:
+        bad_traffic.cap_memory(stack.gateway)
+        assert set(callers.map(bad_traffic.send_empty_lists, [stack.gateway] * 12)) == {413}

@@ -80,12 +80,17 @@ def past_limits(gateway):
         "rows": _status(gateway, "/predict/line", rows),
         "rows of CSV": _status(gateway, "/predict/line", "1\n" * (MAX_ROWS + 1), {"Content-Type": "text/csv"}),
         "rows on /v1": _status(gateway, "/v1/models/line:predict", f'{{"instances": {rows}}}'),
-        "a body of empty lists": _status(gateway, "/predict/line", b"[" + b"[]," * (_BODY // 3 - 2) + b"[]]"),
+        "a body of empty lists": send_empty_lists(gateway),
         "nesting": _status(gateway, "/predict/line", "[" * 100_000 + "]" * 100_000),
         "nesting on /v1": _status(
             gateway, "/v1/models/line:predict", '{"inputs":' + "[" * 100_000 + "]" * 100_000 + "}"
         ),
     }
+
+
+def send_empty_lists(gateway):
+    """The status of the largest body, in a form that takes much memory once it is parsed."""
+    return _status(gateway, "/predict/line", b"[" + b"[]," * (_BODY // 3 - 2) + b"[]]")
 
 
 def _status(gateway, path, body, headers=None):
@@ -112,8 +117,13 @@ def past_grpc_limits(server):
     }
 
 
+def cap_memory(gateway):
+    """Hold each worker to 1 GiB more than it has now."""
+    for worker in gateway.workers():
+        worker.rlimit(resource.RLIMIT_DATA, (worker.memory_info().data + _CAP, resource.RLIM_INFINITY))
+
+
 def under_memory_cap(gateway, count):
-    """All of the above, with each worker held to 1 GiB more than it has at rest."""
     workers = gateway.workers()
 
     def resident():
@@ -121,8 +131,7 @@ def under_memory_cap(gateway, count):
 
     bad_requests(gateway, 200, seed=1)
     before = resident()
-    for worker in workers:
-        worker.rlimit(resource.RLIMIT_DATA, (worker.memory_info().data + _CAP, resource.RLIM_INFINITY))
+    cap_memory(gateway)
     result = {"statuses": bad_requests(gateway, count), "limits": past_limits(gateway)}
     with ThreadPoolExecutor(8) as callers:
         result["8 callers past each limit at once"] = dict(

@@ -2,51 +2,34 @@
 
 import gzip
 import io
-import threading
 import time
+import traceback
 import zlib
-from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 from wsgiref.types import WSGIEnvironment
 
-from fitserve_core.errors import InputError, LimitError, UnavailableError
+from fitserve_core.errors import InputError, LimitError
 from fitserve_core.limits import MIB
 from fitserve_serving.settings import Settings
 from fitserve_serving.web.exchange import Exchange
+from fitserve_serving.web.quotas import Budget, Tokens
 
 Result = TypeVar("Result")
 
 _CHUNK = 128 * 1024
 _BUFFERED_BODIES = 16
 """The memory for bodies beyond one chunk, as a multiple of the largest body."""
-_LARGE_AT_ONCE = 2
-"""Parsed JSON takes many times the memory of its text, so large bodies take turns."""
-
-
-class _Tokens:
-    """A semaphore that never waits, at a tenth of the cost of threading's."""
-
-    def __init__(self, count: int) -> None:
-        self._free = deque([None] * count)
-
-    def take(self) -> None:
-        try:
-            self._free.pop()
-        except IndexError:
-            raise _busy() from None
-
-    def give_back(self, count: int = 1) -> None:
-        self._free.extend([None] * count)
 
 
 class Intake:
     def __init__(self, settings: Settings) -> None:
         self._limit = settings.max_body_bytes
         self._timeout = settings.timeout
-        self._places = _Tokens(settings.max_queue)
-        self._chunks = _Tokens(_BUFFERED_BODIES * (self._limit // _CHUNK + 1))
-        self._large = threading.Semaphore(_LARGE_AT_ONCE)
+        self._places = Tokens(settings.max_queue)
+        self._chunks = Tokens(_BUFFERED_BODIES * (self._limit // _CHUNK + 1))
+        # Parsed JSON can take over 40 times the memory of its text, so large bodies take turns.
+        self._in_work = Budget(self._limit)
 
     def admit(self, environ: WSGIEnvironment, exchange: Exchange, answer: Callable[[], Result]) -> Result:
         """Set the exchange's body and deadline, then `answer`. A slow upload holds no place in the queue."""
@@ -88,15 +71,16 @@ class Intake:
             exchange.body = b"".join(chunks) if encoding == "identity" else _gunzip(chunks, _CHUNK)
             if len(exchange.body) <= _CHUNK:
                 return answer()
-        if not self._large.acquire(timeout=self._timeout):
-            raise _busy()
-        try:
-            exchange.body = b"".join(chunks) if encoding == "identity" else _gunzip(chunks, self._limit)
-            if len(exchange.body) > self._limit:
-                raise self._too_large()
-            return answer()
-        finally:
-            self._large.release()
+        size = sum(map(len, chunks)) if encoding == "identity" else self._limit
+        with self._in_work.share(size, self._timeout):
+            try:
+                exchange.body = b"".join(chunks) if encoding == "identity" else _gunzip(chunks, self._limit)
+                if len(exchange.body) > self._limit:
+                    raise self._too_large()
+                return answer()
+            except Exception as error:
+                traceback.clear_frames(error.__traceback__)  # or the parsed body would outlive its turn
+                raise
 
     def _too_large(self) -> LimitError:
         return LimitError(f"the body is larger than the limit of {self._limit / MIB:g} MiB; send fewer rows at a time")
@@ -108,7 +92,3 @@ def _gunzip(chunks: list[bytes], most: int) -> bytes:
         return gzip.GzipFile(fileobj=io.BytesIO(b"".join(chunks))).read(most + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"the body is not whole gzip: {error}") from None
-
-
-def _busy() -> UnavailableError:
-    return UnavailableError("the server is too busy; try again in a moment")
