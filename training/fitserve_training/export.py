@@ -14,7 +14,7 @@ from fitserve_core.examples import example_inputs
 from fitserve_core.report import REPORT_FILE
 from fitserve_core.tensors import proto
 from fitserve_training.fitted import Computation, Fitted
-from fitserve_training.framework import saved_model_pb2, tf
+from fitserve_training.framework import saved_model_pb2, system_cause, tf
 
 _PLAIN_NAME = re.compile(r"(?!c[0-9]+$|self$|unknown)[a-z][a-z0-9_]*")
 
@@ -30,7 +30,7 @@ def export(fitted: Fitted, folder: Path) -> None:
         (folder / "assets.extra").mkdir()
         _write_warm_up(folder / "assets.extra/tf_serving_warmup_requests", card)
     except tf.errors.OpError as error:
-        raise StoreError(f"cannot write the model: {error.message}") from None
+        raise StoreError(f"cannot write the model: {system_cause(error)}") from None
     (folder / CARD_FILE).write_bytes(card.to_json())
     (folder / REPORT_FILE).write_bytes(msgspec.json.encode(fitted.report))
     for name, content in fitted.extra_files.items():

@@ -1,7 +1,9 @@
 """TensorFlow and Keras, started quietly. Import them from here."""
 
+import errno
 import logging
 import os
+from typing import Any
 
 from fitserve_core.quiet import starting_tensorflow
 
@@ -18,7 +20,9 @@ tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
 tf.config.experimental.enable_op_determinism()
 
-__all__ = ["describe_framework", "keras", "saved_model_pb2", "tf"]
+__all__ = ["describe_framework", "keras", "saved_model_pb2", "system_cause", "tf"]
+
+_WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
 
 def describe_framework(*, may_use_gpu: bool) -> str:
@@ -26,3 +30,9 @@ def describe_framework(*, may_use_gpu: bool) -> str:
     if _GPUS and may_use_gpu:
         device = f"GPU ({tf.config.experimental.get_device_details(_GPUS[0]).get('device_name')})"
     return f"TensorFlow {tf.__version__} on the {device}"
+
+
+def system_cause(error: Any) -> str:
+    """The system's own words in one of TensorFlow's errors, which buries them among paths and graph nodes."""
+    message: str = error.message
+    return next((words for words in map(os.strerror, _WRITE_FAULTS) if words in message), message.splitlines()[-1])

@@ -17,7 +17,7 @@ from fitserve_core.store.writer import Writer
 from fitserve_core.terminal import printable
 from fitserve_training.export import export
 from fitserve_training.fitted import Fitted, Incumbent, Loaded
-from fitserve_training.framework import describe_framework, tf
+from fitserve_training.framework import describe_framework, system_cause, tf
 from fitserve_training.networks.fit import fit_network
 from fitserve_training.specs import Job
 from fitserve_training.tables.fit import fit_table
@@ -76,7 +76,7 @@ class Trainer:
                 return self._fit_table(job.name, job.spec, released, logs)
             return fit_network(job.spec, self.console, logs, live=self.live)
         except (tf.errors.PermissionDeniedError, tf.errors.ResourceExhaustedError) as error:
-            raise StoreError(f"training stopped: {error.message.splitlines()[-1]}") from None
+            raise StoreError(f"training stopped: {system_cause(error)}") from None
 
     def _fit_table(self, name: str, spec: TableSpec, released: int | None, logs: Path) -> Fitted:
         dataset = load_dataset(spec)
