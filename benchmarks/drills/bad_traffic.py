@@ -45,9 +45,16 @@ def bad_requests(gateway, count, seed=0):
             connection.request("POST", path, _spoil(example, chance), chance.choice(_HEADERS))
             response = connection.getresponse()
             body = response.read()
-            well_formed = response.status == 200 or body.startswith(b'{"error":"')
+            well_formed = response.status == 200 or _is_error_form(body)
             statuses[response.status if well_formed else "malformed error"] += 1
     return dict(statuses)
+
+
+def _is_error_form(body):
+    try:
+        return isinstance(json.loads(body)["error"], str)
+    except (ValueError, KeyError, TypeError):
+        return False
 
 
 def _spoil(example, chance):
