@@ -35,7 +35,7 @@ import fitserve
 from fitserve_core.rows import schema_for
 from fitserve_core.rows.csv import read_csv
 from fitserve_core.store import Store
-from fitserve_serving.runtime.servable import Servable
+from fitserve_serving.backends.embedded.servable import Servable
 
 MISSING = ("", "NA", "?")
 Rows = list[list[str]]

@@ -2,7 +2,6 @@
 
 from fitserve.training import train
 from fitserve_client.client import Client, Prediction
-from fitserve_core.card import Card, Reading
 from fitserve_core.errors import (
     AuthError,
     DeadlineError,
@@ -18,6 +17,7 @@ from fitserve_core.errors import (
     TrainingError,
     UnavailableError,
 )
+from fitserve_core.model.card import Card, Reading
 
 __all__ = [
     "AuthError",

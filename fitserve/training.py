@@ -55,7 +55,7 @@ def find_job(source: str | Path, name: str | None, specs: Path, table: dict[str,
 def run_job(job: "Job", models: Path, *, live: bool = False, quiet: bool = False) -> "Trained":
     require("train", "Training")
     from fitserve_core.store import Store
-    from fitserve_serving.runtime.servable import Servable
+    from fitserve_serving.backends.embedded.servable import Servable
     from fitserve_training.trainer import Trainer
 
     return Trainer(Store(models), Servable, console(quiet=quiet), live).train(job)

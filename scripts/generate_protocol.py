@@ -1,4 +1,4 @@
-"""Rewrite fitserve_core/protocol.binpb from the installed tensorflow-serving-api.
+"""Rewrite fitserve_core/wire/protocol.binpb from the installed tensorflow-serving-api.
 
 The messages it describes are those of TensorFlow and TensorFlow Serving (Apache License 2.0).
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from tensorflow_serving.apis import model_service_pb2, prediction_log_pb2, prediction_service_pb2
 
-TARGET = Path(__file__).parents[1] / "core/fitserve_core/protocol.binpb"
+TARGET = Path(__file__).parents[1] / "core/fitserve_core/wire/protocol.binpb"
 
 
 def descriptor_set() -> FileDescriptorSet:

@@ -33,7 +33,7 @@ def foreign(tmp_path_factory):
 @pytest.fixture(scope="session")
 def models(tmp_path_factory, foreign):
     """A store with the built-in networks, the example table's model and the foreign models. Do not change it."""
-    from fitserve_serving.runtime.importing import add_model
+    from fitserve_serving.backends.embedded.importing import add_model
 
     root = tmp_path_factory.mktemp("store") / "models"
     for name in ("bp", "quadratic", "quadratic-wide"):

@@ -13,8 +13,8 @@ from contextlib import ExitStack, closing, suppress
 
 import grpc
 
-from fitserve_core import protocol
 from fitserve_core.limits import MAX_MESSAGE_BYTES, MAX_ROWS, MIB
+from fitserve_core.wire import protocol
 from fitserve_serving.settings import Settings
 
 _BODY = Settings().max_body_bytes

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.drills import commands
 from fitserve_core.store import Store
-from fitserve_serving.runtime.config import read_config_file
-from fitserve_serving.runtime.servable import Servable
+from fitserve_serving.backends.embedded.config import read_config_file
+from fitserve_serving.backends.embedded.servable import Servable
 
 
 def writers(scratch):

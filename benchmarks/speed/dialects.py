@@ -8,8 +8,7 @@ import numpy as np
 from google.protobuf import descriptor_pool, message_factory
 
 from benchmarks.speed.environments import programs
-from fitserve_core import protocol
-from fitserve_core.tensors import proto
+from fitserve_core.wire import proto, protocol
 
 _DATATYPES = {"float32": "FP32", "float64": "FP64", "object": "BYTES"}
 

@@ -11,11 +11,11 @@ import orjson
 
 from fitserve_client.connection import Connection
 from fitserve_core.backend import ModelSpec
-from fitserve_core.card import CARD_SIGNATURE, Card, Reading
 from fitserve_core.errors import Detail, InputError, NotFoundError
+from fitserve_core.model.card import CARD_SIGNATURE, Card, Reading
 from fitserve_core.rows import Batch, Schema, read_rows, schema_for
 from fitserve_core.rows.reply import reply_json
-from fitserve_core.signatures import card_from_signatures
+from fitserve_core.wire.signatures import card_from_signatures
 
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored

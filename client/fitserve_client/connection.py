@@ -7,10 +7,10 @@ from pathlib import Path
 
 import grpc
 
-from fitserve_core import errors, protocol
+from fitserve_core import errors
 from fitserve_core.backend import ModelSpec, VersionStatus
-from fitserve_core.protocol import Message
-from fitserve_core.tensors import Tensors, proto
+from fitserve_core.wire import Tensors, proto, protocol
+from fitserve_core.wire.protocol import Message
 
 _ERRORS: dict[str, type[errors.FitserveError]] = {
     error.code: error

@@ -9,14 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from fitserve_core.card import Card, Reading
 from fitserve_core.errors import InputError
+from fitserve_core.model.card import Card, Reading
 from fitserve_core.rows import Batch, schema_for
 from fitserve_core.rows.batches import Batcher, wanted_columns
 from fitserve_core.rows.scored import ScoredWriter
-from fitserve_core.tables.cells import quote, quote_all
-from fitserve_core.tables.files import file_source
-from fitserve_core.tables.table import Skipped
+from fitserve_core.tabular.cells import quote, quote_all
+from fitserve_core.tabular.files import file_source
+from fitserve_core.tabular.table import Skipped
 
 _MOST_NOTICES = 10
 _OTHER_FORMATS = {".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".gz", ".zip"}

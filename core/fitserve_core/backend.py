@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from fitserve_core.card import DEFAULT_SIGNATURE
 from fitserve_core.errors import InputError
-from fitserve_core.protocol import GetModelStatusResponse, Message
-from fitserve_core.tensors import Tensors
+from fitserve_core.model.card import DEFAULT_SIGNATURE
+from fitserve_core.wire import Tensors
+from fitserve_core.wire.protocol import GetModelStatusResponse, Message
 
 
 class ModelSpec(NamedTuple):

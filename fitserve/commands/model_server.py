@@ -30,10 +30,10 @@ def model_server(
 ) -> None:
     """Run the embedded model server alone, with the flags of tensorflow_model_server."""
     require("all", "The embedded model server")
-    from fitserve_serving.runtime.config import read_config_file
-    from fitserve_serving.runtime.flags import check_other_flags
-    from fitserve_serving.runtime.source import Source, single_model
-    from fitserve_serving.runtime.standalone import run_model_server
+    from fitserve_serving.backends.embedded.config import read_config_file
+    from fitserve_serving.backends.embedded.flags import check_other_flags
+    from fitserve_serving.backends.embedded.source import Source, single_model
+    from fitserve_serving.backends.embedded.standalone import run_model_server
 
     check_other_flags(context.args)
     if config_file:

@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 from fitserve.commands import options, say
 from fitserve_client.client import DEFAULT_SERVER, Client
-from fitserve_core.card import Reading
 from fitserve_core.errors import InputError
-from fitserve_core.jsontext import parse_strict
+from fitserve_core.model.card import Reading
 from fitserve_core.terminal import console
+from fitserve_core.wire.jsontext import parse_strict
 
 
 def predict(

@@ -11,8 +11,8 @@ from typer import Argument, Option
 from fitserve.commands import complain, options, say
 from fitserve.extras import require
 from fitserve.training import DEFAULT_MODELS, DEFAULT_SPECS, find_job, run_job
-from fitserve_core.card import Task
 from fitserve_core.errors import FitserveError, InputError
+from fitserve_core.model.card import Task
 
 if TYPE_CHECKING:
     from fitserve_training.specs import Job

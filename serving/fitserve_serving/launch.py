@@ -10,8 +10,8 @@ from wsgiref.types import WSGIApplication
 
 from fitserve_client.connection import Connection
 from fitserve_core.store import Store
+from fitserve_serving.backends.embedded.source import store_source
 from fitserve_serving.gateway.app import create_app
-from fitserve_serving.runtime.source import store_source
 from fitserve_serving.settings import Settings
 from fitserve_serving.web.supervisor import run_workers
 
@@ -41,6 +41,6 @@ def _worker_app(
     if remote:
         return create_app(store, remote.connect(), settings, shared, merge=True)
 
-    from fitserve_serving.runtime.start import start_runtime  # only this worker needs TensorFlow
+    from fitserve_serving.backends.embedded.start import start_runtime  # only this worker needs TensorFlow
 
     return create_app(store, start_runtime(store_source(store), settings, cleanup), settings, shared, merge=False)

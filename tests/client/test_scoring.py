@@ -5,9 +5,9 @@ import openpyxl
 import pytest
 
 from fitserve_client.scoring import score_file
-from fitserve_core.card import Reading
 from fitserve_core.errors import InputError, UnavailableError
-from tests.core.tables.cards import AREA, CITY, SOLD, doubling, table_card
+from fitserve_core.model.card import Reading
+from tests.core.tabular.cards import AREA, CITY, SOLD, doubling, table_card
 
 HOUSES = table_card(AREA, CITY)
 

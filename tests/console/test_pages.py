@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from fitserve_core.card import CARD_FILE
+from fitserve_core.model.card import CARD_FILE
 from tests.support import servers
 
 TABS = ("playground", "network", "report", "drift", "versions")

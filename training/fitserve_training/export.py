@@ -7,12 +7,11 @@ from typing import Any
 
 import msgspec
 
-from fitserve_core import protocol
-from fitserve_core.card import CARD_FILE, CARD_SIGNATURE, DEFAULT_SIGNATURE, Card
 from fitserve_core.errors import StoreError
-from fitserve_core.examples import example_inputs
-from fitserve_core.report import REPORT_FILE
-from fitserve_core.tensors import proto
+from fitserve_core.model.card import CARD_FILE, CARD_SIGNATURE, DEFAULT_SIGNATURE, Card
+from fitserve_core.model.examples import example_inputs
+from fitserve_core.model.report import REPORT_FILE
+from fitserve_core.wire import proto, protocol
 from fitserve_training.fitted import Computation, Fitted
 from fitserve_training.framework import saved_model_pb2, system_cause, tf
 

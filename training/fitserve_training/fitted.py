@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from fitserve_core.card import DEFAULT_SIGNATURE, Card
-from fitserve_core.report import Report
-from fitserve_core.tensors import Tensors
+from fitserve_core.model.card import DEFAULT_SIGNATURE, Card
+from fitserve_core.model.report import Report
+from fitserve_core.wire import Tensors
 
 Computation = Callable[[dict[str, Any]], dict[str, Any]]
 """TensorFlow operations from the card's inputs, by name, to named outputs."""

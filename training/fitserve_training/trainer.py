@@ -9,9 +9,9 @@ import msgspec
 from rich.console import Console
 from rich.table import Table
 
-from fitserve_core.card import Card
 from fitserve_core.errors import ModelError, StoreError
-from fitserve_core.examples import check_examples
+from fitserve_core.model.card import Card
+from fitserve_core.model.examples import check_examples
 from fitserve_core.store import Store
 from fitserve_core.store.writer import Writer
 from fitserve_core.terminal import printable

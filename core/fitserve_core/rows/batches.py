@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fitserve_core.card import Card, Column, ColumnKind, Reading
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.model.card import Card, Column, ColumnKind, Reading
 from fitserve_core.rows.flat import FlatInputs
 from fitserve_core.rows.schema import Batch, Schema
 from fitserve_core.rows.table import TableSchema
-from fitserve_core.tables.cells import Cell, plural, quote, quote_all
-from fitserve_core.tables.names import locate, suggest
-from fitserve_core.tables.reader import DECIMAL_MARKS, NOUNS, CellReader, is_missing
-from fitserve_core.tables.source import Source
-from fitserve_core.tables.table import Chunk, Table
+from fitserve_core.tabular.cells import Cell, plural, quote, quote_all
+from fitserve_core.tabular.names import locate, suggest
+from fitserve_core.tabular.reader import DECIMAL_MARKS, NOUNS, CellReader, is_missing
+from fitserve_core.tabular.source import Source
+from fitserve_core.tabular.table import Chunk, Table
 
 _OUTSIDE = "is outside the training range"
 _NEVER_MISSING = "is missing, which it never was in training"

@@ -3,14 +3,14 @@
 import io
 from typing import Any
 
-from fitserve_core.card import Card, Reading
 from fitserve_core.errors import Detail, InputError, LimitError
 from fitserve_core.limits import MAX_DETAILS, MAX_ROWS
+from fitserve_core.model.card import Card, Reading
 from fitserve_core.rows.batches import Batcher, wanted_columns
 from fitserve_core.rows.schema import Schema
 from fitserve_core.rows.scored import ScoredWriter
-from fitserve_core.tables.files import body_source
-from fitserve_core.tables.table import Chunk, Skipped
+from fitserve_core.tabular.files import body_source
+from fitserve_core.tabular.table import Chunk, Skipped
 
 MAX_CELLS = 5_000_000
 MAX_LINES = 5 * MAX_ROWS

@@ -3,7 +3,7 @@
 import base64
 from typing import Any
 
-from fitserve_core.card import Card
+from fitserve_core.model.card import Card
 
 
 def example_row(card: Card) -> Any:

@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from fitserve_core.card import Column
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
-from fitserve_core.tables.cells import NO_VALUE, Vocabulary, clean, is_blank, quote, truth
-from fitserve_core.tables.dates import from_days, parse_iso, spell
-from fitserve_core.tensors import Tensor
-from fitserve_core.tensors.nested import describe
+from fitserve_core.model.card import Column
+from fitserve_core.tabular.cells import NO_VALUE, Vocabulary, clean, is_blank, quote, truth
+from fitserve_core.tabular.dates import from_days, parse_iso, spell
+from fitserve_core.wire import Tensor
+from fitserve_core.wire.nested import describe
 
 _FEW = 32
 """Up to this many values, builtins are faster than NumPy."""

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fitserve_core.card import Card, Column, ColumnKind, TensorSpec
 from fitserve_core.errors import InputError
-from fitserve_core.tables.cells import Cell, clean, quote
-from fitserve_core.tables.source import MAX_COLUMNS
-from fitserve_core.tensors.dtypes import DTYPES
+from fitserve_core.model.card import Card, Column, ColumnKind, TensorSpec
+from fitserve_core.tabular.cells import Cell, clean, quote
+from fitserve_core.tabular.source import MAX_COLUMNS
+from fitserve_core.wire.dtypes import DTYPES
 
 _INTEGER = re.compile(r"\s*-?[0-9]{1,20}\s*")
 _KINDS: dict[str, ColumnKind] = {"string": "category", "bool": "boolean"}

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 from fitserve_core.errors import Detail
-from fitserve_core.tensors import Tensors
+from fitserve_core.wire import Tensors
 
 
 class Batch(NamedTuple):

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fitserve_core.card import Card
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.model.card import Card
 from fitserve_core.rows.fields import Field, field_for
 from fitserve_core.rows.schema import Batch
-from fitserve_core.tables.cells import plural, quote, quote_all
-from fitserve_core.tensors import Tensor, Tensors
-from fitserve_core.tensors.nested import all_finite, describe
+from fitserve_core.tabular.cells import plural, quote, quote_all
+from fitserve_core.wire import Tensor, Tensors
+from fitserve_core.wire.nested import all_finite, describe
 
 Unusual = list[tuple[Field, Sequence[int]]]
 """The fields that have rows unlike training's, with all those rows."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fitserve_core.card import Card, TensorSpec
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.model.card import Card, TensorSpec
 from fitserve_core.rows.schema import Batch
-from fitserve_core.tensors import Tensor, Tensors, nested
+from fitserve_core.wire import Tensor, Tensors, nested
 
 
 class TensorSchema:

@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 from google.protobuf import text_format
 
-from fitserve_core import protocol
 from fitserve_core.store.release import Release
+from fitserve_core.wire import protocol
 
 
 def canary_name(model: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fitserve_core import documents
 from fitserve_core.errors import StoreError
+from fitserve_core.model import documents
 
 
 class Canary(Struct, frozen=True):

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fitserve_core import documents
-from fitserve_core.card import Card
 from fitserve_core.errors import InputError, NewerFormatError, NotFoundError, StoreError
+from fitserve_core.model import documents
+from fitserve_core.model.card import Card
 from fitserve_core.store.release import Release
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")

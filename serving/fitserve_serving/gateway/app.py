@@ -6,14 +6,14 @@ from wsgiref.types import WSGIApplication
 
 from fitserve_core.backend import Backend
 from fitserve_core.store import Store
+from fitserve_serving.console import console_routes, is_console_path
 from fitserve_serving.gateway.catalog import Catalog
-from fitserve_serving.gateway.console import console_routes, is_console_path
-from fitserve_serving.gateway.counters import Counters
-from fitserve_serving.gateway.drift import DriftWatch
-from fitserve_serving.gateway.metrics import Metrics
 from fitserve_serving.gateway.model_routes import model_routes
 from fitserve_serving.gateway.openapi import openapi_routes
 from fitserve_serving.gateway.predict_route import PredictRoute
+from fitserve_serving.monitoring.counters import Counters
+from fitserve_serving.monitoring.drift import DriftWatch
+from fitserve_serving.monitoring.metrics import Metrics
 from fitserve_serving.periodic import repeat
 from fitserve_serving.settings import Settings
 from fitserve_serving.web.edge import Edge, flask_app

@@ -9,7 +9,7 @@ import numpy as np
 
 from fitserve_core.errors import DeadlineError, InputError, ModelError
 from fitserve_core.rows import Batch
-from fitserve_core.tensors import Tensors
+from fitserve_core.wire import Tensors
 
 Send = Callable[[Tensors, float], Tensors]
 

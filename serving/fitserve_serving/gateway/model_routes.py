@@ -5,13 +5,13 @@ from msgspec.structs import asdict, replace
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from fitserve_core.errors import StoreError, UnavailableError
-from fitserve_core.report import read_report
+from fitserve_core.model.report import read_report
 from fitserve_core.rows.example import example_row, tf_serving_call
 from fitserve_core.store.summary import summarise
 from fitserve_serving.gateway.catalog import Catalog, ServedModel
-from fitserve_serving.gateway.drift import Drift, DriftWatch
-from fitserve_serving.gateway.metrics import Metrics, Traffic
 from fitserve_serving.gateway.replies import ModelDetails, ModelList, ModelOverview, Status, VersionDetails
+from fitserve_serving.monitoring.drift import Drift, DriftWatch
+from fitserve_serving.monitoring.metrics import Metrics, Traffic
 from fitserve_serving.web.edge import json_response
 
 

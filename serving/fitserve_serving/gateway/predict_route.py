@@ -7,14 +7,14 @@ from werkzeug.datastructures import MIMEAccept
 from werkzeug.http import parse_accept_header
 
 from fitserve_core.errors import InputError
-from fitserve_core.jsontext import parse_strict
 from fitserve_core.rows import Batch, read_rows
 from fitserve_core.rows.csv import CsvRows, read_csv
 from fitserve_core.rows.reply import reply_json
+from fitserve_core.wire.jsontext import parse_strict
 from fitserve_serving.gateway.catalog import Catalog
-from fitserve_serving.gateway.drift import DriftWatch
 from fitserve_serving.gateway.prediction import predict
 from fitserve_serving.gateway.route import Route
+from fitserve_serving.monitoring.drift import DriftWatch
 from fitserve_serving.web.edge import JSON
 from fitserve_serving.web.exchange import exchange_of
 

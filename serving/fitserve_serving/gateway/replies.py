@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from fitserve_core.card import Card, Target
 from fitserve_core.errors import Detail
-from fitserve_core.report import Report
+from fitserve_core.model.card import Card, Target
+from fitserve_core.model.report import Report
 from fitserve_core.store.summary import ModelSummary
-from fitserve_serving.gateway.drift import Drift
-from fitserve_serving.gateway.metrics import Traffic
 from fitserve_serving.gateway.slot import State
+from fitserve_serving.monitoring.drift import Drift
+from fitserve_serving.monitoring.metrics import Traffic
 
 
 class ModelOverview(ModelSummary, kw_only=True):

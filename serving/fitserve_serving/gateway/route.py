@@ -1,9 +1,9 @@
 """One version in service: its card, and calls to the backend that are pinned to it."""
 
 from fitserve_core.backend import Backend, ModelSpec
-from fitserve_core.card import Card
+from fitserve_core.model.card import Card
 from fitserve_core.rows import Batch, schema_for
-from fitserve_core.tensors import Tensors
+from fitserve_core.wire import Tensors
 from fitserve_serving.gateway.merging import Merger
 
 

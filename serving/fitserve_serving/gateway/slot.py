@@ -6,9 +6,9 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from fitserve_core.backend import Backend, ModelSpec
-from fitserve_core.card import Card
 from fitserve_core.errors import AuthError, DeadlineError, FitserveError, NotFoundError, UnavailableError
-from fitserve_core.examples import check_examples
+from fitserve_core.model.card import Card
+from fitserve_core.model.examples import check_examples
 from fitserve_serving.gateway.route import Route
 
 State = Literal["ready", "loading", "failed", "unreachable", "unreleased"]

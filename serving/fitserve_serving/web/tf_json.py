@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from fitserve_core.card import DEFAULT_SIGNATURE
 from fitserve_core.errors import InputError, LimitError
-from fitserve_core.jsontext import parse_with_nan
 from fitserve_core.limits import MAX_ROWS
-from fitserve_core.signatures import Signature
-from fitserve_core.tensors import Tensor, Tensors, nested
+from fitserve_core.model.card import DEFAULT_SIGNATURE
+from fitserve_core.wire import Tensor, Tensors, nested
+from fitserve_core.wire.jsontext import parse_with_nan
+from fitserve_core.wire.signatures import Signature
 
 
 class PredictBody(NamedTuple):

@@ -9,9 +9,9 @@ from google.protobuf.json_format import MessageToDict
 
 from fitserve_core.backend import Backend, ModelSpec, status_message
 from fitserve_core.errors import InputError, NotFoundError, UnsupportedError
-from fitserve_core.jsontext import write_with_nan
-from fitserve_core.protocol import Message
-from fitserve_core.signatures import Signature
+from fitserve_core.wire.jsontext import write_with_nan
+from fitserve_core.wire.protocol import Message
+from fitserve_core.wire.signatures import Signature
 from fitserve_serving.web.edge import JSON
 from fitserve_serving.web.exchange import Exchange, exchange_of
 from fitserve_serving.web.tf_json import PredictBody

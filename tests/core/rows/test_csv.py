@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from fitserve_core.card import Column, Reading
 from fitserve_core.errors import InputError, LimitError
+from fitserve_core.model.card import Column, Reading
 from fitserve_core.rows import schema_for
 from fitserve_core.rows.csv import read_csv
-from tests.core.tables.cards import AREA, CITY, GARDEN, SOLD, doubling, table_card, tensor_card
+from tests.core.tabular.cards import AREA, CITY, GARDEN, SOLD, doubling, table_card, tensor_card
 
 HOUSES = table_card(AREA, CITY)
 PAIRS = tensor_card(("x", "float32", (None, 2)))

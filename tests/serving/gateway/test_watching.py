@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fitserve_serving.gateway.drift.score import THRESHOLD, shift_score
+from fitserve_serving.monitoring.drift.score import THRESHOLD, shift_score
 from tests.conftest import HOUSES
 from tests.support import servers
 from tests.support.servers import eventually

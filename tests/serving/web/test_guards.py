@@ -13,7 +13,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import fitserve
 from fitserve_core.store import Store
-from fitserve_serving.runtime.importing import add_model
+from fitserve_serving.backends.embedded.importing import add_model
 from tests.support import servers
 from tests.support.servers import eventually
 

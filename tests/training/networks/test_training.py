@@ -6,9 +6,9 @@ from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fitserve
-from fitserve_core.report import read_report
+from fitserve_core.model.report import read_report
 from fitserve_core.store import Store
-from fitserve_serving.runtime.servable import Servable
+from fitserve_serving.backends.embedded.servable import Servable
 from fitserve_training.specs import BUILT_IN
 from tests.support import servers
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
-from fitserve_serving.runtime.servable import Servable
+from fitserve_serving.backends.embedded.servable import Servable
 from fitserve_training.export import export
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.fit import fit_table

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from fitserve_core.card import Column, Reading, Target
-from fitserve_core.statistics import describe_numbers
+from fitserve_core.model.card import Column, Reading, Target
+from fitserve_core.model.statistics import describe_numbers
 from fitserve_training.tables.dataset import Dataset
 
 

@@ -3,7 +3,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fitserve_core.errors import InputError
-from fitserve_core.examples import check_examples, example_inputs
+from fitserve_core.model.examples import check_examples, example_inputs
 from fitserve_training.tables.rows import take_rows
 from tests.training.tables.datasets import dataset, texts
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from fitserve_core.card import Target
+from fitserve_core.model.card import Target
 from fitserve_training.tables import gate
 from fitserve_training.tables.losses import Losses
 from fitserve_training.tables.rows import take_rows

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from fitserve_core.card import Reading
 from fitserve_core.errors import InputError
+from fitserve_core.model.card import Reading
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.understand import load_dataset
 

@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 from rich.console import Console
 
-from fitserve_core import examples
-from fitserve_core.card import ACTIVATIONS_SIGNATURE, Card, Column, Layer, Score, TensorSpec
 from fitserve_core.errors import TrainingError
-from fitserve_core.report import Report, Weights
-from fitserve_core.statistics import describe_numbers
-from fitserve_core.tensors import nested
+from fitserve_core.model import examples
+from fitserve_core.model.card import ACTIVATIONS_SIGNATURE, Card, Column, Layer, Score, TensorSpec
+from fitserve_core.model.report import Report, Weights
+from fitserve_core.model.statistics import describe_numbers
+from fitserve_core.wire import nested
 from fitserve_training.fitted import Fitted
 from fitserve_training.networks.data import Floats, Parameters, first_parameters, make_points
 from fitserve_training.networks.network import forward

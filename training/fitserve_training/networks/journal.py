@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fitserve_core.report import FitFrame, FittedCurve, LossCurve
+from fitserve_core.model.report import FitFrame, FittedCurve, LossCurve
 from fitserve_training.framework import tf
 from fitserve_training.networks.data import Points
 from fitserve_training.networks.network import Descent

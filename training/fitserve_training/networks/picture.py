@@ -7,7 +7,7 @@ import matplotlib
 from matplotlib.backends.registry import BackendFilter, backend_registry
 from matplotlib.figure import Figure
 
-from fitserve_core.report import FittedCurve
+from fitserve_core.model.report import FittedCurve
 
 _SIZE = (7, 4.5)
 

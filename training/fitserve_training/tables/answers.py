@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.card import Column, ColumnKind, Target
 from fitserve_core.errors import InputError, LimitError
-from fitserve_core.tables.cells import clean, plural, quote, quote_all
-from fitserve_core.tables.reader import CellReader
+from fitserve_core.model.card import Column, ColumnKind, Target
+from fitserve_core.tabular.cells import clean, plural, quote, quote_all
+from fitserve_core.tabular.reader import CellReader
 from fitserve_training.tables.categories import gather
 from fitserve_training.tables.contents import Contents
 from fitserve_training.tables.inputs import are_few, describe_numbers_briefly, report_strays

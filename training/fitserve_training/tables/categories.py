@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.card import Column, ColumnKind
-from fitserve_core.tables.cells import NO_VALUE, identity
+from fitserve_core.model.card import Column, ColumnKind
+from fitserve_core.tabular.cells import NO_VALUE, identity
 
 MAX_CATEGORIES = 10_000
 _REGION_CODE = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")

@@ -7,10 +7,10 @@ from itertools import compress
 from pathlib import Path
 
 from fitserve_core.errors import InputError, LimitError
-from fitserve_core.tables.cells import Cell, quote
-from fitserve_core.tables.files import file_source
-from fitserve_core.tables.names import locate, suggest
-from fitserve_core.tables.table import Skipped, Table
+from fitserve_core.tabular.cells import Cell, quote
+from fitserve_core.tabular.files import file_source
+from fitserve_core.tabular.names import locate, suggest
+from fitserve_core.tabular.table import Skipped, Table
 from fitserve_training.tables.spec import TableSpec
 
 MAX_CELLS = 100_000_000

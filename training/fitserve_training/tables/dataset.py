@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fitserve_core.card import Column, Reading, Target
-from fitserve_core.report import ColumnNote
+from fitserve_core.model.card import Column, Reading, Target
+from fitserve_core.model.report import ColumnNote
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fitserve_core.report import LossCurve
+from fitserve_core.model.report import LossCurve
 from fitserve_training.framework import tf
 from fitserve_training.tables.calibration import best_temperature
 from fitserve_training.tables.dataset import Dataset

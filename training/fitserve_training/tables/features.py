@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.card import Column
+from fitserve_core.model.card import Column
 from fitserve_training.framework import tf
 from fitserve_training.tables.dates import PARTS, date_parts
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from fitserve_core.card import Card
+from fitserve_core.model.card import Card
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.figures import figure

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fitserve_core.card import Column, Target, TensorSpec
+from fitserve_core.model.card import Column, Target, TensorSpec
 from fitserve_training.fitted import Computation
 from fitserve_training.framework import tf
 from fitserve_training.tables.calibration import conformal_margin

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.card import Column, ColumnKind
 from fitserve_core.errors import InputError
-from fitserve_core.statistics import describe_numbers
-from fitserve_core.tables.cells import clean, plural, quote, quote_all
-from fitserve_core.tables.dates import from_days, to_days
-from fitserve_core.tables.reader import NOUNS, CellReader, is_missing
+from fitserve_core.model.card import Column, ColumnKind
+from fitserve_core.model.statistics import describe_numbers
+from fitserve_core.tabular.cells import clean, plural, quote, quote_all
+from fitserve_core.tabular.dates import from_days, to_days
+from fitserve_core.tabular.reader import NOUNS, CellReader, is_missing
 from fitserve_training.tables import kinds
 from fitserve_training.tables.categories import describe_categories, gather, why_not_categories
 from fitserve_training.tables.contents import Contents

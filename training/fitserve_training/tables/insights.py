@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fitserve_core.report import Agreement
+from fitserve_core.model.report import Agreement
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.ensemble import Ensemble
 from fitserve_training.tables.features import Cells, Floats, Indices

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.card import ColumnKind
-from fitserve_core.tables.cells import Cell, clean, is_blank
-from fitserve_core.tables.dates import parse_date
-from fitserve_core.tables.numbers import is_amount, parse_number
-from fitserve_core.tables.reader import Markers
+from fitserve_core.model.card import ColumnKind
+from fitserve_core.tabular.cells import Cell, clean, is_blank
+from fitserve_core.tabular.dates import parse_date
+from fitserve_core.tabular.numbers import is_amount, parse_number
+from fitserve_core.tabular.reader import Markers
 
 _SAMPLE = 1000
 _ZERO_PADDED = re.compile(r"0\d{3,}")

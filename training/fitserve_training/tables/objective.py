@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.card import Target
+from fitserve_core.model.card import Target
 from fitserve_training.framework import tf
 
 

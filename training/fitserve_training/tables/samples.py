@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fitserve_core.card import Column
-from fitserve_core.tensors import Tensors
+from fitserve_core.model.card import Column
+from fitserve_core.wire import Tensors
 
 
 def made_up_rows(columns: tuple[Column, ...]) -> Tensors:

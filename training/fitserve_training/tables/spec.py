@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from fitserve_core.card import ColumnKind, Task
+from fitserve_core.model.card import ColumnKind, Task
 
 
 class TableSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

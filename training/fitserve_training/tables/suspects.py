@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.card import Task
+from fitserve_core.model.card import Task
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
 _UNEXPLAINED = {"regression": 0.015, "classification": 0.03}

@@ -5,8 +5,8 @@ from importlib.metadata import version
 
 import msgspec
 
-from fitserve_core.card import Card
 from fitserve_core.errors import StoreError
+from fitserve_core.model.card import Card
 from fitserve_core.store import Store
 from fitserve_serving.gateway.openapi import operations
 from fitserve_serving.gateway.openapi.rows import record_schema

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
-from fitserve_core.card import Card
+from fitserve_core.model.card import Card
 from fitserve_core.rows.example import example_row
 from fitserve_serving.gateway.openapi.rows import fixed_rows, prediction_schema, request_schema
 from fitserve_serving.gateway.openapi.schemas import Json, any_of, list_of, record, ref

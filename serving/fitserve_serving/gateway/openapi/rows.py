@@ -1,7 +1,7 @@
 """A card's requests and predictions as JSON Schema. It mirrors `fitserve_core.rows`; Schemathesis compares the two."""
 
-from fitserve_core.card import Card, TensorSpec
 from fitserve_core.limits import MAX_ROWS
+from fitserve_core.model.card import Card, TensorSpec
 from fitserve_serving.gateway.openapi.schemas import Json, any_of, list_of, record, titled
 from fitserve_serving.gateway.openapi.values import cell, element, of_any_rank
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fitserve_core.card import Column
-from fitserve_core.tables.cells import TRUTH
-from fitserve_core.tensors.dtypes import DTYPES
+from fitserve_core.model.card import Column
+from fitserve_core.tabular.cells import TRUTH
+from fitserve_core.wire.dtypes import DTYPES
 from fitserve_serving.gateway.openapi.schemas import Json, any_of, record, ref
 
 _MOST_EXAMPLES = 20

@@ -1,0 +1,139 @@
+"""The card: what a version takes, what it gives, and how good it is.
+
+Callers can read a card, so it holds statistics and made-up examples, never rows or paths of the user's.
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from fitserve_core.errors import StoreError
+from fitserve_core.model import documents
+
+CARD_FILE = "assets.extra/card.json"
+DEFAULT_SIGNATURE = "serving_default"
+CARD_SIGNATURE = "fitserve_card"
+"""Takes a string vector `unused` and gives the card's JSON as the one element of `card`."""
+ACTIVATIONS_SIGNATURE = "activations"
+"""On a network: takes `inputs` and gives each layer's activations as `layer_1`, `layer_2` and so on."""
+
+ColumnKind = Literal["number", "category", "boolean", "date"]
+Task = Literal["regression", "classification"]
+
+
+class TensorSpec(Struct, frozen=True):
+    name: str
+    dtype: str
+    """A NumPy name such as "float32", or "string"."""
+    shape: tuple[int | None, ...] | None
+    """None for a dimension of any size, or in place of the shape for any rank."""
+
+
+class Column(Struct, frozen=True, omit_defaults=True):
+    """One column of a table, or one position in a network's input, as training saw it.
+
+    A number's tensor is float64 with NaN for missing. The others are strings with "" for missing:
+    a category as written, "true" or "false", and "YYYY-MM-DD" or "YYYY-MM-DDTHH:MM:SS".
+    """
+
+    name: str
+    kind: ColumnKind
+    minimum: float | None = None
+    maximum: float | None = None
+    """The range of a number, or of a date in days since 1970."""
+    edges: tuple[float, ...] = ()
+    """Ascending bounds of the bins of a number or date. A value's bin is the count of edges below it."""
+    categories: tuple[str, ...] = ()
+    """The values of a category or boolean, commonest first."""
+    counts: tuple[int, ...] = ()
+    """Training rows in each bin, or with each category."""
+    missing: int = 0
+
+
+class Reading(Struct, frozen=True, omit_defaults=True):
+    """How the training table was read, so that a file to score can be read in the same way."""
+
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+    """Markers of a missing value, beyond the usual ones."""
+    units: dict[str, str] = {}
+    """What stood beside a column's numbers, such as "kg". A file to score may have that or nothing."""
+
+
+class Target(Struct, frozen=True, omit_defaults=True):
+    """What a table model predicts.
+
+    Regression has the float64 outputs `value`, `lower` and `upper`. Classification has the string
+    output `label`, and `probabilities` with one column for each of `classes`.
+    """
+
+    name: str
+    task: Task
+    classes: tuple[str, ...] = ()
+    interval: float | None = None
+    """The share of true values that should fall between `lower` and `upper`."""
+
+
+class Score(Struct, frozen=True, omit_defaults=True):
+    """A version's error, with figures to judge it by. Lower is better."""
+
+    metric: Literal["loss", "rmse", "log_loss"]
+    error: float
+    rows: int
+    standard_error: float | None = None
+    constant: float | None = None
+    """The error of always giving the same answer."""
+    linear: float | None = None
+    forecast: float | None = None
+    """The error on the latest rows of a fit on the earlier ones."""
+    accuracy: float | None = None
+
+
+class Layer(Struct, frozen=True):
+    size: int
+    activation: str
+
+
+class Examples(Struct, frozen=True):
+    """Made-up inputs and the outputs they must give, by tensor name, as nested JSON lists."""
+
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    format: int = documents.FORMAT
+    kind: Literal["network", "table", "imported"]
+    created: str = ""
+    signature: str = DEFAULT_SIGNATURE
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    examples: Examples | None = None
+    columns: tuple[Column, ...] = ()
+    """A table's inputs in order, or the positions of a trained network's input."""
+    target: Target | None = None
+    reading: Reading = Reading()
+    layers: tuple[Layer, ...] = ()
+    members: int = 1
+    """How many networks of these layers are averaged."""
+    score: Score | None = None
+    spec: dict[str, Any] = {}
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self)
+
+    @staticmethod
+    def from_json(data: bytes, source: object) -> "Card":
+        return documents.decode(data, Card, source)
+
+    @staticmethod
+    def read(version_folder: Path) -> "Card":
+        path = version_folder / CARD_FILE
+        try:
+            return Card.from_json(path.read_bytes(), path)
+        except OSError as error:
+            raise StoreError(f"{path} cannot be read: {error.strerror}") from None

@@ -1,0 +1,23 @@
+"""Summing up a column of numbers for the card."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.model.card import Column, ColumnKind
+
+BINS = 10
+
+
+def describe_numbers(name: str, values: NDArray[np.float64], kind: ColumnKind = "number") -> Column:
+    """The range of `values` and their counts in bins of about equal weight. NaN is missing."""
+    known = values[~np.isnan(values)]
+    edges = np.unique(np.quantile(known, np.arange(1, BINS) / BINS))
+    return Column(
+        name,
+        kind,
+        minimum=float(known.min()),
+        maximum=float(known.max()),
+        edges=tuple(edges.tolist()),
+        counts=tuple(np.bincount(np.searchsorted(edges, known), minlength=len(edges) + 1).tolist()),
+        missing=len(values) - len(known),
+    )

@@ -1,0 +1,80 @@
+"""Arrays to and from TensorProto."""
+
+import math
+
+import numpy as np
+
+from fitserve_core.errors import InputError, LimitError
+from fitserve_core.limits import MAX_MESSAGE_BYTES, MAX_RANK, MIB
+from fitserve_core.wire import Tensor, Tensors
+from fitserve_core.wire.dtypes import BY_NUMBER, BY_NUMPY, DType
+from fitserve_core.wire.protocol import Message
+
+
+def encode(tensors: Tensors, into: Message, *, typed: bool = False) -> None:
+    """Fill a map of TensorProtos.
+
+    Raw bytes are the faster form. Clients of TF Serving expect replies in the `typed` lists.
+    """
+    for name, array in tensors.items():
+        dtype, proto = BY_NUMPY[array.dtype], into[name]
+        proto.dtype = dtype.number
+        proto.tensor_shape.SetInParent()
+        for size in array.shape:
+            proto.tensor_shape.dim.add(size=size)
+        if typed or dtype.name == "string":
+            values = array.view(np.uint16) if dtype.name == "float16" else array
+            getattr(proto, dtype.field).extend(values.ravel().tolist())
+        else:
+            proto.tensor_content = array.tobytes()
+
+
+def decode(protos: Message, limit: float = MAX_MESSAGE_BYTES) -> Tensors:
+    """Read a map of TensorProtos that together declare at most `limit` bytes."""
+    tensors, declared = {}, 0
+    for name, proto in protos.items():
+        dtype = BY_NUMBER.get(proto.dtype)
+        if dtype is None:
+            raise InputError(f"tensor {name!r} has no dtype, or one that fitserve does not handle")
+        shape = [dim.size for dim in proto.tensor_shape.dim]
+        if proto.tensor_shape.unknown_rank or len(shape) > MAX_RANK or min(shape, default=0) < 0:
+            raise InputError(f"tensor {name!r} needs a known shape of at most {MAX_RANK} dimensions")
+        # One value may stand for a whole tensor, so a small message can declare a huge one.
+        repeated = len(proto.string_val[0]) if len(proto.string_val) == 1 else 0
+        declared += math.prod(size or 1 for size in shape) * (dtype.numpy.itemsize + repeated)
+        if declared > limit:
+            raise LimitError(f"the tensors declare more than the limit of {limit / MIB:g} MiB")
+        tensors[name] = _values(name, proto, dtype, math.prod(shape)).reshape(shape)
+    return tensors
+
+
+def _values(name: str, proto: Message, dtype: DType, count: int) -> Tensor:
+    if content := proto.tensor_content:
+        if dtype.name == "string":
+            raise InputError(f"tensor {name!r} holds strings, which belong in string_val")
+        if len(content) != count * dtype.numpy.itemsize:
+            raise InputError(
+                f"tensor {name!r} has {len(content)} bytes of tensor_content, "
+                f"and its shape needs {count * dtype.numpy.itemsize}"
+            )
+        if dtype.name == "bool":
+            return _narrow(name, np.frombuffer(content, np.uint8), dtype.numpy)
+        return np.frombuffer(content, dtype.numpy)
+
+    listed = getattr(proto, dtype.field)
+    if len(listed) != count and not (len(listed) == 1 and count):
+        raise InputError(f"tensor {name!r} has {len(listed)} values in {dtype.field}, and its shape needs {count}")
+    if dtype.name == "float16":
+        values = _narrow(name, np.array(listed, np.int32), np.dtype(np.uint16)).view(np.float16)
+    elif dtype.field == "int_val":
+        values = _narrow(name, np.array(listed, np.int32), dtype.numpy)
+    else:
+        values = np.array(list(listed) if dtype.name == "string" else listed, dtype.numpy)
+    return values if len(values) == count else np.repeat(values, count)
+
+
+def _narrow(name: str, wide: Tensor, dtype: np.dtype[np.generic]) -> Tensor:
+    narrow = wide.astype(dtype)
+    if (changed := narrow != wide).any():
+        raise InputError(f"tensor {name!r} holds {wide[changed][0]}, which does not fit {dtype}")
+    return narrow

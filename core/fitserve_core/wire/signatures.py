@@ -1,0 +1,80 @@
+"""What a SavedModel's signatures take and give."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitserve_core.errors import InputError, ModelError, SignatureError
+from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE, Card, TensorSpec
+from fitserve_core.wire import Tensors
+from fitserve_core.wire.dtypes import BY_NUMBER, BY_NUMPY
+from fitserve_core.wire.protocol import Message
+
+
+class Signature(NamedTuple):
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+    @staticmethod
+    def find(signature_defs: Message, name: str) -> "Signature":
+        """Look `name` up in a map of SignatureDefs."""
+        if name not in callable_names(signature_defs):
+            known = ", ".join(callable_names(signature_defs)) or "none"
+            raise SignatureError(f"the model has no signature {name!r}; it has: {known}")
+        return Signature(_specs(signature_defs[name].inputs), _specs(signature_defs[name].outputs))
+
+    def check_names(self, given: Collection[str]) -> None:
+        wanted = [spec.name for spec in self.inputs]
+        if missing := [name for name in wanted if name not in given]:
+            raise InputError(f"input {missing[0]!r} is missing; the model takes: {', '.join(wanted)}")
+        if len(given) != len(wanted):
+            unknown = min(set(given).difference(wanted))
+            raise InputError(f"there is no input {unknown[:80]!r}; the model takes: {', '.join(wanted)}")
+
+    def check(self, tensors: Tensors) -> None:
+        """Refuse tensors whose names, dtypes or shapes are not the declared ones."""
+        if len(tensors) != len(self.inputs):
+            self.check_names(tensors)
+        for spec in self.inputs:
+            if spec.name not in tensors:
+                self.check_names(tensors)
+            _check_tensor(spec, tensors[spec.name].dtype, tensors[spec.name].shape)
+
+
+@lru_cache(maxsize=4096)  # most calls repeat an earlier one's shape
+def _check_tensor(spec: TensorSpec, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
+    if BY_NUMPY[dtype].name != spec.dtype:
+        raise InputError(f"input {spec.name!r} must be {spec.dtype}, got {BY_NUMPY[dtype].name}")
+    if spec.shape is not None and (
+        len(shape) != len(spec.shape)
+        or any(size not in (None, got) for size, got in zip(spec.shape, shape, strict=True))
+    ):
+        wanted = [-1 if size is None else size for size in spec.shape]
+        raise InputError(f"input {spec.name!r} must have shape {wanted}, got {list(shape)}")
+
+
+def callable_names(signature_defs: Message) -> list[str]:
+    return sorted(name for name in signature_defs if not name.startswith("__saved_model_"))
+
+
+def card_from_signatures(signature_defs: Message, chosen: str | None = None) -> Card:
+    """The card of a model made elsewhere: from the `chosen` signature, else the default or only one."""
+    names = [name for name in callable_names(signature_defs) if name != CARD_SIGNATURE]
+    name = chosen or (names[0] if len(names) == 1 else DEFAULT_SIGNATURE)
+    inputs, outputs = Signature.find(signature_defs, name)
+    if not inputs or not outputs:
+        raise ModelError(f"signature {name!r} needs at least one input and one output")
+    return Card(kind="imported", signature=name, inputs=inputs, outputs=outputs)
+
+
+def _specs(tensor_infos: Message) -> tuple[TensorSpec, ...]:
+    return tuple(_spec(name, tensor_infos[name]) for name in sorted(tensor_infos))
+
+
+def _spec(name: str, info: Message) -> TensorSpec:
+    if info.dtype not in BY_NUMBER or info.WhichOneof("encoding") != "name":
+        raise SignatureError(f"{name!r} is not a dense tensor of numbers, booleans or strings")
+    sizes = tuple(None if dim.size < 0 else dim.size for dim in info.tensor_shape.dim)
+    return TensorSpec(name, BY_NUMBER[info.dtype].name, None if info.tensor_shape.unknown_rank else sizes)

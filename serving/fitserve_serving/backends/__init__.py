@@ -1,0 +1,1 @@
+"""Model servers as the gateway sees them."""

@@ -1,0 +1,82 @@
+"""The embedded model server's core: a Backend in this process."""
+
+import time
+from collections.abc import Sequence
+
+from fitserve_core.backend import ModelSpec, VersionStatus
+from fitserve_core.errors import DeadlineError, InputError, NotFoundError
+from fitserve_core.store.store import unknown_model
+from fitserve_core.wire import Tensors
+from fitserve_core.wire.protocol import Message
+from fitserve_serving.backends.embedded.config import Entries
+from fitserve_serving.backends.embedded.hosted import HostedModel, Loader
+from fitserve_serving.backends.embedded.servable import Servable
+
+_FIRST_LOAD_SECONDS = 20
+
+
+class Manager:
+    def __init__(self, entries: Entries, load: Loader) -> None:
+        """Returns when the first loads have ended, or have taken too long to wait for."""
+        self._load = load
+        self._models: dict[str, HostedModel] = {}
+        self.configure(entries, patient=False)
+        give_up = time.monotonic() + _FIRST_LOAD_SECONDS
+        while any(model.is_loading for model in self._models.values()) and time.monotonic() < give_up:
+            time.sleep(0.02)
+
+    def configure(self, entries: Entries, *, patient: bool = True) -> None:
+        """Serve `entries` and nothing else. Call it from one thread at a time."""
+        self._models = {
+            name: self._models.get(name) or HostedModel(name, entry, self._load) for name, entry in entries.items()
+        }
+        for name, model in self._models.items():
+            model.entry = entries[name]
+            model.reconcile(patient=patient)
+
+    def poll_folders(self) -> None:
+        for model in self._models.values():
+            model.reconcile()
+
+    def predict(
+        self, spec: ModelSpec, inputs: Tensors, deadline: float, outputs: Sequence[str] = ()
+    ) -> tuple[int, Tensors]:
+        version, servable = self._find(spec)
+        if time.monotonic() > deadline:
+            raise DeadlineError("the request's deadline passed while it waited")
+        return version, servable.run(inputs, spec.signature, outputs)
+
+    def signatures(self, spec: ModelSpec, deadline: float) -> tuple[int, Message]:
+        version, servable = self._find(spec)
+        return version, servable.signature_defs
+
+    def status(self, spec: ModelSpec, deadline: float) -> list[VersionStatus]:
+        statuses = [status for status in self._model(spec).statuses() if spec.version in (None, status.version)]
+        if not statuses:
+            raise NotFoundError(f"{spec.name} has no version{'s' if spec.version is None else f' {spec.version}'}")
+        return statuses
+
+    def _model(self, spec: ModelSpec) -> HostedModel:
+        try:
+            return self._models[spec.name]
+        except KeyError:
+            raise unknown_model(spec.name, list(self._models)) from None
+
+    def _find(self, spec: ModelSpec) -> tuple[int, Servable]:
+        version = spec.version if spec.label is None else self._labelled(spec.name, spec.label)
+        loaded = self._model(spec).loaded
+        if version is None and loaded:
+            version = max(loaded)
+        if version is None or version not in loaded:
+            wanted = "no version" if version is None else f"no version {version}"
+            others = f"; it has: {', '.join(map(str, sorted(loaded)))}" if loaded else ""
+            raise NotFoundError(f"{spec.name} has {wanted} loaded{others}")
+        return version, loaded[version]
+
+    def _labelled(self, name: str, label: str) -> int:
+        """An unknown label is the caller's mistake, even on an unknown model."""
+        model = self._models.get(name)
+        labels = model.entry.labels if model else {}
+        if label not in labels:
+            raise InputError(f"{name[:64]} has no label {label[:64]!r}; it has: {', '.join(labels) or 'none'}")
+        return labels[label]

@@ -1,0 +1,100 @@
+"""Prometheus metrics, and the traffic figures of `/models`. Labels hold only what the server knows."""
+
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from fitserve_serving.gateway.catalog import Catalog
+from fitserve_serving.monitoring.counters import BOUNDS, Counters, Series
+from fitserve_serving.monitoring.drift import DriftWatch
+
+_LABELS = ("model", "version")
+_BUCKET_NAMES = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
+
+
+class Traffic(Struct):
+    """Since the gateway started. The latencies are estimates from the histogram's buckets."""
+
+    requests: int = 0
+    errors: int = 0
+    rows: int = 0
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+
+
+class Metrics(Collector):
+    def __init__(self, counters: Counters, catalog: Catalog, drift: DriftWatch) -> None:
+        self._counters, self._catalog, self._drift = counters, catalog, drift
+
+    def exposition(self) -> bytes:
+        return generate_latest(self)
+
+    def traffic(self) -> dict[str, Traffic]:
+        return {model: _traffic(each) for model, each in _grouped(self._counters.series(), attrgetter("model")).items()}
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _request_metrics(self._counters.series())
+        yield from self._model_gauges()
+
+    def _model_gauges(self) -> Iterator[Metric]:
+        ready = GaugeMetricFamily("fitserve_model_ready", "1 if the released version answers rightly", labels=["model"])
+        drift = GaugeMetricFamily("fitserve_drift_score", "Shift from the training data", labels=[*_LABELS, "column"])
+        for name, model in self._catalog.models.items():
+            service = model.service
+            if service.health.state != "unreleased":
+                ready.add_metric([name], service.health.state == "ready")
+            for route in filter(None, (service.route, service.canary)):
+                report = self._drift.report(name, route)
+                for column in report.columns if report else ():
+                    if column.score is not None:
+                        drift.add_metric([name, str(route.version), column.name], column.score)
+        yield from (ready, drift)
+
+
+def _request_metrics(series: list[Series]) -> Iterator[Metric]:
+    requests = CounterMetricFamily("fitserve_requests", "Prediction requests", labels=[*_LABELS, "status"])
+    errors = CounterMetricFamily("fitserve_errors", "Prediction requests that were refused or failed", labels=_LABELS)
+    rows = CounterMetricFamily("fitserve_rows", "Rows predicted", labels=_LABELS)
+    latency = HistogramMetricFamily("fitserve_request_seconds", "Time to answer", labels=_LABELS)
+    for labels, group in _grouped(series, attrgetter(*_LABELS)).items():
+        for status, each in _grouped(group, attrgetter("status")).items():
+            requests.add_metric([*labels, str(status)], _up_to(each)[-1])
+        traffic = _traffic(group)
+        errors.add_metric(labels, traffic.errors)
+        rows.add_metric(labels, traffic.rows)
+        buckets = list(zip(_BUCKET_NAMES, _up_to(group), strict=True))
+        latency.add_metric(labels, buckets, sum(each.seconds for each in group))
+    yield from (requests, errors, rows, latency)
+
+
+def _grouped(series: list[Series], key: Callable[[Series], Any]) -> dict[Any, list[Series]]:
+    groups: dict[Any, list[Series]] = {}
+    for each in sorted(series):
+        groups.setdefault(key(each), []).append(each)
+    return groups
+
+
+def _up_to(series: list[Series]) -> list[int]:
+    """How many requests took no longer than each bound."""
+    return list(accumulate(map(sum, zip(*(each.buckets for each in series), strict=True))))
+
+
+def _traffic(series: list[Series]) -> Traffic:
+    up_to = _up_to(series)
+    errors = sum(sum(each.buckets) for each in series if each.status >= 400)
+    rows = sum(each.rows for each in series if each.status < 400)
+    return Traffic(up_to[-1], errors, rows, _milliseconds(up_to, 0.5), _milliseconds(up_to, 0.99))
+
+
+def _milliseconds(up_to: list[int], share: float) -> float | None:
+    rank = share * up_to[-1]
+    for low, high, below, within in zip((0, *BOUNDS), BOUNDS, (0, *up_to), up_to, strict=False):
+        if within >= rank > 0:
+            return round(1000 * (low + (high - low) * (rank - below) / (within - below)), 3)
+    return None
