@@ -10,7 +10,8 @@ from typer import Argument, Option
 from fitserve.commands import options, say
 from fitserve.training import DEFAULT_MODELS
 from fitserve_core.errors import StoreError
-from fitserve_core.model.card import Card, Score
+from fitserve_core.model.card import Card
+from fitserve_core.model.score import Score
 from fitserve_core.rows.example import tf_serving_call
 from fitserve_core.store import Store
 from fitserve_core.store.summary import ModelSummary, summarise

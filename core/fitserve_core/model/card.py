@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from fitserve_core.errors import StoreError
 from fitserve_core.model import documents
+from fitserve_core.model.score import Score
 
 CARD_FILE = "assets.extra/card.json"
 DEFAULT_SIGNATURE = "serving_default"
@@ -76,21 +77,10 @@ class Target(Struct, frozen=True, omit_defaults=True):
     classes: tuple[str, ...] = ()
     interval: float | None = None
     """The share of true values that should fall between `lower` and `upper`."""
-
-
-class Score(Struct, frozen=True, omit_defaults=True):
-    """A version's error, with figures to judge it by. Lower is better."""
-
-    metric: Literal["loss", "rmse", "log_loss"]
-    error: float
-    rows: int
-    standard_error: float | None = None
-    constant: float | None = None
-    """The error of always giving the same answer."""
-    linear: float | None = None
-    forecast: float | None = None
-    """The error on the latest rows of a fit on the earlier ones."""
-    accuracy: float | None = None
+    threshold: float | None = None
+    """The probability from which `positive` is the label. Without one, the label is the likeliest class."""
+    positive: str | None = None
+    """The rarer of two classes."""
 
 
 class Layer(Struct, frozen=True):
@@ -121,6 +111,12 @@ class Card(Struct, frozen=True, kw_only=True):
     members: int = 1
     """How many networks of these layers are averaged."""
     score: Score | None = None
+    objections: tuple[str, ...] = ()
+    """Why training did not release it."""
+    warnings: tuple[str, ...] = ()
+    """What training found that may make its figures untrue."""
+    key: str | None = None
+    """The table's id column, which is no input."""
     spec: dict[str, Any] = {}
 
     def to_json(self) -> bytes:

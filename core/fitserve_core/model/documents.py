@@ -6,7 +6,7 @@ import msgspec
 
 from fitserve_core.errors import NewerFormatError, StoreError
 
-FORMAT = 1
+FORMAT = 2
 
 Document = TypeVar("Document")
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from fitserve_core.errors import StoreError
-from fitserve_core.model.card import Score
+from fitserve_core.model.score import Score
 from fitserve_core.store.release import Canary, Release
 from fitserve_core.store.store import Store
 

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from fitserve_core.errors import NewerFormatError, StoreError
+from fitserve_core.model.documents import FORMAT
 from fitserve_core.store import files, release
 from fitserve_core.store.config import config_file
 from fitserve_core.store.release import Release
@@ -99,7 +100,7 @@ class Writer:
                 raise StoreError(f"{error}. `fitserve promote {name} VERSION` writes it anew.") from None
             state = Release()
         # A writer may have been killed between storing a version and recording its number.
-        return replace(state, highest=max([state.highest, *self._store.versions(name)]))
+        return replace(state, format=FORMAT, highest=max([state.highest, *self._store.versions(name)]))
 
     def _save(self, changed: dict[str, Release]) -> None:
         store = self._store

@@ -111,7 +111,7 @@ def test_a_release_whose_folder_is_gone_stays_out_of_the_config(store):
 
 
 def test_a_newer_store_is_refused_untouched(store):
-    store.release_file("b").write_text('{"format": 2, "released": {"eu": 1}}')
+    store.release_file("b").write_text('{"format": 99, "released": {"eu": 1}}')
     before = contents(store)
     with pytest.raises(NewerFormatError, match="Upgrade fitserve"):
         commit(store, "a")

@@ -9,8 +9,9 @@ from rich.console import Console
 
 from fitserve_core.errors import TrainingError
 from fitserve_core.model import examples
-from fitserve_core.model.card import ACTIVATIONS_SIGNATURE, Card, Column, Layer, Score, TensorSpec
+from fitserve_core.model.card import ACTIVATIONS_SIGNATURE, Card, Column, Layer, TensorSpec
 from fitserve_core.model.report import Report, Weights
+from fitserve_core.model.score import Score
 from fitserve_core.model.statistics import describe_numbers
 from fitserve_core.wire import nested
 from fitserve_training.fitted import Fitted

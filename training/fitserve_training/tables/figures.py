@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fitserve_core.model.card import Score
 from fitserve_core.model.report import LossCurve
+from fitserve_core.model.score import Score
 from fitserve_training.framework import tf
 from fitserve_training.tables.forecast import Forecast
 

@@ -10,8 +10,9 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from fitserve_core.errors import InputError, LimitError, TrainingError
 from fitserve_core.model import examples
-from fitserve_core.model.card import Card, Layer, Score
+from fitserve_core.model.card import Card, Layer
 from fitserve_core.model.report import Report
+from fitserve_core.model.score import Score
 from fitserve_training.fitted import Computation, Fitted, Incumbent
 from fitserve_training.framework import tf
 from fitserve_training.tables import gate, graph
