@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from fitserve_core.errors import SetupError
 
-_TRAIN = ["tensorflow", "tensorboard", "matplotlib"]
+_TRAIN = ["tensorflow", "tensorboard", "matplotlib", "scipy", "sklearn"]
 _SERVE = ["flask", "flask_swagger_ui", "granian", "prometheus_client"]
 _PACKAGES = {"train": _TRAIN, "serve": _SERVE, "all": [*_TRAIN, *_SERVE, "grpc_health", "grpc_reflection"]}
 
