@@ -6,6 +6,7 @@ The messages it describes are those of TensorFlow and TensorFlow Serving (Apache
 from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import model_service_pb2, prediction_log_pb2, prediction_service_pb2
 
 TARGET = Path(__file__).parents[1] / "core/fitserve_core/wire/protocol.binpb"
@@ -21,7 +22,7 @@ def descriptor_set() -> FileDescriptorSet:
                 add(dependency)
             descriptor.CopyToProto(files.file.add())
 
-    for module in (prediction_service_pb2, model_service_pb2, prediction_log_pb2):
+    for module in (prediction_service_pb2, model_service_pb2, prediction_log_pb2, saved_model_pb2):
         add(module.DESCRIPTOR)
     return files
 

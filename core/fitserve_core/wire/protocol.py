@@ -24,6 +24,11 @@ def _message(name: str) -> Any:
     return message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"tensorflow.{name}"))
 
 
+ConfigProto = _message("ConfigProto")
+Example = _message("Example")
+MetaGraphDef = _message("MetaGraphDef")
+RunOptions = _message("RunOptions")
+SavedModel = _message("SavedModel")
 TensorProto = _message("TensorProto")
 PredictRequest = _message("serving.PredictRequest")
 PredictResponse = _message("serving.PredictResponse")
