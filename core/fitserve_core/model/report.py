@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from fitserve_core.errors import StoreError
+from fitserve_core.model.score import UseKind
 
 REPORT_FILE = "assets.extra/report.json"
 
@@ -42,7 +43,8 @@ class Weights(Struct, frozen=True):
 class Agreement(Struct, frozen=True):
     """Held-out rows counted by actual (the rows of `counts`) and predicted value.
 
-    Regression has bins between `edges` on both axes. Classification has the card's classes.
+    Regression has bins between `edges` on both axes. They are of equal width, but for an outer one that reaches to far
+    outliers. Classification has the card's classes.
     """
 
     counts: list[list[int]]
@@ -58,6 +60,36 @@ class ColumnNote(Struct, frozen=True):
     note: str
 
 
+class Horizon(Struct, frozen=True):
+    """The error of forecasts that reach about equally far. Distances are in days, or in the time column's own unit."""
+
+    start: float
+    end: float
+    rows: int
+    error: float
+
+
+class Threshold(Struct, frozen=True):
+    """What labelling a row as the rarer of two classes, from this probability on, did to the held-out rows."""
+
+    probability: float
+    found: int
+    missed: int
+    false_alarms: int
+
+
+class Comparison(Struct, frozen=True):
+    """This version beside the one that was released when it was trained, on the same rows."""
+
+    version: int
+    split: UseKind
+    rows: int
+    error: float
+    released_error: float
+    refitted: bool
+    """Whether the released version's spec was fitted again, for want of rows that it had not learnt from."""
+
+
 class Report(Struct, frozen=True, omit_defaults=True):
     loss: LossCurve | None = None
     curve: FittedCurve | None = None
@@ -67,6 +99,15 @@ class Report(Struct, frozen=True, omit_defaults=True):
     importance: dict[str, float] = {}
     """By how much the held-out error rises when a column is shuffled."""
     columns: list[ColumnNote] = []
+    remarks: list[str] = []
+    """What training said of the file, such as the rows that it left out. They quote no cell."""
+    origins: list[str] = []
+    """The last time that each trial forecast learnt from."""
+    future: str | None = None
+    """How the model treats time past its last row, in words."""
+    horizons: list[Horizon] = []
+    thresholds: list[Threshold] = []
+    comparisons: list[Comparison] = []
 
 
 def read_report(version_folder: Path) -> Report:

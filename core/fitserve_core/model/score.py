@@ -4,11 +4,50 @@ from typing import Literal
 
 from msgspec import Struct
 
+RegressionMetric = Literal["rmse", "mae", "rmsle"]
+Metric = Literal[RegressionMetric, "log_loss"]
+UseKind = Literal["random", "time", "group", "known"]
+"""Rows like the table's; later rows; new subjects; further rows of known subjects."""
+
+METRIC_NAMES = {"loss": "Loss", "rmse": "RMSE", "mae": "MAE", "rmsle": "RMSLE", "log_loss": "Log loss"}
+USE_NAMES = {"random": "new rows", "time": "later rows", "group": "new subjects", "known": "known subjects"}
+
+
+class UseScore(Struct, frozen=True, omit_defaults=True):
+    """The error in one way of using the model."""
+
+    split: UseKind
+    error: float
+    standard_error: float
+    rows: int
+    baselines: dict[str, float]
+    """The errors of simpler answers on the same rows, by their names in words."""
+    columns: tuple[str, ...] = ()
+    """The column of time, or those that tell subjects apart."""
+
+
+class ClassScore(Struct, frozen=True):
+    """One class against the others. A figure is None where no row could show it."""
+
+    label: str
+    rows: int
+    found: int
+    """Its rows that were given its label."""
+    false_alarms: int
+    """Other rows that were given its label."""
+    recall: float | None
+    precision: float | None
+    roc_auc: float | None
+    average_precision: float | None
+
 
 class Score(Struct, frozen=True, omit_defaults=True):
-    """A version's error, with figures to judge it by. Lower is better."""
+    """A version's error, with figures to judge it by. Lower is better.
 
-    metric: Literal["loss", "rmse", "log_loss"]
+    A table model's figures are those of the use with the largest error, which `split` names.
+    """
+
+    metric: Literal["loss", Metric]
     error: float
     rows: int
     standard_error: float | None = None
@@ -16,5 +55,23 @@ class Score(Struct, frozen=True, omit_defaults=True):
     """The error of always giving the same answer."""
     linear: float | None = None
     forecast: float | None = None
-    """The error on the latest rows of a fit on the earlier ones."""
+    """The error on later rows."""
     accuracy: float | None = None
+    constant_accuracy: float | None = None
+    """The accuracy of always giving the commonest label."""
+    rmse: float | None = None
+    mae: float | None = None
+    relative_error: float | None = None
+    """The median of the error over the true value, for a target that is never negative."""
+    classes: tuple[ClassScore, ...] = ()
+    split: UseKind | None = None
+    held_out: str | None = None
+    """How rows were held out and why, in words."""
+    uses: tuple[UseScore, ...] = ()
+    learnt_rows: int | None = None
+    """How many different rows the version learnt from."""
+
+
+def figure(value: float) -> str:
+    """Four significant digits, and no exponent for sums of money."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
