@@ -15,8 +15,8 @@ from fitserve_core.rows import Batch, schema_for
 from fitserve_core.rows.batches import Batcher, wanted_columns
 from fitserve_core.rows.scored import ScoredWriter
 from fitserve_core.tabular.cells import quote, quote_all
+from fitserve_core.tabular.chunks import Skipped
 from fitserve_core.tabular.files import file_source
-from fitserve_core.tabular.table import Skipped
 
 _MOST_NOTICES = 10
 _OTHER_FORMATS = {".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".gz", ".zip"}

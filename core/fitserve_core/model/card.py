@@ -20,7 +20,9 @@ CARD_SIGNATURE = "fitserve_card"
 ACTIVATIONS_SIGNATURE = "activations"
 """On a network: takes `inputs` and gives each layer's activations as `layer_1`, `layer_2` and so on."""
 
-ColumnKind = Literal["number", "category", "boolean", "date"]
+ColumnKind = Literal["boolean", "date", "time", "number", "text", "category"]
+"""The table of kinds, in the order in which training tries them. Each has a module of its name in `columns/`."""
+Strays = tuple[int, ...] | Literal["any"]
 Task = Literal["regression", "classification"]
 
 
@@ -35,22 +37,26 @@ class TensorSpec(Struct, frozen=True):
 class Column(Struct, frozen=True, omit_defaults=True):
     """One column of a table, or one position in a network's input, as training saw it.
 
-    A number's tensor is float64 with NaN for missing. The others are strings with "" for missing:
-    a category as written, "true" or "false", and "YYYY-MM-DD" or "YYYY-MM-DDTHH:MM:SS".
+    A number's tensor is float64 with NaN for missing. The others are strings with "" for missing, in the form that
+    the kind's module states.
     """
 
     name: str
     kind: ColumnKind
     minimum: float | None = None
     maximum: float | None = None
-    """The range of a number, or of a date in days since 1970."""
+    """The range of a number, of a date in days since 1970, of a time in seconds, or of a text's length."""
     edges: tuple[float, ...] = ()
-    """Ascending bounds of the bins of a number or date. A value's bin is the count of edges below it."""
+    """Ascending bounds of the bins within that range. A value's bin is the count of edges below it."""
     categories: tuple[str, ...] = ()
     """The values of a category or boolean, commonest first."""
     counts: tuple[int, ...] = ()
     """Training rows in each bin, or with each category."""
     missing: int = 0
+    strays: Strays = ()
+    """Checksums of the stray words that training counted as missing, or "any" if there were too many to list."""
+    clock: Literal["h:mm", "m:ss"] | None = None
+    """Set if the numbers are the seconds of durations: what 45:30 counts."""
 
 
 class Reading(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +69,9 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     """Markers of a missing value, beyond the usual ones."""
     units: dict[str, str] = {}
     """What stood beside a column's numbers, such as "kg". A file to score may have that or nothing."""
+    delimiter: str | None = None
+    month_first_with_points: bool = False
+    """Whether 03.04.2024 was 4 March."""
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

@@ -6,7 +6,7 @@ from fitserve_core.errors import InputError, LimitError
 from fitserve_core.limits import MAX_ROWS
 from fitserve_core.model.card import Card
 from fitserve_core.rows.schema import Batch, Schema
-from fitserve_core.rows.table import TableSchema
+from fitserve_core.rows.table_schema import TableSchema
 from fitserve_core.rows.tensor import TensorSchema
 
 __all__ = ["Batch", "Schema", "read_rows", "schema_for"]

@@ -7,17 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from fitserve_core.columns import KINDS
+from fitserve_core.columns.kind import is_missing
+from fitserve_core.columns.reader import CellReader
+from fitserve_core.columns.strays import is_remembered
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card, Column, ColumnKind, Reading
 from fitserve_core.rows.flat import FlatInputs
 from fitserve_core.rows.schema import Batch, Schema
-from fitserve_core.rows.table import TableSchema
+from fitserve_core.rows.table_schema import TableSchema
 from fitserve_core.tabular.cells import Cell, plural, quote, quote_all
+from fitserve_core.tabular.chunks import Chunk, Table
 from fitserve_core.tabular.names import locate, suggest
-from fitserve_core.tabular.reader import DECIMAL_MARKS, NOUNS, CellReader, is_missing
 from fitserve_core.tabular.source import Source
-from fitserve_core.tabular.table import Chunk, Table
+from fitserve_core.tabular.style import DECIMAL_MARKS
 
 _OUTSIDE = "is outside the training range"
 _NEVER_MISSING = "is missing, which it never was in training"
@@ -132,9 +136,9 @@ class Batcher:
             values.append(array.tolist())
             if not (self._flat or column.missing) and len(gaps := np.flatnonzero(is_missing(array))):
                 self._count(column.name, _NEVER_MISSING, lines[gaps[0]], len(gaps))
-            for row in strays[:MAX_DETAILS]:
+            for row in [row for row in strays if not is_remembered(column, cells[row])][:MAX_DETAILS]:
                 unit = f" in {self._trained.units[column.name]}" if column.name in self._trained.units else ""
-                message = f"expected {NOUNS[column.kind]}{unit}, got {quote(cells[row])} on line {lines[row]}"
+                message = f"expected {KINDS[column.kind].noun}{unit}, got {quote(cells[row])} on line {lines[row]}"
                 faults.append(Detail(row, column.name, message))
         if faults:
             faults = sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS]

@@ -9,8 +9,8 @@ from fitserve_core.model.card import Card, Reading
 from fitserve_core.rows.batches import Batcher, wanted_columns
 from fitserve_core.rows.schema import Schema
 from fitserve_core.rows.scored import ScoredWriter
+from fitserve_core.tabular.chunks import Chunk, Skipped
 from fitserve_core.tabular.files import body_source
-from fitserve_core.tabular.table import Chunk, Skipped
 
 MAX_CELLS = 5_000_000
 MAX_LINES = 5 * MAX_ROWS

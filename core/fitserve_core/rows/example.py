@@ -3,7 +3,8 @@
 import base64
 from typing import Any
 
-from fitserve_core.model.card import Card
+from fitserve_core.columns import KINDS
+from fitserve_core.model.card import Card, Column
 
 
 def example_row(card: Card) -> Any:
@@ -12,7 +13,7 @@ def example_row(card: Card) -> Any:
         return None
     first = _first(card, card.examples.inputs)
     if card.kind == "table":
-        return {column.name: _as_cell(first[column.name][0], column.kind) for column in card.columns}
+        return {column.name: _as_cell(first[column.name][0], column) for column in card.columns}
     columns = [[first[spec.name]] if spec.shape == () else first[spec.name] for spec in card.inputs]
     if card.kind == "network":
         return columns[0][0]
@@ -32,7 +33,7 @@ def _first(card: Card, inputs: dict[str, Any]) -> dict[str, Any]:
     return inputs if card.kind == "imported" else {name: values[:1] for name, values in inputs.items()}
 
 
-def _as_cell(value: Any, kind: str) -> Any:
+def _as_cell(value: Any, column: Column) -> Any:
     if isinstance(value, dict):  # a column whose name ends in _bytes
         value = base64.b64decode(value["b64"]).decode()
-    return None if value == "" else value == "true" if kind == "boolean" else value
+    return KINDS[column.kind].as_json(value)

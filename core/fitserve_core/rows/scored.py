@@ -14,8 +14,8 @@ import orjson
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card
 from fitserve_core.tabular.cells import Cell, clean
+from fitserve_core.tabular.chunks import Chunk, Table
 from fitserve_core.tabular.names import loosely
-from fitserve_core.tabular.table import Chunk, Table
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠].", re.DOTALL)
 _SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]+(?:[eE][-+]?\d+)?%?\s*")

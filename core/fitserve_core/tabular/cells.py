@@ -21,6 +21,7 @@ TRUTH |= dict.fromkeys(("false", "no", "n", "f", "0", "falsch", "nein", "faux", 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\u00ad\u200b\u200e\u200f\ufeff]")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
+_DECIMAL = re.compile(r"-?(?=[0-9.]{16})[0-9]+(?:\.[0-9]+)?")
 _PADDED = re.compile(r"(-?)0*(\d+)(?:[.,](\d*[1-9])?0*)?")
 
 
@@ -57,10 +58,15 @@ def truth(text: str) -> bool | None:
     return TRUTH.get(identity(text).casefold())
 
 
+def without_point(text: str) -> str:
+    """7 for 7.0, which is what a code becomes in a column with gaps."""
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
 def identity(text: str) -> str:
     """What the spellings of one category share. Case tells short codes apart, such as the genotypes Aa and AA."""
-    if whole := _WHOLE.fullmatch(text):
-        return whole[1]
+    if (whole := without_point(text)) != text:
+        return whole
     text = " ".join(_normalized("NFKC", text).split())
     return text.casefold().removesuffix(".") if len(text) > 2 else text
 
@@ -80,6 +86,13 @@ class Vocabulary:
         for category in self._exact.values():
             likeness = self._likeness(category)
             self._loose[likeness] = None if likeness in self._loose else category
+        self._floats: dict[float, str | None] = {}
+        for category in filter(_DECIMAL.fullmatch, self._exact.values()):
+            self._floats[float(category)] = None if float(category) in self._floats else category
+
+    def rounded_to(self, number: float) -> str | None:
+        """The one category whose digits are more than this float could keep."""
+        return self._floats.get(number)
 
     def find(self, text: str) -> str | None:
         return self._exact.get(identity(text)) or self._loose.get(self._likeness(text))

@@ -1,6 +1,6 @@
 """Settling a spelling that has two readings, such as 1.234 or 01/02/2024, by the file's other cells."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -40,3 +40,13 @@ class Convention:
             if name not in shown and (side := self.first_shown(dict.fromkeys(cells))) is not None:
                 shown[name] = side
         return shown
+
+
+def undecided(parsed: Mapping[Cell, Any]) -> dict[Cell, Any]:
+    """The cells whose two readings are both possible, and differ."""
+    return {cell: both for cell, both in parsed.items() if both[0] != both[1] and None not in both}
+
+
+def chosen(parsed: Mapping[Cell, Any], side: int) -> dict[Cell, Any]:
+    """Each cell's reading on `side`, or its only one."""
+    return {cell: both[1 - side] if both[side] is None else both[side] for cell, both in parsed.items()}

@@ -31,6 +31,7 @@ _FORMS = [
     )
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].+)?|(?:19|20)\d{6}(?:T.+)?")
+_POINTS = re.compile(r"\D{0,12}\d\d?\. ?\d\d?\.")
 _SERIAL = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?")
 
 
@@ -58,9 +59,13 @@ def parse_date(cell: Cell, *, serial: bool = True) -> Date | None:
     parts = match.groupdict("")
     day, month, mark = parts.get("day", "1"), parts["month"], parts.get("mark")
     written = _assemble(parts, day, month)
-    # Where people write dates with points, the day comes first.
-    swapped = written if mark is None or (mark == "." and written) else _assemble(parts, month, day)
+    swapped = written if mark is None else _assemble(parts, month, day)
     return Date(written, swapped) if written or swapped else None
+
+
+def has_points(cell: Cell) -> bool:
+    """Whether a date is written like 03.04.2024."""
+    return _POINTS.match(clean(cell)) is not None
 
 
 def parse_iso(text: str) -> str | None:

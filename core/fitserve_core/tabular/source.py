@@ -1,10 +1,12 @@
 """What every file format comes down to: numbered rows of cells."""
 
 from collections.abc import Generator
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Protocol
 
 from fitserve_core.tabular.cells import Cell
+from fitserve_core.tabular.clock import spell_duration
 
 MAX_COLUMNS = 20_000
 
@@ -34,6 +36,11 @@ def as_cell(value: object) -> Cell:
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return spell_duration(value)
+    if isinstance(value, Decimal):
+        # Digits that a float would lose stay as text.
+        return as_cell(float(value)) if value.is_nan() or Decimal(repr(float(value))) == value else f"{value:f}"
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return "" if value is None else str(value)

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -60,11 +62,11 @@ def test_python_floats_come_back(value):
 
 
 @quick
-@given(st.text("0123456789.,-+eE ()$%'²٣k", max_size=12))
+@given(st.from_regex(r" ?[-+]?[0-9]{0,4}\.?[0-9]{0,4}([eE][-+]?[0-9]{1,3})? ?", fullmatch=True))
 def test_whatever_float_reads_has_the_same_value(text):
-    number = parse_number(text)
     try:
-        value = float(text)
+        wanted = float(text) if math.isfinite(float(text)) else None
     except ValueError:
-        return
-    assert number is None or number.with_point == value
+        wanted = None
+    number = parse_number(text)
+    assert (number and number.with_point) == wanted

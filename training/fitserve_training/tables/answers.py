@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fitserve_core.columns.category import gather
+from fitserve_core.columns.number import describe_briefly
+from fitserve_core.columns.reader import CellReader
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.model.card import Column, ColumnKind, Target
 from fitserve_core.tabular.cells import clean, plural, quote, quote_all
-from fitserve_core.tabular.reader import CellReader
-from fitserve_training.tables.categories import gather
 from fitserve_training.tables.contents import Contents
-from fitserve_training.tables.inputs import are_few, describe_numbers_briefly, report_strays
+from fitserve_training.tables.inputs import are_few, report_strays
 from fitserve_training.tables.kinds import is_whole
 from fitserve_training.tables.spec import TableSpec
 
@@ -60,7 +61,7 @@ def read_answers(spec: TableSpec, contents: Contents, reader: CellReader, kind: 
         texts[known] = np.array([clean(cells[row]) for row in np.flatnonzero(known)[first]], object)[inverse]
         advice = "; --task regression predicts a number instead" if spec.task is None and len(distinct) > 2 else ""
         return _classes(contents, texts, advice, remarks)
-    note = f"regression, {describe_numbers_briefly(numbers, reader.units.get(name))}"
+    note = f"regression, {describe_briefly(numbers, reader.units.get(name))}"
     return Answers(Target(name, "regression", interval=spec.interval), known, numbers[known], note, remarks)
 
 

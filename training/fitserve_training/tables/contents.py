@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tabular.cells import Cell, quote
+from fitserve_core.tabular.chunks import Skipped, Table
 from fitserve_core.tabular.files import file_source
 from fitserve_core.tabular.names import locate, suggest
-from fitserve_core.tabular.table import Skipped, Table
 from fitserve_training.tables.spec import TableSpec
 
 MAX_CELLS = 100_000_000
@@ -30,6 +30,9 @@ class Contents:
             raise InputError(f"{quote(spec.target)} is the target, so it cannot be ignored")
         self.lines: list[int] = []
         self.columns: list[list[Cell]] = [[] for _ in self.names]
+        self.dropped_lines: list[int] = []
+        self.dropped_columns: list[list[Cell]] = [[] for _ in self.names]
+        """The rows that `keep` did not."""
         self._skipped = Skipped()
         self._load()
         self._check_names()
@@ -45,6 +48,10 @@ class Contents:
         return remarks + [f"Left out: {phrase}." for phrase in self._skipped.phrases()]
 
     def keep(self, rows: Sequence[bool]) -> None:
+        others = [not row for row in rows]
+        self.dropped_lines += compress(self.lines, others)
+        for dropped, cells in zip(self.dropped_columns, self.columns, strict=True):
+            dropped += compress(cells, others)
         self.lines = list(compress(self.lines, rows))
         self.columns = [list(compress(cells, rows)) for cells in self.columns]
 

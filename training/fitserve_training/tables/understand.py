@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fitserve_core.columns.reader import CellReader
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.model.card import ColumnKind, Reading
 from fitserve_core.model.report import ColumnNote
 from fitserve_core.tabular.cells import Cell, plural, quote, quote_all
-from fitserve_core.tabular.reader import DECIMAL_MARKS, CellReader, Markers
+from fitserve_core.tabular.style import DECIMAL_MARKS, Markers
 from fitserve_training.tables import suspects
 from fitserve_training.tables.answers import Answers, read_answers
 from fitserve_training.tables.contents import Contents

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from fitserve_core.errors import InputError, LimitError, SetupError
 from fitserve_core.model.card import Reading
+from fitserve_core.tabular.chunks import Chunk, Table
 from fitserve_core.tabular.files import body_source, file_source
-from fitserve_core.tabular.table import Chunk, Table
 
 quick = settings(derandomize=True, deadline=None, database=None)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Column
-from fitserve_core.rows.table import TableSchema
+from fitserve_core.rows.table_schema import TableSchema
 from tests.core.tabular.cards import AREA, CITY, GARDEN, SOLD, table_card
 
 SCHEMA = TableSchema(table_card(AREA, CITY, GARDEN, SOLD))

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fitserve_core.columns import KINDS
+from fitserve_core.columns.field import Field
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card
-from fitserve_core.rows.fields import Field, field_for
 from fitserve_core.rows.schema import Batch
 from fitserve_core.tabular.cells import plural, quote, quote_all
 from fitserve_core.wire import Tensor, Tensors
@@ -21,7 +22,7 @@ Unusual = list[tuple[Field, Sequence[int]]]
 
 class TableSchema:
     def __init__(self, card: Card) -> None:
-        self._fields = list(map(field_for, card.columns))
+        self._fields = [KINDS[column.kind].field(column) for column in card.columns]
         self._names = [column.name for column in card.columns]
         self._classes = card.target.classes if card.target else ()
 

@@ -1,0 +1,136 @@
+"""A day, or a moment in it. The value is "YYYY-MM-DD" or "YYYY-MM-DDTHH:MM:SS", and the card counts days from 1970."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.columns.bins import Bins, RangeBins, edge_at
+from fitserve_core.columns.field import Field, StringField
+from fitserve_core.columns.kind import CONSTANT, Description, Json, Kind, Written, is_constant
+from fitserve_core.columns.sample import Sample
+from fitserve_core.errors import InputError
+from fitserve_core.model.card import Column
+from fitserve_core.model.statistics import describe_numbers
+from fitserve_core.tabular.cells import Cell
+from fitserve_core.tabular.convention import Convention, chosen, undecided
+from fitserve_core.tabular.dates import from_days, has_points, parse_date, parse_iso, spell
+from fitserve_core.tabular.numbers import is_amount
+from fitserve_core.tabular.style import Style, side_of
+from fitserve_core.wire import Tensor
+
+_PLAIN_DATES = re.compile(rb"\d{4}-\d\d-\d\d(?: \d{4}-\d\d-\d\d)*+")
+
+_YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
+_BY_FOUR = "(?:0[48]|[2468][048]|[13579][26])"
+_MONTH_AND_DAY = "(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+_DAY = f"(?:{_YEAR}-{_MONTH_AND_DAY}|(?:[0-9]{{2}}{_BY_FOUR}|{_BY_FOUR}00)-02-29)"
+_COMPACT_DAY = f"(?:19|20)[0-9]{{2}}{_MONTH_AND_DAY.replace(')-', ')')}"
+_HOUR = "(?:[01][0-9]|2[0-3])"
+_TIME = rf"{_HOUR}(?::[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)?(?:Z|[-+]{_HOUR}(?::?[0-5][0-9])?)?"
+
+
+class DateField(StringField):
+    expected = "a date as YYYY-MM-DD or YYYY-MM-DDTHH:MM:SS,"
+
+    def __init__(self, column: Column) -> None:
+        super().__init__(column)
+        first, last = from_days(column.minimum or 0), from_days(column.maximum or 0)
+        self._first, self._last = first.encode(), last.encode()
+        self.remark = f"is outside the training range, {first} to {last}"
+
+    def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
+        """Plain dates inside the training range are checked all at once."""
+        try:
+            days = " ".join(values).encode()
+            if _PLAIN_DATES.fullmatch(days) and len(texts := days.split()) == len(values):
+                np.array(texts, "datetime64[D]")  # it refuses 30 February
+                if self._first <= min(texts) and max(texts) <= self._last:
+                    return np.array(texts, object), ()
+        except (TypeError, ValueError):
+            pass
+        return super().read(values)
+
+    def text(self, value: Any) -> str:
+        if isinstance(value, date):
+            return spell(value) if isinstance(value, datetime) else value.isoformat()
+        if value in ("", "NaT"):
+            return ""
+        if not isinstance(value, str) or not (iso := parse_iso(value.strip())):
+            raise ValueError
+        return iso
+
+    def _is_unusual(self, text: bytes) -> bool:
+        return not self._first <= text <= self._last
+
+
+class Date(Kind):
+    noun = "a date"
+
+    def recognises(self, sample: Sample) -> bool:
+        dates = sample.share(lambda cell: parse_date(cell, serial=False))
+        # 20240309 is a date only if every such number is one.
+        if dates > 0.5 and not sample.share(lambda cell: is_amount(cell) and not parse_date(cell)):
+            return True
+        return dates > 0.9 and sample.share(is_amount) < 0.1
+
+    def parse(self, written: Written) -> dict[Cell, Any]:
+        style, trained = written.style, written.style.trained
+        dates = style.parsed(parse_date, written.cells)
+        with_points = {cell: dates.pop(cell) for cell in list(filter(has_points, dates))}
+        values = _settled(written, dates, style.order, side_of(trained.day_first, True))
+        return values | _settled(written, with_points, style.order_with_points, int(trained.month_first_with_points))
+
+    def describe(self, name: str, values: NDArray[Any], style: Style) -> Description | str:
+        if is_constant(values):
+            return CONSTANT
+        column = describe_numbers(name, _days(values), "date")
+        return Description(column, values, f"{from_days(column.minimum or 0)} to {from_days(column.maximum or 0)}")
+
+    def field(self, column: Column) -> Field:
+        return DateField(column)
+
+    def schema(self, column: Column) -> Json:
+        return {
+            "description": "YYYY-MM-DD or YYYY-MM-DDTHH:MM:SS. A time with a zone becomes UTC. null is missing.",
+            "anyOf": [
+                {"type": "string", "pattern": f"^ *(?:{_DAY}(?:[T ]{_TIME})?|{_COMPACT_DAY}) *$"},
+                {"enum": [None, "", "NaT"]},
+            ],
+        }
+
+    def bins(self, column: Column) -> Bins:
+        return RangeBins(column, measure=_days, spell=_spell_day)
+
+    def made_up(self, column: Column, share: float) -> str:
+        days = edge_at(column, share)
+        return _spell_day(math.ceil(days) if math.ceil(days) <= (column.maximum or 0) else math.floor(days))
+
+
+def _settled(written: Written, dates: dict[Cell, Any], order: Convention, usual: int | None) -> dict[Cell, Any]:
+    if not (doubts := undecided(dates)):
+        return chosen(dates, 0)
+    sides = order.sides(written.column.name, dates.values()) or ({usual} if usual is not None else set())
+    if len(sides) != 1:
+        cell, (day_first, month_first) = next(iter(doubts.items()))
+        raise InputError(
+            f"{written.place(cell)} may be {day_first} or {month_first}. "
+            "Say which with --day-first or --month-first, or write dates as YYYY-MM-DD."
+        )
+    return chosen(dates, sides.pop())
+
+
+def _days(values: Tensor) -> Tensor:
+    moments = values.astype("S19").astype("datetime64[s]")
+    return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+
+
+def _spell_day(days: float) -> str:
+    return str(np.datetime64(int(days), "D"))
+
+
+KIND = Date()

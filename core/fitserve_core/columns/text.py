@@ -1,0 +1,101 @@
+"""Free text. The value is its first MAX_CHARACTERS characters, and the card knows only its lengths."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.columns.bins import Bins, RangeBins
+from fitserve_core.columns.category import hardly_repeat
+from fitserve_core.columns.field import Field, StringField
+from fitserve_core.columns.kind import CONSTANT, EMPTY, Description, Json, Kind, Written, is_constant
+from fitserve_core.columns.sample import Sample
+from fitserve_core.model.card import Column
+from fitserve_core.model.statistics import describe_numbers
+from fitserve_core.tabular.cells import NO_VALUE, Cell, clean
+from fitserve_core.tabular.source import as_cell
+from fitserve_core.tabular.style import Style
+from fitserve_core.wire import Tensor
+
+MAX_CHARACTERS = 2000
+
+_GAPS = re.compile(r"[\s,;|]+")
+_LETTER = re.compile(r"[^\W\d_]")
+_CODE = re.compile(r"[\d@_\\]|://")
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters
+_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f]")
+
+
+class TextField(StringField):
+    expected = "a string"
+
+    def text(self, value: Any) -> str:
+        if not isinstance(value, str | int | float):
+            raise ValueError
+        return _value(as_cell(value))
+
+    def _is_unusual(self, text: bytes) -> bool:
+        return False
+
+
+class Text(Kind):
+    noun = "text"
+
+    def recognises(self, sample: Sample) -> bool:
+        """Several words in a cell, and too many different cells to learn each as a category."""
+        words = [_count_words(clean(cell)[:200]) for cell in sample.cells]
+        if sum(count >= 2 for count in words) <= len(words) / 4:
+            return False
+        texts = sample.texts
+        alone = sum(rows == 1 for rows in texts.values())
+        is_prose = sum(words) >= 4 * len(words)
+        return hardly_repeat(texts) or (len(texts) > 100 and (is_prose or alone > texts.total() / 5))
+
+    def parse(self, written: Written) -> dict[Cell, Any]:
+        return written.style.parsed(_value, written.cells)
+
+    def describe(self, name: str, values: NDArray[Any], style: Style) -> Description | str:
+        if is_constant(values):
+            return CONSTANT if values[0] else EMPTY
+        column = describe_numbers(name, _lengths(values), "text")
+        cut = ", where it is cut" if column.maximum == MAX_CHARACTERS else ""
+        return Description(column, values, f"{column.minimum:,.0f} to {column.maximum:,.0f} characters{cut}")
+
+    def field(self, column: Column) -> Field:
+        return TextField(column)
+
+    def schema(self, column: Column) -> Json:
+        return {
+            "type": ["string", "number", "boolean", "null"],
+            "description": f"Free text, of which the first {MAX_CHARACTERS:,} characters count. null is missing.",
+        }
+
+    def bins(self, column: Column) -> Bins:
+        return RangeBins(column, measure=_decoded_lengths, spell=lambda length: f"{length:,.0f} characters")
+
+    def made_up(self, column: Column, share: float) -> str:
+        return "some text" if share == 0.5 else "A few words, 42 of them?" if share < 0.5 else "一些文字"
+
+
+def _value(cell: Cell) -> str:
+    text = clean(cell[:MAX_CHARACTERS] if isinstance(cell, str) else cell)
+    return "" if text in NO_VALUE else text
+
+
+def _count_words(text: str) -> float:
+    """Codes and addresses are no words. In a script without spaces, a word has about two characters."""
+    spaced, unspaced = _UNSPACED.subn(" ", text)
+    return unspaced / 2 + sum(bool(_LETTER.search(word)) and not _CODE.search(word) for word in _GAPS.split(spaced))
+
+
+def _lengths(texts: Any) -> Tensor:
+    return np.array([len(text) or math.nan for text in texts], np.float64)
+
+
+def _decoded_lengths(values: Tensor) -> Tensor:
+    return _lengths(text.decode(errors="replace") for text in values.tolist())
+
+
+KIND = Text()
