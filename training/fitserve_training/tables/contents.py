@@ -11,6 +11,7 @@ from fitserve_core.tabular.cells import Cell, quote
 from fitserve_core.tabular.chunks import Skipped, Table
 from fitserve_core.tabular.files import file_source
 from fitserve_core.tabular.names import locate, suggest
+from fitserve_core.tabular.source import Source
 from fitserve_training.tables.spec import TableSpec
 
 MAX_CELLS = 100_000_000
@@ -19,8 +20,9 @@ MAX_CELLS = 100_000_000
 class Contents:
     """Columns go by their position, since names may repeat among those that are left out."""
 
-    def __init__(self, spec: TableSpec) -> None:
-        self.source = file_source(Path(spec.table), [spec.target], encoding=spec.encoding, sheet=spec.sheet)
+    def __init__(self, spec: TableSpec, source: Source | None = None) -> None:
+        """A `source`, such as a DataFrame's, takes the place of the spec's file."""
+        self.source = source or file_source(Path(spec.table), [spec.target], encoding=spec.encoding, sheet=spec.sheet)
         self._table = Table(self.source, [spec.target])
         self.name, self.names = self._table.name, self._table.names
         self.target = self._find(spec.target, "--target")[0]
