@@ -9,22 +9,25 @@ from fitserve_core.store.release import Release
 from fitserve_core.wire import protocol
 
 
+def served_name(model: str, role: str) -> str:
+    """Each role is an entry of its own on the model's folder. Moving a label can make TF Serving reject the file."""
+    return model if role == "released" else f"{model}@{role}"
+
+
 def canary_name(model: str) -> str:
-    """A canary is a second entry on the model's folder. Moving a label can make TF Serving reject the file."""
-    return f"{model}@canary"
+    return served_name(model, "canary")
 
 
 def server_config(releases: Mapping[str, Release], root: PurePath) -> protocol.Message:
-    """A ModelServerConfig that pins each model to its released version."""
+    """A ModelServerConfig that pins each role of each model to its version."""
     config = protocol.ModelServerConfig()
     config.model_config_list.SetInParent()
     for model, release in sorted(releases.items()):
-        for name, version in ((model, release.released), (canary_name(model), release.canary_version)):
-            if version is not None:
-                entry = config.model_config_list.config.add(
-                    name=name, base_path=str(root / model), model_platform="tensorflow"
-                )
-                entry.model_version_policy.specific.versions.append(version)
+        for role, version in release.roles.items():
+            entry = config.model_config_list.config.add(
+                name=served_name(model, role), base_path=str(root / model), model_platform="tensorflow"
+            )
+            entry.model_version_policy.specific.versions.append(version)
     return config
 
 

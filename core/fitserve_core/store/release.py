@@ -22,6 +22,8 @@ class Release(Struct, frozen=True):
     history: tuple[int, ...] = ()
     """Earlier releases, oldest first."""
     canary: Canary | None = None
+    shadow: int | None = None
+    """A version that also runs on live requests, and whose answers no caller sees."""
     trained: str | None = None
     """The fingerprint of the spec and table that were last trained."""
 
@@ -35,21 +37,37 @@ class Release(Struct, frozen=True):
 
     @property
     def in_service(self) -> set[int]:
-        return {version for version in (self.released, self.canary_version) if version is not None}
+        return {version for role, version in self.roles.items() if role != "previous"}
+
+    @property
+    def roles(self) -> dict[str, int]:
+        """The versions that a model server keeps loaded. The previous one stands in for a release that fails."""
+        roles = {
+            "released": self.released,
+            "canary": self.canary_version,
+            "shadow": self.shadow,
+            "previous": self.rollback_target,
+        }
+        return {role: version for role, version in roles.items() if version is not None}
 
 
 def promote(state: Release, version: int) -> Release:
-    """A canary is a trial against one release, so a new release ends it."""
     if version == state.released:
         return state
     history = state.history if state.released is None else (*state.history, state.released)
-    return replace(state, released=version, history=history, canary=None)
+    return _released(state, version, history)
 
 
 def rollback(state: Release) -> Release:
     if state.rollback_target is None:
         raise StoreError("there is no earlier release to go back to")
-    return replace(state, released=state.rollback_target, history=state.history[:-1], canary=None)
+    return _released(state, state.rollback_target, state.history[:-1])
+
+
+def _released(state: Release, version: int, history: tuple[int, ...]) -> Release:
+    """A canary is a trial against one release, so a new release ends it. A shadow goes on until it is released."""
+    shadow = None if state.shadow == version else state.shadow
+    return replace(state, released=version, history=history, canary=None, shadow=shadow)
 
 
 def canary(state: Release, version: int, percent: float) -> Release:
@@ -64,9 +82,18 @@ def canary(state: Release, version: int, percent: float) -> Release:
     return replace(state, canary=Canary(version, percent))
 
 
+def shadow(state: Release, version: int | None) -> Release:
+    """None ends it."""
+    if version is not None and state.released is None:
+        raise StoreError("a shadow needs a released version beside it; promote one first")
+    if version is not None and version == state.released:
+        raise StoreError(f"version {version} is the released one, so it cannot be the shadow")
+    return replace(state, shadow=version)
+
+
 def prune(state: Release, stored: Collection[int], keep: int) -> tuple[Release, list[int]]:
     """The next state, and the versions to remove: all but the newest `keep` and those in use."""
-    kept = {*state.in_service, state.rollback_target}
+    kept = state.roles.values()
     doomed = [version for version in sorted(stored, reverse=True)[keep:] if version not in kept]
     # Without the versions between them, two releases of one version become one step back.
     line: list[int | None] = []
@@ -75,3 +102,15 @@ def prune(state: Release, stored: Collection[int], keep: int) -> tuple[Release, 
             line.append(version)
     history = tuple(version for version in line[:-1] if version is not None)
     return replace(state, history=history), sorted(doomed)
+
+
+def within(state: Release, stored: Collection[int]) -> Release:
+    """`state` without the roles whose versions are not stored."""
+    if state.released not in stored:
+        return Release()
+    return replace(
+        state,
+        history=state.history if state.rollback_target in stored else (),
+        canary=state.canary if state.canary_version in stored else None,
+        shadow=state.shadow if state.shadow in stored else None,
+    )

@@ -106,9 +106,7 @@ class Writer:
         store = self._store
         # One entry without a folder would keep TF Serving from loading any model.
         servable = {
-            name: state
-            for name, state in (store.releases() | changed).items()
-            if state.in_service <= set(store.versions(name))
+            name: release.within(state, store.versions(name)) for name, state in (store.releases() | changed).items()
         }
         files.replace_files(
             {

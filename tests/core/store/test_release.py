@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fitserve_core.errors import StoreError
-from fitserve_core.store.release import Canary, Release, canary, promote, prune, rollback
+from fitserve_core.store.release import Canary, Release, canary, promote, prune, rollback, shadow
 
 
-def state(released=None, history=(), trial=None):
-    return Release(released=released, history=history, canary=trial and Canary(*trial))
+def state(released=None, history=(), trial=None, shadow=None):
+    return Release(released=released, history=history, canary=trial and Canary(*trial), shadow=shadow)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,11 @@ def state(released=None, history=(), trial=None):
         (state(1), partial(canary, version=2, percent=10), state(1, (), (2, 10))),
         (state(1, (), (2, 10)), partial(canary, version=3, percent=50), state(1, (), (3, 50))),
         (state(1, (), (2, 10)), partial(canary, version=2, percent=0), state(1)),
+        (state(1), partial(shadow, version=2), state(1, shadow=2)),
+        (state(1, shadow=2), partial(shadow, version=None), state(1)),
+        (state(1, shadow=2), partial(promote, version=2), state(2, (1,))),
+        (state(1, shadow=2), partial(promote, version=3), state(3, (1,), shadow=2)),
+        (state(2, (1,), shadow=1), rollback, state(1)),
     ],
 )
 def test_steps(before, step, after):
@@ -39,6 +44,8 @@ def test_steps(before, step, after):
         (state(1), rollback, "no earlier release"),
         (state(), partial(canary, version=1, percent=5), "needs a released version"),
         (state(1), partial(canary, version=1, percent=5), "is the released one"),
+        (state(), partial(shadow, version=1), "needs a released version"),
+        (state(1), partial(shadow, version=1), "is the released one"),
         (state(1), partial(canary, version=2, percent=101), "0 to 100"),
         (state(1), partial(canary, version=2, percent=float("nan")), "0 to 100"),
     ],
@@ -55,6 +62,7 @@ def test_refused_steps(before, step, reason):
         (state(5, (1, 2, 3, 4)), 0, state(5, (4,)), [1, 2, 3]),
         (state(2, (1,), (3, 10)), 1, state(2, (1,), (3, 10)), [4]),
         (state(5, (4, 1, 4)), 2, state(5, (4,)), [1, 2, 3]),
+        (state(5, shadow=2), 0, state(5, shadow=2), [1, 3, 4]),
         (state(), 2, state(), [1, 2, 3]),
         (state(5, (1,)), 9, state(5, (1,)), []),
     ],

@@ -20,12 +20,12 @@ def store(tmp_path):
     return store
 
 
-def commit(store, name, content=b"weights"):
+def commit(store, name, content=b"weights", released=True):
     writer = Writer(store)
     with writer.staging() as staged:
         staged.mkdir()
         (staged / "file").write_bytes(content)
-        return writer.commit(name, staged, lambda state: True)[0]
+        return writer.commit(name, staged, lambda state: released)[0]
 
 
 def change(store, name, step, check=lambda version: None, **options):
@@ -44,9 +44,12 @@ def contents(store):
     return {path: path.is_file() and path.read_bytes() for path in store.root.rglob("*")}
 
 
-def test_the_configs_pin_the_release_and_the_canary(store):
-    change(store, "a", partial(release.canary, version=1, percent=5))
-    assert pinned(store) == {"a": ("/models/a", 2), "a@canary": ("/models/a", 1), "b": ("/models/b", 1)}
+def test_the_configs_pin_each_role(store):
+    for version, step in ((3, partial(release.canary, percent=5)), (4, release.shadow)):
+        commit(store, "a", released=False)
+        change(store, "a", partial(step, version=version))
+    roles = {"a": 2, "a@previous": 1, "a@canary": 3, "a@shadow": 4}
+    assert pinned(store) == {name: ("/models/a", version) for name, version in roles.items()} | {"b": ("/models/b", 1)}
     assert pinned(store, "models.native.config")["b"] == (str(store.root / "b"), 1)
 
 
@@ -100,14 +103,15 @@ def test_a_damaged_release_file_is_named_and_promote_repairs_it(store, damage):
         commit(store, "a")
 
     assert commit(store, "b") == 2
-    assert pinned(store) == {"b": ("/models/b", 2)}
+    assert pinned(store) == {"b": ("/models/b", 2), "b@previous": ("/models/b", 1)}
     assert change(store, "a", partial(release.promote, version=1), repair=True).highest == 2
 
 
-def test_a_release_whose_folder_is_gone_stays_out_of_the_config(store):
-    shutil.rmtree(store.folder("a", 2))
+@pytest.mark.parametrize(("gone", "left"), [(2, ["b"]), (1, ["a", "b"])])
+def test_a_version_whose_folder_is_gone_stays_out_of_the_config(store, gone, left):
+    shutil.rmtree(store.folder("a", gone))
     Writer(store).derive_config()
-    assert list(pinned(store)) == ["b"]
+    assert list(pinned(store)) == left
 
 
 def test_a_newer_store_is_refused_untouched(store):
