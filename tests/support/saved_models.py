@@ -73,6 +73,19 @@ def counting(folder):
     return save(folder, serving_default=(count, {"n": ("int64", [1])}))
 
 
+def remembering(folder):
+    """Answers with the strings of the call before, which it keeps in a variable."""
+    module = tf.Module()
+    module.last = tf.Variable([""], shape=[None])
+
+    def swap(x):
+        before = module.last.read_value()
+        module.last.assign(x)
+        return {"before": before}
+
+    return save(folder, module, serving_default=(swap, {"x": ("string", [None])}))
+
+
 def calling_python(folder):
     return save(
         folder, serving_default=(lambda x: {"y": tf.py_function(abs, [x], tf.float32)}, {"x": ("float32", [None])})
@@ -104,14 +117,16 @@ def word_ids(folder, words):
     return folder
 
 
-def tf1_half_plus_two(folder):
+def tf1_half_plus_two(folder, device="", as_text=False):
     v1 = tf.compat.v1
-    with tf.Graph().as_default(), v1.Session() as session:
+    with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(allow_soft_placement=True)) as session:
         x = v1.placeholder(tf.float32, [None, 1])
-        y = x * v1.get_variable("half", initializer=0.5, use_resource=False) + 2
+        half = v1.get_variable("half", initializer=0.5, use_resource=False)
+        with tf.device(device):
+            y = x * half + 2
         session.run(v1.global_variables_initializer())
         builder = v1.saved_model.Builder(str(folder))
         signature = v1.saved_model.predict_signature_def({"x": x}, {"y": y})
         builder.add_meta_graph_and_variables(session, ["serve"], {"predict": signature})
-        builder.save()
+        builder.save(as_text)
     return folder

@@ -56,6 +56,23 @@ def test_a_model_that_needs_python_is_refused(store, tmp_path):
         add_model(store, "m", saved_models.calling_python(tmp_path / "python"))
 
 
+@pytest.mark.parametrize(("device", "as_text"), [("/GPU:0", False), ("/GPU:0", True), ("/CPU:3", False)])
+def test_a_graph_is_freed_from_devices_that_a_server_may_lack(store, tmp_path, device, as_text):
+    source = saved_models.tf1_half_plus_two(tmp_path / "pinned", device, as_text)
+    add_model(store, "m", source)
+
+    def run_as_strictly_as_tf_serving(folder):
+        with tf.compat.v1.Session(
+            graph=tf.Graph(), config=tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+        ) as session:
+            signature = tf.compat.v1.saved_model.load(session, ["serve"], str(folder)).signature_def["predict"]
+            return session.run(signature.outputs["y"].name, {signature.inputs["x"].name: [[3]]})
+
+    assert run_as_strictly_as_tf_serving(store.folder("m", 1)).tolist() == [[3.5]]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Cannot assign a device"):
+        run_as_strictly_as_tf_serving(source)
+
+
 def test_random_outputs_and_unguessable_inputs_are_not_held_against_a_model(store, tmp_path):
     noisy = (lambda x: {"same": x + 1, "noisy": x + tf.random.normal([1])}, {"x": ("float32", [None])})
     picky = (lambda x: {"pixels": tf.io.decode_png(x)}, {"x": ("string", [])})

@@ -20,6 +20,7 @@ from fitserve_core.wire import Tensor
 from fitserve_core.wire.dtypes import DTYPES
 from fitserve_core.wire.signatures import card_from_signatures
 from fitserve_serving.backends.embedded.folders import version_folders
+from fitserve_serving.backends.embedded.placement import unpin
 from fitserve_serving.backends.embedded.servable import Servable
 
 _OPEN_SIZES = (1, 32, 224)
@@ -42,6 +43,7 @@ def add_model(store: Store, name: str, source: Path, signature: str | None = Non
     writer = Writer(store)
     with writer.staging() as staged:
         _copy(folder, staged)
+        unpin(staged)
         try:
             card = _card(Servable(staged), signature)
         except ModelError as error:

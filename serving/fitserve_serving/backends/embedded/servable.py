@@ -1,41 +1,34 @@
-"""One loaded version: a session on the `serve` graph, as in TF Serving."""
+"""One loaded version: its signatures, run as TF Serving runs them."""
 
-import logging
+import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from fitserve_core.errors import DeadlineError, FitserveError, InputError, LimitError, ModelError
 from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE
-from fitserve_core.quiet import starting_tensorflow
 from fitserve_core.wire import Tensor, Tensors, proto, protocol
 from fitserve_core.wire.signatures import Signature
+from fitserve_serving.backends.embedded.libtensorflow.api import Code, StatusError
+from fitserve_serving.backends.embedded.libtensorflow.session import Function, Session, run_options
+from fitserve_serving.backends.embedded.placement import nodes
+from fitserve_serving.backends.embedded.warm_up import WARM_UP_FILE, warm_up_requests
 
-with starting_tensorflow():
-    import tensorflow as tf
-    from tensorflow.core.protobuf import config_pb2
-
-    tf.config.list_physical_devices()
-
-tf.get_logger().setLevel(logging.ERROR)
-
-_WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
-_MAX_WARMUP_REQUESTS = 1000
-_MAX_PREPARED_CALLS = 64
+_MOST_FILTERED_CALLS = 64
 _ROWS_AT_ONCE = 1024
 _TOO_SLOW = "the model did not answer in time"
+_ON_THIS_THREAD = run_options(inter_op_thread_pool=-1)
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
 class _Call(NamedTuple):
     signature: Signature
     outputs: list[str]
-    function: Callable[..., list[Any]]
+    function: Function
 
 
 class Servable:
@@ -43,110 +36,118 @@ class Servable:
 
     def __init__(self, folder: Path, *, warm_up: bool = True, timeout: float = 0) -> None:
         """Load and warm up, or raise ModelError. A call may take `timeout` seconds, or any time if that is 0."""
-        self._session = tf.compat.v1.Session(
-            graph=tf.Graph(), config=tf.compat.v1.ConfigProto(allow_soft_placement=True)
-        )
+        self._session, self.signature_defs = _load(folder)
         self._calls: dict[tuple[str, ...], _Call] = {}
-        self.signature_defs = _load(self._session, folder)
         self._timeout = timeout
         self._is_ours = CARD_SIGNATURE in self.signature_defs
-        if warm_up and (folder / _WARMUP_FILE).exists():
-            self._warm_up(folder / _WARMUP_FILE)
+        if warm_up and (folder / WARM_UP_FILE).exists():
+            self._warm_up(folder / WARM_UP_FILE)
 
-    def run(self, inputs: Tensors, signature: str = DEFAULT_SIGNATURE, outputs: Sequence[str] = ()) -> Tensors:
-        """Check `inputs` against the signature, and compute all its outputs or the named ones."""
+    def run(
+        self,
+        inputs: Tensors,
+        signature: str = DEFAULT_SIGNATURE,
+        outputs: Sequence[str] = (),
+        deadline: float = math.inf,
+    ) -> Tensors:
+        """Check `inputs`, and compute all the signature's outputs or the named ones, by a `time.monotonic` deadline."""
+        if self._timeout:
+            deadline = min(deadline, time.monotonic() + self._timeout)
         call = self._calls.get((signature, *outputs)) or self._prepare(signature, outputs)
         call.signature.check(inputs)
         feeds = [inputs[spec.name] for spec in call.signature.inputs]
         try:
-            if self._is_ours and max(map(len, feeds)) > _ROWS_AT_ONCE:
-                results = self._in_slices(call, feeds)
-            else:
-                results = call.function(*feeds)
-        except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError) as error:
-            raise InputError(f"the model refused the input: {_cause(error)}") from None
-        except tf.errors.ResourceExhaustedError:
-            raise LimitError("the model ran out of memory on this input") from None
-        except tf.errors.DeadlineExceededError:
-            raise DeadlineError(_TOO_SLOW) from None
-        except tf.errors.OpError as error:
-            raise ModelError(f"the model failed: {_cause(error)}") from None
-        return dict(zip(call.outputs, map(_as_array, results), strict=True))
-
-    def _in_slices(self, call: _Call, feeds: list[Tensor]) -> list[Tensor]:
-        """Our models' rows are independent. Taking a few at a time bounds the memory, and lets the timeout act."""
-        began, slices = time.monotonic(), []
-        for start in range(0, max(map(len, feeds)), _ROWS_AT_ONCE):
-            if 0 < self._timeout < time.monotonic() - began:
-                raise DeadlineError(_TOO_SLOW)
-            slices.append(call.function(*(feed[start : start + _ROWS_AT_ONCE] for feed in feeds)))
-        return [np.concatenate(parts) for parts in zip(*slices, strict=True)]
+            results = (_in_slices if self._is_ours else _in_one_go)(call.function, feeds, deadline)
+        except StatusError as error:
+            raise _translated(error) from None
+        computed = dict(zip(call.outputs, results, strict=True))
+        return {name: computed[name] for name in outputs} if outputs else computed
 
     def _prepare(self, name: str, wanted: Sequence[str]) -> _Call:
         signature, definition = Signature.find(self.signature_defs, name), self.signature_defs[name]
         offered = [spec.name for spec in signature.outputs]
         if len(set(wanted).intersection(offered)) != len(wanted):
             raise InputError(f"output_filter must name each output at most once, out of: {', '.join(offered)}")
+        if wanted and len(self._calls) >= _MOST_FILTERED_CALLS:
+            # The session keeps a copy of the graph for each choice of outputs, so further choices share the full one.
+            return self._calls.get((name,)) or self._prepare(name, ())
         outputs = list(wanted or offered)
-        # TensorFlow's own timeout needs a hand-over to its thread pool, which costs more than our models do.
-        run_options = {"inter_op_thread_pool": -1} if self._is_ours else {"timeout_in_ms": round(self._timeout * 1000)}
-        options = config_pb2.CallableOptions(
-            feed=[definition.inputs[spec.name].name for spec in signature.inputs],
-            fetch=[definition.outputs[output].name for output in outputs],
-            run_options=run_options,
-        )
         try:
-            # Five times as fast as Session.run, which works out feeds and fetches on every call.
-            call = _Call(signature, outputs, self._session._make_callable_from_options(options))
-        except tf.errors.OpError as error:
-            raise ModelError(f"signature {name!r} cannot run: {_cause(error)}") from None
-        if len(self._calls) < _MAX_PREPARED_CALLS:
-            self._calls[name, *wanted] = call
+            function = self._session.function(
+                feeds=[definition.inputs[spec.name].name for spec in signature.inputs],
+                fetches=[definition.outputs[output].name for output in outputs],
+            )
+        except StatusError as error:
+            raise ModelError(f"signature {name!r} cannot run: {error}") from None
+        call = self._calls[name, *wanted] = _Call(signature, outputs, function)
         return call
 
     def _warm_up(self, path: Path) -> None:
         try:
-            for count, record in enumerate(tf.compat.v1.io.tf_record_iterator(str(path)), 1):
-                if count > _MAX_WARMUP_REQUESTS:
-                    raise InputError(f"it has more than {_MAX_WARMUP_REQUESTS} requests")
-                log = protocol.PredictionLog.FromString(record)
-                if log.HasField("predict_log"):
-                    request = log.predict_log.request
-                    signature = request.model_spec.signature_name or DEFAULT_SIGNATURE
-                    self.run(proto.decode(request.inputs), signature, request.output_filter)
-        except (FitserveError, DecodeError, tf.errors.OpError) as error:
-            raise ModelError(f"the warm-up file {path} fails: {_cause(error)}") from None
+            for request in warm_up_requests(path):
+                signature = request.model_spec.signature_name or DEFAULT_SIGNATURE
+                self.run(proto.decode(request.inputs), signature, request.output_filter)
+        except FitserveError as error:
+            raise ModelError(f"the warm-up file {path} fails: {error}") from None
 
 
-def _load(session: Any, folder: Path) -> protocol.Message:
-    """Restore the model into `session`, and return its map of SignatureDefs."""
+def _load(folder: Path) -> tuple[Session, protocol.Message]:
+    """The session, and the model's map of SignatureDefs."""
+    if not any(folder.glob("saved_model.pb*")):
+        raise ModelError(f"{folder} cannot be loaded: it has no saved_model.pb")
     try:
-        if not tf.saved_model.contains_saved_model(str(folder)):
-            raise ValueError("it has no saved_model.pb")
-        with session.graph.as_default():
-            meta_graph = tf.compat.v1.saved_model.load(session, ["serve"], str(folder))
-    except Exception as error:  # the loader's errors share no base class
-        cause = _cause(error)
-        if "not a valid checkpoint" in cause:
-            cause = "its variables/ folder is missing or incomplete"
-        raise ModelError(f"{folder} cannot be loaded: {cause}") from None
-    graph = meta_graph.graph_def
-    bodies = (graph.node, *(function.node_def for function in graph.library.function))
-    if any(node.op in _PYTHON_OPS for body in bodies for node in body):
+        session, meta_graph = Session.load(folder, protocol.ConfigProto(allow_soft_placement=True))
+    except StatusError as error:
+        raise ModelError(f"{folder} cannot be loaded: {_cause(error)}") from None
+    # TensorFlow takes an absent checkpoint for an empty one, and would fail on every call.
+    if meta_graph.HasField("saver_def") and not (folder / "variables/variables.index").exists():
+        raise ModelError(f"{folder} cannot be loaded: its variables/ folder is missing or incomplete")
+    if any(node.op in _PYTHON_OPS for node in nodes(meta_graph.graph_def)):
         raise ModelError(f"{folder} calls Python code (tf.py_function), which no model server can run")
-    definitions = protocol.SignatureDefMap().signature_def
-    for name, definition in meta_graph.signature_def.items():
-        definitions[name].ParseFromString(definition.SerializeToString())
-    return definitions
+    # A copy, since any part of a message keeps the whole of it in memory.
+    return session, protocol.SignatureDefMap(signature_def=dict(meta_graph.signature_def)).signature_def
 
 
-def _as_array(result: Any) -> Tensor:
-    return result if type(result) is np.ndarray else np.array(result, object if type(result) is bytes else None)
+def _in_one_go(function: Function, feeds: list[Tensor], deadline: float) -> list[Tensor]:
+    milliseconds = 0 if deadline == math.inf else math.ceil(_seconds_until(deadline) * 1000)
+    return function(feeds, run_options(timeout_in_ms=milliseconds))
 
 
-def _cause(error: Exception) -> str:
-    """The sentence that says what is wrong, without graph nodes and stack traces."""
-    text = str(getattr(error, "message", error))
-    text = re.sub(r"\n\s*\[\[.*|\{\{.*?\}\}|Original stack trace.*", "", text, flags=re.DOTALL)
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    return (lines[-1] if "Detected at node" in text else " ".join(lines))[:300] or type(error).__name__
+def _in_slices(function: Function, feeds: list[Tensor], deadline: float) -> list[Tensor]:
+    """Our models' rows are independent. Taking a few at a time bounds the memory, and lets the deadline act.
+
+    TensorFlow's own timeout needs a hand-over to its thread pool, which costs more than our models do.
+    """
+    lengths = {feed.shape[:1] for feed in feeds}
+    if len(lengths) > 1 or () in lengths:
+        raise InputError("each input must have one entry for each row, and all the same number of rows")
+    if len(feeds[0]) <= _ROWS_AT_ONCE:
+        return function(feeds, _ON_THIS_THREAD)
+    slices = []
+    for start in range(0, len(feeds[0]), _ROWS_AT_ONCE):
+        _seconds_until(deadline)
+        slices.append(function([feed[start : start + _ROWS_AT_ONCE] for feed in feeds], _ON_THIS_THREAD))
+    return [np.concatenate(parts) for parts in zip(*slices, strict=True)]
+
+
+def _seconds_until(deadline: float) -> float:
+    if (seconds := deadline - time.monotonic()) <= 0:
+        raise DeadlineError(_TOO_SLOW)
+    return seconds
+
+
+def _translated(error: StatusError) -> FitserveError:
+    match error.code:
+        case Code.INVALID_ARGUMENT | Code.OUT_OF_RANGE:
+            return InputError(f"the model refused the input: {_cause(error)}")
+        case Code.RESOURCE_EXHAUSTED:
+            return LimitError("the model ran out of memory on this input")
+        case Code.DEADLINE_EXCEEDED:
+            return DeadlineError(_TOO_SLOW)
+        case _:
+            return ModelError(f"the model failed: {_cause(error)}")
+
+
+def _cause(error: StatusError) -> str:
+    """The sentence that says what is wrong, without graph nodes."""
+    return " ".join(re.sub(r"\n\s*\[\[.*|\{\{.*?\}\}", "", str(error), flags=re.DOTALL).split())[:300]
