@@ -2,13 +2,17 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) and print("$(name)")' 2>/dev/null)))
 BIN := .venv/bin
 
-.PHONY: up test lint install
+.PHONY: up check test lint install
 
 up: install
 	@$(BIN)/fitserve up
 
+check: lint
+	$(BIN)/pytest --quick --quiet -rfE
+
+# A file's tests stay on one worker, since they share servers.
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile
 
 lint: install
 	$(BIN)/ruff check

@@ -6,43 +6,57 @@ import pytest
 
 import fitserve
 from fitserve_core.store import Store
+from fitserve_core.store.writer import Writer
 from tests.support import servers
+from tests.support.built import copy_of_built
+
+pytest_plugins = ["tests.support.quick"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 HOUSES = Path(__file__).parents[1] / "examples/houses.csv"
+FOREIGN_SOURCES = ["tests/conftest.py", "tests/support/saved_models.py"]
+STORE_SOURCES = [*FOREIGN_SOURCES, "core", "examples", "fitserve", "serving/fitserve_serving/backends", "training"]
 
 
 @pytest.fixture(scope="session")
-def foreign(tmp_path_factory):
+def foreign(pytestconfig, tmp_path_factory):
     """A folder of SavedModels made without fitserve, each under its name."""
-    from tests.support import saved_models as make
 
-    root = tmp_path_factory.mktemp("foreign")
-    make.line(root / "line/1", 0.5, 2)
-    make.line(root / "line/2", 3, -1)
-    for name in ("varied", "files", "centring", "counting"):
-        getattr(make, name)(root / name)
-    make.tf1_half_plus_two(root / "tf1")
-    make.word_ids(root / "words", ["red", "grün", "blue"])
-    make.image_classifier(root / "images").save(root / "images.keras")
-    return root
+    def foreign_models(root):
+        from tests.support import saved_models as make
+
+        make.line(root / "line/1", 0.5, 2)
+        make.line(root / "line/2", 3, -1)
+        for name in ("varied", "files", "centring", "counting"):
+            getattr(make, name)(root / name)
+        make.tf1_half_plus_two(root / "tf1")
+        make.word_ids(root / "words", ["red", "grün", "blue"])
+        make.image_classifier(root / "images").save(root / "images.keras")
+
+    return copy_of_built(pytestconfig, foreign_models, FOREIGN_SOURCES, tmp_path_factory.mktemp("foreign") / "models")
 
 
 @pytest.fixture(scope="session")
-def models(tmp_path_factory, foreign):
+def models(pytestconfig, tmp_path_factory, foreign):
     """A store with the built-in networks, the example table's model and the foreign models. Do not change it."""
-    from fitserve_serving.backends.embedded.importing import add_model
+    if pytestconfig.option.quick:
+        pytest.skip("it trains, unless the store happens to be cached")
 
-    root = tmp_path_factory.mktemp("store") / "models"
-    for name in ("bp", "quadratic", "quadratic-wide"):
-        fitserve.train(name, models=root, quiet=True)
-    fitserve.train(HOUSES, target="price", models=root, quiet=True)
-    for name in ("varied", "files", "centring", "counting", "tf1", "words", "images"):
-        add_model(Store(root), name, foreign / name)
-    for version in "12":
-        add_model(Store(root), "line", foreign / "line" / version)
+    def store(root):
+        from fitserve_serving.backends.embedded.importing import add_model
+
+        for name in ("bp", "quadratic", "quadratic-wide"):
+            fitserve.train(name, models=root, quiet=True)
+        fitserve.train(HOUSES, target="price", models=root, quiet=True)
+        for name in ("varied", "files", "centring", "counting", "tf1", "words", "images"):
+            add_model(Store(root), name, foreign / name)
+        for version in "12":
+            add_model(Store(root), "line", foreign / "line" / version)
+
+    root = copy_of_built(pytestconfig, store, STORE_SOURCES, tmp_path_factory.mktemp("store") / "models")
+    Writer(Store(root)).derive_config()  # it names the store's own path
     return root
 
 
