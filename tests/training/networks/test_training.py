@@ -105,7 +105,22 @@ def test_tensorboard_gets_loss_histograms_and_a_readable_graph(models):
     layer_scopes = [f"layer_{number}/{part}/" for number in (1, 2) for part in ("weights", "biases", "Wx_plus_b")]
     for scope in ("input/", "loss/", "train/", *layer_scopes):
         assert any(name.startswith(scope) for name in nodes), scope
-    assert imread(run_folder / "fit.png").std() > 0
+
+
+def test_the_picture_shows_a_parabola_through_its_points(models):
+    red, _, blue, _ = imread(next(models.glob("quadratic/logs/*/fit.png"))).transpose(2, 0, 1)
+
+    def heights(coloured):
+        """The lowest coloured pixel, since the legend is above, in each column but those at the edges."""
+        columns = np.flatnonzero(coloured.any(0))
+        columns = np.intersect1d(columns, range(columns[0] + 20, columns[-1] - 20))
+        return columns, coloured[::-1, columns].argmax(0)
+
+    (across, curve), (dotted, points) = heights(red - blue > 0.4), heights(blue - red > 0.15)
+    parabola = np.polynomial.Polynomial.fit(across, curve, 2)
+    assert min(curve[0], curve[-1]) - curve.min() > len(red) / 3
+    assert np.abs(parabola(across) - curve).max() < len(red) / 10
+    assert np.corrcoef(parabola(dotted), points)[0, 1] > 0.9
 
 
 def test_live_without_a_screen_says_so_and_tensorflow_is_silent(tmp_path):
