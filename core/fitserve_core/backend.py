@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from fitserve_core.errors import InputError
-from fitserve_core.model.card import DEFAULT_SIGNATURE
 from fitserve_core.wire import Tensors
 from fitserve_core.wire.protocol import GetModelStatusResponse, Message
 
@@ -15,7 +14,8 @@ class ModelSpec(NamedTuple):
     name: str
     version: int | None = None
     label: str | None = None
-    signature: str = DEFAULT_SIGNATURE
+    signature: str = ""
+    """Without one, a model server takes `serving_default`, and the gateway the one in the card."""
 
     @staticmethod
     def from_message(message: Message) -> "ModelSpec":
@@ -23,7 +23,7 @@ class ModelSpec(NamedTuple):
             raise InputError("the request's model_spec has no name")
         version = message.version.value if message.HasField("version") else None
         label = message.version_label if message.HasField("version_label") else None
-        return ModelSpec(message.name, version, label, message.signature_name or DEFAULT_SIGNATURE)
+        return ModelSpec(message.name, version, label, message.signature_name)
 
     def write(self, message: Message) -> None:
         message.name = self.name
@@ -68,6 +68,9 @@ class Backend(Protocol):
 
     A `deadline` is a reading of `time.monotonic`.
     """
+
+    is_local: bool
+    """Whether a call only computes, and never waits for another process."""
 
     def predict(
         self, spec: ModelSpec, inputs: Tensors, deadline: float, outputs: Sequence[str] = ()

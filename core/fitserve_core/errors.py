@@ -75,6 +75,13 @@ class UnavailableError(FitserveError):
     code = "UNAVAILABLE"
 
 
+class BusyError(UnavailableError):
+    """The server has more work than it can take."""
+
+    def __init__(self, message: str = "the server is too busy; try again in a moment") -> None:
+        super().__init__(message)
+
+
 class DeadlineError(FitserveError):
     """No answer came in time."""
 

@@ -1,5 +1,7 @@
 """The fixed limits on a request. docs/operations.md lists them with the adjustable ones."""
 
+from fitserve_core.errors import LimitError
+
 MIB = 1 << 20
 
 MAX_ROWS = 100_000
@@ -7,5 +9,12 @@ MAX_RANK = 16
 MAX_MESSAGE_BYTES = 64 * MIB
 """The most that a gRPC request may hold, or that the tensors it declares may take together."""
 
+MAX_DOCUMENT_BYTES = 16 * MIB
+"""The most unchecked rows that the client hands to a gateway. It sends more as tensors."""
+
 MAX_DETAILS = 100
 """The most errors or notices that one reply lists."""
+
+
+def too_many_rows(rows: int) -> LimitError:
+    return LimitError(f"a request holds at most {MAX_ROWS:,} rows, and this one has {rows:,}")

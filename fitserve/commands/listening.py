@@ -52,7 +52,7 @@ def server_options(
     max_body_mib: Annotated[
         int, _option("MAX_BODY_MIB", "The largest HTTP body.", min=1, max=1024)
     ] = DEFAULT.max_body_bytes // MIB,
-    max_queue: Annotated[int, _option("MAX_QUEUE", "Requests a worker holds.", min=1, max=1024)] = DEFAULT.max_queue,
+    max_queue: Annotated[int, _option("MAX_QUEUE", "Requests a worker holds for a model.", min=1)] = DEFAULT.max_queue,
     json_logs: Annotated[bool, _option("JSON_LOGS", "Log JSON, with a line for each request.", "--json-logs")] = False,
 ) -> Settings:
     if bool(tls_cert) != bool(tls_key):

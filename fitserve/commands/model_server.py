@@ -33,7 +33,7 @@ def model_server(
     from fitserve_serving.backends.embedded.config import read_config_file
     from fitserve_serving.backends.embedded.flags import check_other_flags
     from fitserve_serving.backends.embedded.source import Source, single_model
-    from fitserve_serving.backends.embedded.standalone import run_model_server
+    from fitserve_serving.server.model_server import run_model_server
 
     check_other_flags(context.args)
     if config_file:

@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import socket
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +13,7 @@ import orjson
 from typer import Option
 
 from fitserve.commands import complain, options, say
-from fitserve.commands.listening import gateway_options, takes
+from fitserve.commands.listening import DEFAULT, gateway_options, takes
 from fitserve.commands.train import changed_specs, train_jobs
 from fitserve.extras import require
 from fitserve.training import DEFAULT_MODELS, DEFAULT_SPECS
@@ -36,11 +38,14 @@ def serve(
 ) -> None:
     """Serve the released models: on the embedded model server, or with --backend in front of TF Serving."""
     require("serve" if backend else "all", "The gateway" if backend else "The embedded model server")
-    from fitserve_serving import launch
+    from fitserve_serving.backends.remote import Remote
+    from fitserve_serving.server import gateway
 
-    remote = launch.Remote(backend, os.environ.get("FITSERVE_BACKEND_KEY"), backend_ca) if backend else None
+    remote = Remote(backend, os.environ.get("FITSERVE_BACKEND_KEY"), backend_ca) if backend else None
+    if backend and settings.grpc_port == DEFAULT.grpc_port and _has_usual_port(backend, settings):
+        settings = replace(settings, grpc_port=0)
     store = Store(models)
-    launch.serve(store, remote, settings, partial(_announce, store, settings, backend))
+    gateway.serve(store, remote, settings, partial(_announce, store, settings, backend))
 
 
 @takes(gateway_options)
@@ -60,12 +65,22 @@ def up(
         _bring_up_to_date(store, specs, examples)
         return
     require("all", "`fitserve up`")
-    from fitserve_serving import launch
-    from fitserve_serving.preflight import preflight
+    from fitserve_serving.server import gateway
+    from fitserve_serving.server.preflight import preflight
 
     preflight(settings)
     _bring_up_to_date(store, specs, examples)
-    launch.serve(store, None, settings, partial(_announce, store, settings, None))
+    gateway.serve(store, None, settings, partial(_announce, store, settings, None))
+
+
+def _has_usual_port(backend: str, settings: Settings) -> bool:
+    """A model server on this machine mostly has the port that the gateway would take, or will once it has started."""
+    port = settings.grpc_port
+    if any(f"{host}:{port}" in backend for host in ("localhost", "127.0.0.1", "[::1]")):
+        return True
+    with suppress(OSError), socket.create_connection((settings.own_host, port), timeout=1):
+        return True
+    return False
 
 
 def _bring_up_to_date(store: Store, specs: Path, examples: bool) -> None:
@@ -91,8 +106,10 @@ def _announce(store: Store, settings: Settings, backend: str | None) -> None:
     say(f"Console and HTTP API: {url}")
     if backend:
         say(f"Backend: {backend}")
-    elif settings.grpc_port:
+    if settings.grpc_port:
         say(f"gRPC: {join_address(settings.own_host, settings.grpc_port)}")
+    elif backend:
+        say("gRPC: off; name a free port with --grpc-port")
     released = {name: state.released for name, state in store.releases().items() if state.released}
     if not released:
         say(f"Nothing in {store.root} is released yet. `fitserve train` releases a model, with no restart.")

@@ -25,7 +25,7 @@ class Settings:
     tls: Tls | None = None
     timeout: float = 30
     max_body_bytes: int = 16 * MIB
-    max_queue: int = 512
+    max_queue: int = 2048
     json_logs: bool = False
 
     def address(self, port: int) -> str:

@@ -139,8 +139,8 @@ def model_server(config, *flags, real=False, grpc_port=None, host="127.0.0.1", e
 @contextmanager
 def gateway(models, *flags, backend=None, env=None):
     """`fitserve serve`: on the embedded model server, or in front of the address `backend`."""
-    http_port, grpc_port = free_port(), None if backend else free_port()
-    serving = ["--backend", backend] if backend else ["--grpc-port", grpc_port]
+    http_port, grpc_port = free_port(), free_port()
+    serving = ["--grpc-port", grpc_port, *(["--backend", backend] if backend else [])]
     command = [*FITSERVE, "serve", "--models", models, "--port", http_port, *serving, *flags]
     with Server(command, http_port=http_port, grpc_port=grpc_port, env=env) as server:
         yield server.wait_for_ports()

@@ -8,6 +8,7 @@ import numpy as np
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card, TensorSpec
+from fitserve_core.rows.groups import group_size, outputs_by_row
 from fitserve_core.rows.schema import Batch
 from fitserve_core.wire import Tensor, Tensors, nested
 
@@ -19,9 +20,8 @@ class TensorSchema:
         self._columns = card.columns
         self._lows = np.array([column.minimum for column in card.columns], np.float32)
         self._highs = np.array([column.maximum for column in card.columns], np.float32)
-        # A fixed first dimension that no input shares does not count rows, even when the sizes agree.
-        row_counts = {None, *(spec.shape[0] for spec in card.inputs if spec.shape)}
-        self._per_row = {spec.name for spec in card.outputs if not spec.shape or spec.shape[0] in row_counts}
+        self._card = card
+        self._per_row = outputs_by_row(card)
 
     def read(self, document: Any) -> Batch:
         rows = document if type(document) is list else [document]
@@ -36,6 +36,19 @@ class TensorSchema:
             tensors = {first.name: _tensor(first, rows)}
         return Batch(tensors, len(rows), self._notices(tensors[first.name]) if self._columns else [])
 
+    def read_input(self, values: Any) -> Batch:
+        """Check the one input of a network that fitserve trained: an array, or the nested lists of its rows."""
+        [spec] = self._inputs
+        if (
+            type(values) is not np.ndarray
+            or values.shape[1:] != (spec.shape or ())[1:]
+            or not nested.all_finite(values)
+        ):
+            rows = values.tolist() if type(values) is np.ndarray else values
+            rows = rows if type(rows) is list else [rows]
+            values = _tensor(spec, _rows(rows, spec.shape) if spec.shape == (None, 1) else rows)
+        return Batch({spec.name: values}, len(values), self._notices(values) if self._columns else [])
+
     def predictions(self, outputs: Tensors, rows: int) -> Any:
         columns = {spec.name: self._by_row(spec.name, outputs[spec.name], rows) for spec in self._outputs}
         if len(columns) == 1:
@@ -45,7 +58,7 @@ class TensorSchema:
         return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
 
     def _by_row(self, name: str, array: Tensor, rows: int) -> Tensor:
-        if name not in self._per_row or array.shape[:1] != (rows,):
+        if array.shape[:1] != (rows,) or not (name in self._per_row or group_size(self._card)):
             if rows > 1:
                 raise InputError(f"output {name!r} has no value for each row; send one row, or use /v1/models/")
             array = array[None]
@@ -99,13 +112,10 @@ def _field(records: list[Any], name: str) -> list[Any]:
 def _tensor(spec: TensorSpec, rows: list[Any]) -> Tensor:
     if not rows:
         raise InputError("expected at least one row, got an empty list")
-    wanted = 1 if spec.shape == () else spec.shape and spec.shape[0]
-    if wanted not in (None, len(rows)):
-        raise InputError(f"input {spec.name!r} takes exactly {wanted} row(s) in a request, got {len(rows)}")
+    shape = None if spec.shape is None else (None, *spec.shape[1:])
     try:
-        array = nested.decode(rows, spec.dtype, (1,) if spec.shape == () else spec.shape, strict_json=True)
+        return nested.decode(rows, spec.dtype, shape, strict_json=True)
     except nested.MisfitError as error:
         raise InputError.at(
             [Detail(at[0], spec.name + "".join(f"[{index}]" for index in at[1:]), why) for at, why in error.misfits]
         ) from None
-    return array.reshape(()) if spec.shape == () else array

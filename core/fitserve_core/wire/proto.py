@@ -48,6 +48,15 @@ def decode(protos: Message, limit: float = MAX_MESSAGE_BYTES) -> Tensors:
     return tensors
 
 
+def declared_values(protos: Message) -> int:
+    """One value may stand for a whole tensor, so this can be far more than the message's bytes."""
+    count = 0
+    for proto in protos.values():
+        repeated = len(proto.string_val[0]) if len(proto.string_val) == 1 else 0
+        count += abs(math.prod([dim.size for dim in proto.tensor_shape.dim[:MAX_RANK]])) * (1 + repeated)
+    return min(count, MAX_MESSAGE_BYTES)
+
+
 def _values(name: str, proto: Message, dtype: DType, count: int) -> Tensor:
     if content := proto.tensor_content:
         if dtype.name == "string":

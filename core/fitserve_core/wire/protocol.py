@@ -11,6 +11,9 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 PREDICTION_SERVICE = "tensorflow.serving.PredictionService"
 MODEL_SERVICE = "tensorflow.serving.ModelService"
+PREDICT_ROWS = "/fitserve.Gateway/Predict"
+"""The gateway's `/predict` over gRPC. A refusal's details come as JSON, in the trailing metadata DETAILS_KEY."""
+DETAILS_KEY = "fitserve-details-bin"
 
 Message = Any
 """An instance of one of the classes below. They are made at run time, so they have no static type."""

@@ -1,10 +1,7 @@
 """What a SavedModel's signatures take and give."""
 
 from collections.abc import Collection
-from functools import lru_cache
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from fitserve_core.errors import InputError, ModelError, SignatureError
 from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE, Card, TensorSpec
@@ -33,26 +30,20 @@ class Signature(NamedTuple):
             unknown = min(set(given).difference(wanted))
             raise InputError(f"there is no input {unknown[:80]!r}; the model takes: {', '.join(wanted)}")
 
+    def check_outputs(self, wanted: Collection[str]) -> None:
+        if wanted and len({spec.name for spec in self.outputs}.intersection(wanted)) != len(wanted):
+            offered = ", ".join(spec.name for spec in self.outputs)
+            raise InputError(f"name each output at most once, out of: {offered}")
+
     def check(self, tensors: Tensors) -> None:
-        """Refuse tensors whose names, dtypes or shapes are not the declared ones."""
+        """Refuse other names or dtypes than the declared ones. As in TF Serving, only a kernel objects to a shape."""
         if len(tensors) != len(self.inputs):
             self.check_names(tensors)
         for spec in self.inputs:
             if spec.name not in tensors:
                 self.check_names(tensors)
-            _check_tensor(spec, tensors[spec.name].dtype, tensors[spec.name].shape)
-
-
-@lru_cache(maxsize=4096)  # most calls repeat an earlier one's shape
-def _check_tensor(spec: TensorSpec, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
-    if BY_NUMPY[dtype].name != spec.dtype:
-        raise InputError(f"input {spec.name!r} must be {spec.dtype}, got {BY_NUMPY[dtype].name}")
-    if spec.shape is not None and (
-        len(shape) != len(spec.shape)
-        or any(size not in (None, got) for size, got in zip(spec.shape, shape, strict=True))
-    ):
-        wanted = [-1 if size is None else size for size in spec.shape]
-        raise InputError(f"input {spec.name!r} must have shape {wanted}, got {list(shape)}")
+            if (dtype := BY_NUMPY[tensors[spec.name].dtype].name) != spec.dtype:
+                raise InputError(f"input {spec.name!r} must be {spec.dtype}, got {dtype}")
 
 
 def callable_names(signature_defs: Message) -> list[str]:

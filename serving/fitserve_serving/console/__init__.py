@@ -4,8 +4,8 @@ from importlib.resources import files
 
 from flask import Blueprint, Response, send_from_directory
 
+from fitserve_serving.protocols.endpoints import json_response
 from fitserve_serving.settings import Settings
-from fitserve_serving.web.edge import json_response
 
 _STATIC = str(files(__name__) / "static")
 _SWAGGER_UI = str(files("flask_swagger_ui") / "dist")

@@ -1,26 +1,32 @@
-"""Counts of requests that every worker adds to, and any worker can sum.
+"""Counts that every worker adds to, and any worker can sum.
 
 Each series of each worker is a small mapped file. prometheus-client's multiprocess mode does the same,
 but its four writes for a request cost more than a small model does.
 """
 
 import mmap
-import tempfile
+import secrets
 import threading
 from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import numpy as np
 
-from fitserve_serving.web.exchange import Exchange
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.observer import Observer
 
 BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 """The upper bounds, in seconds, of the latency buckets. One more bucket holds the rest."""
 
 _ROWS, _SECONDS, _FIRST_BUCKET = range(3)
 _FILE_BYTES = 8 * (_FIRST_BUCKET + len(BOUNDS) + 1)
+
+_Key = tuple[str | int | None, ...]
+"""A kind of series, and its labels."""
 
 
 class Series(NamedTuple):
@@ -32,33 +38,61 @@ class Series(NamedTuple):
     buckets: list[int]
 
 
-class Counters:
+class Counters(Observer):
     def __init__(self, shared: Path) -> None:
-        self._shared = shared
+        self._shared, self._worker = shared, secrets.token_hex(4)
         self._lock = threading.Lock()
-        self._own: dict[tuple[str, int | None, int], memoryview[float]] = {}
+        self._own: dict[_Key, memoryview[float]] = {}
 
-    def observe(self, exchange: Exchange, seconds: float) -> None:
-        key = exchange.model, exchange.version, exchange.status
+    def finished(self, call: Call) -> None:
+        key = "requests", call.model, call.version, call.status
         with self._lock:
-            cells = self._own.get(key) or self._own.setdefault(key, self._create(*key))
-            cells[_ROWS] += exchange.rows
-            cells[_SECONDS] += seconds
-            cells[_FIRST_BUCKET + bisect_left(BOUNDS, seconds)] += 1
+            cells = self._own.get(key) or self._map(key)
+            cells[_ROWS] += call.rows
+            cells[_SECONDS] += call.seconds
+            cells[_FIRST_BUCKET + bisect_left(BOUNDS, call.seconds)] += 1
+        for observer in call.failed_observers:
+            self.add("observer_errors", observer)
+
+    def add(self, *key: str, amount: float = 1) -> None:
+        """Count an event. `key` is its kind, then its labels."""
+        with self._lock:
+            (self._own.get(key) or self._map(key))[0] += amount
+
+    def totals(self, kind: str) -> Counter[tuple[str, ...]]:
+        """What `add` has counted in all workers, by labels."""
+        totals: Counter[tuple[str, ...]] = Counter()
+        for labels, cells in self._read(kind):
+            totals[labels] += int(cells[0])
+        return totals
 
     def series(self) -> list[Series]:
         """One for each worker, model, version and status. A dead worker's stay, so the sums never fall."""
-        found = []
-        for path in self._shared.glob("*.counts"):
-            model, version, status = map(unquote, path.name.split("+")[1:4])
-            rows, seconds, *buckets = np.fromfile(path).tolist()
-            found.append(Series(model, version, int(status), int(rows), seconds, list(map(int, buckets))))
-        return found
+        return [
+            Series(model, version, int(status), int(rows), seconds, list(map(int, buckets)))
+            for (model, version, status), (rows, seconds, *buckets) in self._read("requests")
+        ]
 
-    def _create(self, model: str, version: int | None, status: int) -> "memoryview[float]":
-        labels = (quote(model, safe=""), "" if version is None else version, status)
-        with tempfile.NamedTemporaryFile(dir=self._shared, delete=False) as file:
-            file.write(bytes(_FILE_BYTES))
-            file.flush()
-            Path(file.name).rename("+".join(map(str, (file.name, *labels, ".counts"))))
-            return memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
+    def restore(self) -> None:
+        """Write this worker's files again if something has cleared the temporary folder."""
+        for key in [key for key in self._own.copy() if not self._path(key).exists()]:
+            with self._lock:
+                self._map(key, self._own[key].tobytes())
+
+    def _read(self, kind: str) -> Iterator[tuple[tuple[str, ...], list[float]]]:
+        self.restore()
+        for path in self._shared.glob(f"{kind}+*.counts"):
+            yield tuple(map(unquote, path.name.split("+")[1:-1])), np.fromfile(path).tolist()
+
+    def _path(self, key: _Key) -> Path:
+        parts = (quote("" if part is None else str(part), safe="") for part in key)
+        return self._shared / f"{'+'.join(parts)}+{self._worker}.counts"
+
+    def _map(self, key: _Key, content: bytes = bytes(_FILE_BYTES)) -> "memoryview[float]":
+        self._shared.mkdir(0o700, exist_ok=True)
+        draft = self._shared / f"{self._worker}.draft"
+        with draft.open("w+b", buffering=0) as file:
+            file.write(content)
+            cells = self._own[key] = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
+        draft.replace(self._path(key))
+        return cells

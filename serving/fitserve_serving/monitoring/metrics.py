@@ -10,7 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from fitserve_serving.gateway.catalog import Catalog
+from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.monitoring.counters import BOUNDS, Counters, Series
 from fitserve_serving.monitoring.drift import DriftWatch
 
@@ -41,6 +41,15 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _request_metrics(self._counters.series())
         yield from self._model_gauges()
+        yield GaugeMetricFamily(
+            "fitserve_store_readable", "0 while the store cannot be read", not self._catalog.watch.trouble
+        )
+        failures = CounterMetricFamily(
+            "fitserve_observer_errors", "Faults in what watches predictions", labels=["observer"]
+        )
+        for labels, count in self._counters.totals("observer_errors").items():
+            failures.add_metric(labels, count)
+        yield failures
 
     def _model_gauges(self) -> Iterator[Metric]:
         ready = GaugeMetricFamily("fitserve_model_ready", "1 if the released version answers rightly", labels=["model"])
@@ -49,11 +58,11 @@ class Metrics(Collector):
             service = model.service
             if service.health.state != "unreleased":
                 ready.add_metric([name], service.health.state == "ready")
-            for route in filter(None, (service.route, service.canary)):
-                report = self._drift.report(name, route)
+            for version in service.versions:
+                report = self._drift.report(version)
                 for column in report.columns if report else ():
                     if column.score is not None:
-                        drift.add_metric([name, str(route.version), column.name], column.score)
+                        drift.add_metric([name, str(version.number), column.name], column.score)
         yield from (ready, drift)
 
 

@@ -5,21 +5,24 @@ from collections.abc import Sequence
 
 from fitserve_core.backend import ModelSpec, VersionStatus
 from fitserve_core.errors import DeadlineError, InputError, NotFoundError
+from fitserve_core.model.card import DEFAULT_SIGNATURE
 from fitserve_core.store.store import unknown_model
 from fitserve_core.wire import Tensors
 from fitserve_core.wire.protocol import Message
 from fitserve_serving.backends.embedded.config import Entries
-from fitserve_serving.backends.embedded.hosted import HostedModel, Loader
+from fitserve_serving.backends.embedded.loaded_model import LoadedModel, Loader
 from fitserve_serving.backends.embedded.servable import Servable
 
 _FIRST_LOAD_SECONDS = 20
 
 
 class Manager:
+    is_local = True
+
     def __init__(self, entries: Entries, load: Loader) -> None:
         """Returns when the first loads have ended, or have taken too long to wait for."""
         self._load = load
-        self._models: dict[str, HostedModel] = {}
+        self._models: dict[str, LoadedModel] = {}
         self.configure(entries, patient=False)
         give_up = time.monotonic() + _FIRST_LOAD_SECONDS
         while any(model.is_loading for model in self._models.values()) and time.monotonic() < give_up:
@@ -28,7 +31,7 @@ class Manager:
     def configure(self, entries: Entries, *, patient: bool = True) -> None:
         """Serve `entries` and nothing else. Call it from one thread at a time."""
         self._models = {
-            name: self._models.get(name) or HostedModel(name, entry, self._load) for name, entry in entries.items()
+            name: self._models.get(name) or LoadedModel(name, entry, self._load) for name, entry in entries.items()
         }
         for name, model in self._models.items():
             model.entry = entries[name]
@@ -44,7 +47,7 @@ class Manager:
         version, servable = self._find(spec)
         if time.monotonic() > deadline:
             raise DeadlineError("the request's deadline passed while it waited")
-        return version, servable.run(inputs, spec.signature, outputs)
+        return version, servable.run(inputs, spec.signature or DEFAULT_SIGNATURE, outputs, deadline)
 
     def signatures(self, spec: ModelSpec, deadline: float) -> tuple[int, Message]:
         version, servable = self._find(spec)
@@ -56,7 +59,7 @@ class Manager:
             raise NotFoundError(f"{spec.name} has no version{'s' if spec.version is None else f' {spec.version}'}")
         return statuses
 
-    def _model(self, spec: ModelSpec) -> HostedModel:
+    def _model(self, spec: ModelSpec) -> LoadedModel:
         try:
             return self._models[spec.name]
         except KeyError:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fitserve_core.store import Store
 from fitserve_core.store.config import server_config
 from fitserve_serving.backends.embedded.config import Entries, Entry, entries_of
+from fitserve_serving.store_watch import StoreWatch
 
 
 class Source(NamedTuple):
@@ -21,12 +22,12 @@ class Source(NamedTuple):
 
 def store_source(store: Store) -> Source:
     """It reads the release files themselves, so the store may be read-only or have been moved."""
-    return Source(partial(_released, store), config_seconds=0.5)
+    return Source(partial(_released, StoreWatch(store)), config_seconds=0.5)
 
 
 def single_model(name: str, base_path: Path) -> Entries:
     return {name: Entry(base_path.resolve())}
 
 
-def _released(store: Store) -> Entries:
-    return entries_of(server_config(store.releases(), store.root.resolve()))
+def _released(watch: StoreWatch) -> Entries:
+    return entries_of(server_config(watch.releases(), watch.store.root.resolve()))

@@ -1,23 +1,33 @@
 """Starting the embedded model server inside a process."""
 
-import gc
-from contextlib import ExitStack
-from functools import partial
+from weakref import WeakValueDictionary
 
 from fitserve_core.errors import SetupError
-from fitserve_serving.backends.embedded.grpc_server import grpc_port
+from fitserve_serving.backends.embedded.folders import Snapshot
 from fitserve_serving.backends.embedded.manager import Manager
 from fitserve_serving.backends.embedded.servable import Servable
 from fitserve_serving.backends.embedded.source import Source
 from fitserve_serving.logs import log
 from fitserve_serving.periodic import repeat
-from fitserve_serving.settings import Settings
 
 
-def start_runtime(source: Source, settings: Settings, cleanup: ExitStack) -> Manager:
-    """Load the models, follow `source`, and serve gRPC until `cleanup` closes."""
-    gc.freeze()  # a full collection would walk all of TensorFlow's objects, and stall requests meanwhile
-    manager = Manager(source.entries(), partial(Servable, warm_up=source.warm_up, timeout=settings.timeout))
+class _Loader:
+    """A version that changes its role, as a canary does when it is promoted, is not loaded again."""
+
+    def __init__(self, warm_up: bool) -> None:
+        self._warm_up = warm_up
+        self._loaded: WeakValueDictionary[Snapshot, Servable] = WeakValueDictionary()
+
+    def __call__(self, snapshot: Snapshot) -> Servable:
+        servable = self._loaded[snapshot] = self._loaded.get(snapshot) or Servable(
+            snapshot.folder, warm_up=self._warm_up
+        )
+        return servable
+
+
+def start_backend(source: Source) -> Manager:
+    """Load the models, and follow `source` from then on."""
+    manager = Manager(source.entries(), _Loader(source.warm_up))
     last_complaint = ""
 
     def poll_config() -> None:
@@ -32,6 +42,4 @@ def start_runtime(source: Source, settings: Settings, cleanup: ExitStack) -> Man
     for poll, seconds in ((poll_config, source.config_seconds), (manager.poll_folders, source.folder_seconds)):
         if seconds > 0:
             repeat(poll, seconds)
-    if settings.grpc_port:
-        cleanup.enter_context(grpc_port(manager, settings))
     return manager

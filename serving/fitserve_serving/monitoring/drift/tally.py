@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from fitserve_core.columns import KINDS
+from fitserve_core.columns.bins import Bins, RangeBins
 from fitserve_core.model.card import Card
 from fitserve_core.rows import Batch
-from fitserve_serving.monitoring.drift.bins import bins_for
 
 RECENT_ROWS = 2000
 _PERIOD_ROWS = 250
@@ -37,7 +38,10 @@ class Tally:
     def __init__(self, card: Card) -> None:
         self.changed = False
         """Since the last call of `periods`."""
-        self.bins = [bins_for(column, "float64" if card.kind == "table" else "float32") for column in card.columns]
+        self.bins: list[Bins] = [
+            KINDS[column.kind].bins(column) if card.kind == "table" else RangeBins(column, "float32")
+            for column in card.columns
+        ]
         self._names = [column.name for column in card.columns] if card.kind == "table" else None
         self._lock = threading.Lock()
         self._open = self._new_period()

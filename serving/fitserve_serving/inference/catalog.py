@@ -1,0 +1,94 @@
+"""What the gateway serves, and which version a request goes to."""
+
+import random
+from collections.abc import Sequence
+
+from fitserve_core.backend import Backend, ModelSpec, VersionStatus
+from fitserve_core.errors import FitserveError, InputError, ModelError, NotFoundError, UnavailableError
+from fitserve_core.store import Store
+from fitserve_core.store.store import unknown_model
+from fitserve_serving.inference.served_model import ServedModel
+from fitserve_serving.inference.version import ServedVersion
+from fitserve_serving.store_watch import StoreWatch
+
+
+class Catalog:
+    """The `Models` of a store."""
+
+    def __init__(self, store: Store, backend: Backend) -> None:
+        self.store = store
+        self.watch = StoreWatch(store, logs=True)
+        self.models: dict[str, ServedModel] = {}
+        """Replaced and never changed, so readers need no lock."""
+        self._backend = backend
+        self._all_tried = False
+
+    def refresh(self) -> None:
+        self.models = {
+            name: self.models.get(name) or ServedModel(name, self.watch, self._backend) for name in self.watch.names()
+        }
+        for model in self.models.values():
+            model.refresh()
+        # Once true it stays true: a model that is added later must not take the gateway out of service.
+        self._all_tried |= all(model.service.health.state != "loading" for model in self.models.values())
+
+    def model(self, name: str) -> ServedModel:
+        try:
+            return self.models[name]
+        except KeyError:
+            if trouble := self.watch.trouble:
+                raise UnavailableError(trouble) from None
+            raise unknown_model(name, list(self.models)) from None
+
+    @property
+    def is_ready(self) -> bool:
+        released = [model.service for model in self.models.values() if model.service.health.state != "unreleased"]
+        if not released:
+            return self._all_tried and not self.watch.trouble
+        return self._all_tried and any(service.answers for service in released)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.models
+
+    def find(self, spec: ModelSpec) -> ServedVersion:
+        if spec.label is not None:
+            raise InputError(f"{spec.name[:64]} has no label {spec.label[:64]!r}; a store has none")
+        name, has_role, _ = spec.name.partition("@")
+        service = self.model(name).service
+        if has_role:
+            versions = [each for each in (*service.versions, service.previous) if each and each.spec.name == spec.name]
+        elif service.serving is None:
+            state, error = service.health
+            if state == "unreleased":
+                raise NotFoundError(f"{name} has no released version; {error}")
+            raise UnavailableError(f"{name} is not being served: {error or 'it is still loading'}")
+        elif spec.version is None:
+            return service.serving
+        else:
+            versions = service.versions
+        for version in versions:
+            if spec.version in (None, version.number):
+                return version
+        wanted = "no version" if spec.version is None else f"no version {spec.version}"
+        loaded = ", ".join(str(version.number) for version in versions) or "none"
+        raise NotFoundError(f"{spec.name[:80]} has {wanted} loaded; it has: {loaded}")
+
+    def choose(self, spec: ModelSpec) -> Sequence[ServedVersion]:
+        version = self.find(spec)
+        if spec.version is None and (model := self.models.get(spec.name)):
+            service = model.service
+            canary = service.canary and service.canary.version
+            if canary and spec.signature in ("", canary.card.signature) and random.random() < service.canary_share:
+                return canary, version
+        return (version,)
+
+    def status(self, spec: ModelSpec, deadline: float) -> list[VersionStatus]:
+        model = self.models.get(spec.name)
+        named = [each.spec for each in model.service.versions if each.number == spec.version] if model else []
+        return self._backend.status(named[0] if named else spec, deadline)
+
+    def catch_up(self, version: ServedVersion) -> None:
+        self.model(version.model).refresh(patience=1, fresh_seconds=0.02)
+
+    def failure(self, version: ServedVersion, error: ModelError) -> FitserveError:
+        return UnavailableError(f"{version.model} version {version.number} cannot answer: {error}")

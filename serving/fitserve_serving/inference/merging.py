@@ -1,0 +1,79 @@
+"""Sending requests that are already waiting to the backend as one call. No timer is involved."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
+
+from fitserve_core.errors import DeadlineError, InputError, ModelError
+from fitserve_core.rows import Batch
+from fitserve_core.wire import Tensors
+
+Send = Callable[[Tensors, float], Awaitable[Tensors]]
+
+MOST_ROWS = 64
+"""A larger request is worth a call of its own, and would slow the others."""
+_MOST_REQUESTS = 256
+
+
+class _Waiter(NamedTuple):
+    batch: Batch
+    deadline: float
+    answer: asyncio.Future[Tensors | None]
+    """None tells the caller to send its rows alone."""
+
+
+class Merger:
+    """Only for checked rows of one version, and a model whose rows do not affect each other."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._waiting: list[_Waiter] = []
+        self._sender: asyncio.Task[None] | None = None
+
+    async def __call__(self, batch: Batch, deadline: float) -> Tensors:
+        loop = asyncio.get_running_loop()
+        self._waiting.append(waiter := _Waiter(batch, deadline, loop.create_future()))
+        self._sender = self._sender or loop.create_task(self._send_all())
+        return await waiter.answer or await self._send(batch.tensors, deadline)
+
+    async def _send_all(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting[:_MOST_REQUESTS], self._waiting[_MOST_REQUESTS:]
+            if group := [waiter for waiter in group if not waiter.answer.cancelled()]:
+                await self._answer(group)
+        self._sender = None
+
+    async def _answer(self, group: list[_Waiter]) -> None:
+        try:
+            answers = await self._send_together(group)
+        except Exception as error:
+            may_be_anothers = len(group) > 1 and isinstance(error, InputError | ModelError | DeadlineError)
+            for _, deadline, answer in group:
+                if answer.cancelled():
+                    continue
+                if may_be_anothers and monotonic() < deadline:
+                    answer.set_result(None)
+                else:
+                    answer.set_exception(error)
+        else:
+            for waiter, outputs in zip(group, answers, strict=True):
+                if not waiter.answer.cancelled():
+                    waiter.answer.set_result(outputs)
+
+    async def _send_together(self, group: list[_Waiter]) -> list[Tensors]:
+        batches, deadline = [waiter.batch for waiter in group], min(waiter.deadline for waiter in group)
+        if len(batches) == 1:
+            return [await self._send(batches[0].tensors, deadline)]
+        inputs = {name: np.concatenate([batch.tensors[name] for batch in batches]) for name in batches[0].tensors}
+        outputs = await self._send(inputs, deadline)
+        rows = sum(batch.rows for batch in batches)
+        if any(array.shape[:1] != (rows,) for array in outputs.values()):
+            raise ModelError("the model did not give one answer for each row")
+        answers, start = [], 0
+        for batch in batches:
+            answers.append({name: array[start : start + batch.rows] for name, array in outputs.items()})
+            start += batch.rows
+        return answers

@@ -1,0 +1,66 @@
+"""What the pipeline and the protocols know of the models that a server has."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from fitserve_core.backend import Backend, ModelSpec, VersionStatus
+from fitserve_core.errors import FitserveError, ModelError
+from fitserve_core.model.card import Card
+from fitserve_serving.inference.version import ServedVersion
+
+
+class Models(Protocol):
+    @property
+    def is_ready(self) -> bool: ...
+
+    def __contains__(self, name: str) -> bool: ...
+
+    def find(self, spec: ModelSpec) -> ServedVersion:
+        """The named version, or the released one. It does not block."""
+
+    def choose(self, spec: ModelSpec) -> Sequence[ServedVersion]:
+        """Who should answer this request: the first version that it fits. It does not block."""
+
+    def status(self, spec: ModelSpec, deadline: float) -> list[VersionStatus]: ...
+
+    def catch_up(self, version: ServedVersion) -> None:
+        """The backend no longer has `version`."""
+
+    def failure(self, version: ServedVersion, error: ModelError) -> FitserveError:
+        """What to tell a caller for whom `version` broke."""
+
+
+_NO_CARD = Card(kind="imported", inputs=(), outputs=())
+
+
+class BareModels:
+    """Whatever a backend in this process has loaded. There is no store, and so no card and no canary."""
+
+    is_ready = True
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._versions: dict[tuple[str, int], ServedVersion] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return False  # nothing is counted by name here
+
+    def find(self, spec: ModelSpec) -> ServedVersion:
+        number, signature_defs = self._backend.signatures(spec, float("inf"))
+        known = self._versions.get((spec.name, number))
+        if known is None or known.signature_defs is not signature_defs:
+            known = ServedVersion(self._backend, ModelSpec(spec.name, number), _NO_CARD, signature_defs)
+            self._versions[spec.name, number] = known
+        return known
+
+    def choose(self, spec: ModelSpec) -> Sequence[ServedVersion]:
+        return (self.find(spec),)
+
+    def status(self, spec: ModelSpec, deadline: float) -> list[VersionStatus]:
+        return self._backend.status(spec, deadline)
+
+    def catch_up(self, version: ServedVersion) -> None:
+        self._versions.pop((version.spec.name, version.number), None)
+
+    def failure(self, version: ServedVersion, error: ModelError) -> FitserveError:
+        return error

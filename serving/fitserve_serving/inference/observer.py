@@ -1,0 +1,41 @@
+"""What watches predictions, and what it is shown."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fitserve_core.rows import Batch
+from fitserve_core.wire import Tensors
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.request import Request
+from fitserve_serving.inference.tensor_request import id_column
+from fitserve_serving.inference.version import ServedVersion
+
+
+class Result(NamedTuple):
+    call: Call
+    request: Request
+    version: ServedVersion
+    batch: Batch
+    """The checked rows, with their notices."""
+    outputs: Tensors
+
+    def predictions(self) -> Any:
+        """One for each row, as `/predict` gives them. Raises InputError if an imported model's outputs have no rows."""
+        return self.version.schema.predictions(self.outputs, self.batch.rows)
+
+    def keys(self) -> Sequence[Any] | None:
+        """The id column as the caller sent it, with None for a row that lacks it."""
+        return self.request.raw_column(id_column(self.version.card))
+
+
+class Observer:
+    """The caller waits for these methods, so they only count or queue. A failure is never the caller's."""
+
+    def predicted(self, result: Result) -> None:
+        """The reply to at least one row is ready. Several threads may call this at once."""
+
+    def finished(self, call: Call) -> None:
+        """A call for a prediction has ended, in an answer or a refusal."""
+
+    def close(self) -> None:
+        """The worker is about to exit."""

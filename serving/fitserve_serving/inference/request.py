@@ -1,0 +1,68 @@
+"""What a protocol hands to the pipeline: rows as JSON has them, a CSV file, or tensors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Sequence
+from typing import Any
+
+from fitserve_core.backend import ModelSpec
+from fitserve_core.rows import Batch, read_rows
+from fitserve_core.rows.csv import CsvRows, read_csv
+from fitserve_core.wire import Tensors
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.lines import SMALL_BYTES
+from fitserve_serving.inference.version import ServedVersion
+
+
+class Request(ABC):
+    spec: ModelSpec
+    size = 0
+    """The bytes that it should count as, if it is more work than its body's length suggests."""
+
+    @abstractmethod
+    def check(self, version: ServedVersion) -> Batch:
+        """Raises InputError. It may be called for several versions: a canary, a new release, a shadow."""
+
+    @abstractmethod
+    def raw_column(self, name: str) -> Sequence[Any] | None:
+        """A value for each row as the caller sent it, also of a column that is no input. Call it after `check`."""
+
+    def run(self, version: ServedVersion, batch: Batch, call: Call) -> Awaitable[Tensors]:
+        return version.run(batch, call)
+
+    def is_prediction(self, version: ServedVersion) -> bool:
+        """False where it asks another signature than the card's."""
+        return self.spec.signature in ("", version.card.signature)
+
+
+class DocumentRequest(Request):
+    """A row, a record, or a list of either."""
+
+    def __init__(self, spec: ModelSpec, document: Any) -> None:
+        self.spec, self._document = spec, document
+
+    def check(self, version: ServedVersion) -> Batch:
+        return read_rows(version.card, version.schema, self._document)
+
+    def raw_column(self, name: str) -> Sequence[Any] | None:
+        document = self._document
+        if type(document) is dict:
+            document = document["instances"] if type(document.get("instances")) is list else [document]
+        if type(document) is not list or type(document[0]) is not dict:
+            return None
+        return [record.get(name) for record in document]
+
+
+class CsvRequest(Request):
+    rows: CsvRows
+    """As the latest `check` read them."""
+
+    def __init__(self, spec: ModelSpec, body: bytes) -> None:
+        self.spec, self._body = spec, body
+        self.size = SMALL_BYTES + len(body)  # even a short file takes milliseconds to make sense of
+
+    def check(self, version: ServedVersion) -> Batch:
+        self.rows = read_csv(version.card, version.schema, self._body)
+        return self.rows.batch
+
+    def raw_column(self, name: str) -> Sequence[Any] | None:
+        return None

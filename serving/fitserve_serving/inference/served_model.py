@@ -1,0 +1,109 @@
+"""One model of the store: which of its versions answer, as far as the backend bears its release out."""
+
+import threading
+import time
+from functools import partial
+from typing import NamedTuple
+
+from fitserve_core.backend import Backend, ModelSpec
+from fitserve_core.errors import StoreError
+from fitserve_core.store.config import served_name
+from fitserve_serving.inference.probe import Health, Probe
+from fitserve_serving.inference.version import ServedVersion
+from fitserve_serving.logs import log
+from fitserve_serving.store_watch import StoreWatch
+
+
+class Trial(NamedTuple):
+    """A canary or a shadow."""
+
+    health: Health
+    version: ServedVersion | None
+    """None unless it is ready."""
+
+
+class Service(NamedTuple):
+    """How one model is served right now."""
+
+    health: Health
+    """Of the released version."""
+    serving: ServedVersion | None = None
+    """The released version or, until that answers rightly, the release before it."""
+    answers: bool = False
+    canary: Trial | None = None
+    canary_share: float = 0
+    shadow: Trial | None = None
+    previous: ServedVersion | None = None
+    """The release before, which stays loaded to fall back on."""
+
+    @property
+    def versions(self) -> list[ServedVersion]:
+        """Those that a caller may name."""
+        trials = (trial.version for trial in (self.canary, self.shadow) if trial)
+        return [version for version in (self.serving, *trials) if version]
+
+
+class ServedModel:
+    def __init__(self, name: str, watch: StoreWatch, backend: Backend) -> None:
+        self.name = name
+        self.service = Service(Health("loading"))
+        self._watch, self._backend = watch, backend
+        self._probes: dict[ModelSpec, Probe] = {}
+        self._lock = threading.Lock()
+        self._refreshed = 0.0
+
+    def refresh(self, patience: float = -1, fresh_seconds: float = 0) -> None:
+        """Read the release and ask the backend. Callers who arrive together share one refresh."""
+        asked = time.monotonic()
+        if self._lock.acquire(timeout=patience):
+            try:
+                if self._refreshed + fresh_seconds <= asked:
+                    self._refreshed = time.monotonic()
+                    before, self.service = self.service, self._survey()
+                    self._log_change(before, self.service)
+            finally:
+                self._lock.release()
+
+    def _survey(self) -> Service:
+        try:
+            release = self._watch.release(self.name)
+        except StoreError as error:
+            return Service(Health("failed", str(error)))
+        if release.released is None:
+            return Service(Health("unreleased", f"`fitserve promote {self.name} VERSION` releases one"))
+        earlier, self._probes = self._probes, {}
+
+        def probed(spec: ModelSpec) -> Probe:
+            if spec not in self._probes:
+                read_card = partial(self._watch.store.card, self.name, spec.version or 0)
+                self._probes[spec] = earlier.get(spec) or Probe(self._backend, spec, read_card)
+                self._probes[spec].run()
+            return self._probes[spec]
+
+        roles = {role: probed(ModelSpec(served_name(self.name, role), each)) for role, each in release.roles.items()}
+        released = serving = roles["released"]
+        if released.version is None:
+            # Until the backend has loaded a new release, it still has the old one under the model's own name.
+            fallbacks = [probed(self.service.serving.spec._replace(signature=""))] if self.service.serving else []
+            fallbacks += [roles["previous"]] if "previous" in roles else []
+            usable = (probe for probe in fallbacks if probe.version)
+            serving = max(usable, key=lambda probe: probe.is_ready, default=released)
+        return Service(
+            released.health,
+            serving.version,
+            serving.is_ready,
+            _trial(roles.get("canary")),
+            release.canary.percent / 100 if release.canary else 0,
+            _trial(roles.get("shadow")),
+            roles["previous"].version if "previous" in roles else None,
+        )
+
+    def _log_change(self, before: Service, after: Service) -> None:
+        if after.health.state != before.health.state and after.health.state in ("failed", "unreachable"):
+            log.warning("%s: %s: %s", self.name, after.health.state, after.health.error)
+        elif after.serving and after.answers and (after.serving is not before.serving or not before.answers):
+            log.info("%s is served at version %d", self.name, after.serving.number)
+
+
+def _trial(probe: Probe | None) -> Trial | None:
+    return Trial(probe.health, probe.version if probe.is_ready else None) if probe else None

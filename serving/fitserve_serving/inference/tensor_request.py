@@ -1,0 +1,111 @@
+"""A request that names a signature's inputs, as the protocols of model servers do."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.backend import ModelSpec
+from fitserve_core.errors import InputError
+from fitserve_core.limits import MAX_ROWS, too_many_rows
+from fitserve_core.model.card import CARD_SIGNATURE, Card, TensorSpec
+from fitserve_core.rows import Batch
+from fitserve_core.rows.table_schema import TableSchema
+from fitserve_core.rows.tensor import TensorSchema
+from fitserve_core.wire import Tensor, Tensors, nested
+from fitserve_core.wire.signatures import Signature
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.request import Request
+from fitserve_serving.inference.version import ServedVersion
+
+Inputs = Callable[[Signature, str], Mapping[str, Any]]
+"""The caller's inputs by name, as arrays or nested JSON lists. It gets the signature, and the name of the id column."""
+
+
+def id_column(card: Card) -> str:
+    return card.key or "id"
+
+
+class TensorRequest(Request):
+    """The rows of a model that fitserve trained are checked against its card. Other tensors go through as they are."""
+
+    def __init__(self, spec: ModelSpec, inputs: Inputs, outputs: Sequence[str] = (), size: int = 0) -> None:
+        self.spec, self.outputs, self.size = spec, outputs, size
+        self._inputs = inputs
+        self._given: Mapping[str, Any] = {}
+
+    def check(self, version: ServedVersion) -> Batch:
+        if self.spec.signature == CARD_SIGNATURE and version.card.inputs:
+            return Batch({}, 0, [])
+        signature, key = self._signature(version), id_column(version.card)
+        signature.check_outputs(self.outputs)
+        inputs = self._given = self._inputs(signature, key)
+        if key in inputs and version.card.inputs and all(spec.name != key for spec in signature.inputs):
+            inputs = {name: value for name, value in inputs.items() if name != key}
+        signature.check_names(inputs)
+        rows = max(map(_length, inputs.values()), default=0)
+        if rows > MAX_ROWS and version.card.inputs:
+            raise too_many_rows(rows)
+        has_rows = rows > 0 and version.is_trained and self.is_prediction(version)
+        if has_rows and isinstance(version.schema, TableSchema):
+            columns = [_cells(column.name, inputs[column.name], rows) for column in version.card.columns]
+            return version.schema.read_columns(columns)[0]
+        if has_rows and isinstance(version.schema, TensorSchema):
+            [(name, values)] = inputs.items()
+            if type(values) is np.ndarray:
+                signature.check({name: values})
+            return version.schema.read_input(values)
+        tensors = {spec.name: _tensor(spec, inputs[spec.name]) for spec in signature.inputs}
+        signature.check(tensors)
+        return Batch(tensors, rows, [])
+
+    async def run(self, version: ServedVersion, batch: Batch, call: Call) -> Tensors:
+        if not (batch.rows and version.is_trained and self.is_prediction(version)):
+            call.is_counted = self.spec.signature != CARD_SIGNATURE
+            return await version.run_as_given(batch.tensors, call, self.spec.signature, self.outputs)
+        outputs = await version.run(batch, call)
+        if not all(nested.all_finite(array) for array in outputs.values() if array.dtype.kind == "f"):
+            version.schema.predictions(outputs, batch.rows)  # it raises, and names the rows
+        return outputs
+
+    def wanted(self, outputs: Tensors) -> Tensors:
+        return {name: outputs[name] for name in self.outputs if name in outputs} or outputs
+
+    def raw_column(self, name: str) -> Sequence[Any] | None:
+        with suppress(KeyError, InputError):
+            return _cells(name, self._given[name], max(map(_length, self._given.values())))
+        return None
+
+    def _signature(self, version: ServedVersion) -> Signature:
+        card = version.card
+        if card.inputs and self.is_prediction(version):
+            return Signature(card.inputs, card.outputs)
+        return Signature.find(version.signature_defs, self.spec.signature or card.signature)
+
+
+def _length(values: Any) -> int:
+    return len(values) if type(values) is list or np.ndim(values) else 1
+
+
+def _tensor(spec: TensorSpec, values: Any) -> Tensor:
+    try:
+        return values if type(values) is np.ndarray else nested.decode(values, spec.dtype, None)
+    except nested.MisfitError as error:
+        raise InputError(f"input {spec.name!r}, {error}") from None
+
+
+def _cells(name: str, values: Any, rows: int) -> list[Any]:
+    """One column as JSON would spell it. Some clients give a column the shape [rows, 1]."""
+    if type(values) is np.ndarray:
+        values = values.ravel().tolist() if values.shape in ((rows,), (rows, 1)) else None
+    if type(values) is not list or len(values) != rows:
+        raise InputError(f"input {name!r} must have one value for each of the {rows:,} rows")
+    if set(map(type, values)).isdisjoint((bytes, dict)):
+        return values
+    try:
+        return list(map(bytes.decode, values))
+    except (TypeError, UnicodeDecodeError):
+        return [
+            _tensor(TensorSpec(name, "string", ()), each).item() if nested.is_b64(each) else each for each in values
+        ]

@@ -1,0 +1,88 @@
+"""One version in service: its card, and calls to the backend that are pinned to it."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from time import thread_time
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.backend import Backend, ModelSpec
+from fitserve_core.model.card import CARD_SIGNATURE, Card
+from fitserve_core.rows import Batch, schema_for
+from fitserve_core.rows.groups import run_rows
+from fitserve_core.wire import Tensors
+from fitserve_core.wire.protocol import Message
+from fitserve_serving.inference import merging
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.lines import Line
+from fitserve_serving.inference.threads import BACKEND_THREADS, in_thread
+
+_ROWS_AT_ONCE = 4096
+_QUICK_SECONDS = 0.001
+"""A model in this process that needs no longer runs on the event loop, since a thread would cost more than it does."""
+_LOCAL_CALLS = max(4, os.cpu_count() or 0)
+_REMOTE_CALLS = 32
+
+
+class ServedVersion:
+    def __init__(self, backend: Backend, spec: ModelSpec, card: Card, signature_defs: Message) -> None:
+        """`spec` has the backend's name for it, such as MODEL@canary, and its number."""
+        assert spec.version is not None
+        self.model = spec.name.partition("@")[0]
+        self.number = spec.version
+        self.card = card
+        self.schema = schema_for(card)
+        self.signature_defs = signature_defs
+        self.spec = spec._replace(signature=card.signature)
+        self.is_trained = card.kind != "imported"
+        """Only then are its rows known to be independent, and to take about equal time."""
+        self._backend = backend
+        self._line = Line(_LOCAL_CALLS if backend.is_local else _REMOTE_CALLS)
+        self._merger = merging.Merger(self._send_in_turn)
+        self._quick_rows = 0.0
+
+    def send(self, inputs: Tensors, deadline: float, signature: str = "", outputs: Sequence[str] = ()) -> Tensors:
+        """One call to the backend. It blocks, and waits in no line."""
+        spec = self.spec._replace(signature=signature) if signature else self.spec
+        return self._backend.predict(spec, inputs, deadline, outputs)[1]
+
+    async def run(self, batch: Batch, call: Call) -> Tensors:
+        """The outputs for rows that were checked against the card."""
+        if not self.is_trained:
+            send = partial(self.send, deadline=call.deadline)
+            return await self._in_turn(call.deadline, run_rows, self.card, batch, send)
+        if batch.rows <= self._quick_rows and call.thread is None:
+            return self.send(batch.tensors, call.deadline)
+        if batch.rows <= merging.MOST_ROWS:
+            return await self._merger(batch, call.deadline)
+        if batch.rows <= _ROWS_AT_ONCE:
+            return await self._send_in_turn(batch.tensors, call.deadline)
+        # Between two slices other callers get a turn, and the work ends if this one has left.
+        parts = []
+        for start in range(0, batch.rows, _ROWS_AT_ONCE):
+            inputs = {name: array[start : start + _ROWS_AT_ONCE] for name, array in batch.tensors.items()}
+            parts.append(await self._send_in_turn(inputs, call.deadline))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    async def run_as_given(self, inputs: Tensors, call: Call, signature: str, outputs: Sequence[str]) -> Tensors:
+        """The outputs of any signature, for tensors that need not be rows."""
+        if signature == CARD_SIGNATURE and self.card.inputs:
+            return {"card": np.array([self.card.to_json()], object)}
+        return await self._in_turn(call.deadline, self.send, inputs, call.deadline, signature, outputs)
+
+    async def _send_in_turn(self, inputs: Tensors, deadline: float) -> Tensors:
+        return await self._in_turn(deadline, self._send_and_time, inputs, deadline)
+
+    def _send_and_time(self, inputs: Tensors, deadline: float) -> Tensors:
+        began = thread_time()
+        outputs = self.send(inputs, deadline)
+        if self._backend.is_local:
+            rows = len(next(iter(inputs.values())))
+            self._quick_rows = rows * _QUICK_SECONDS / max(thread_time() - began, 1e-5)
+        return outputs
+
+    async def _in_turn(self, deadline: float, work: Callable[..., Tensors], *arguments: Any) -> Tensors:
+        async with self._line.share(1, deadline):
+            return await in_thread(BACKEND_THREADS, work, *arguments)

@@ -1,0 +1,1 @@
+"""The protocols. Each decodes a call, has the pipeline answer it, and encodes the result."""

@@ -1,0 +1,89 @@
+"""The routes that only read: models, versions, metrics and health."""
+
+from flask import Blueprint, Response
+from msgspec.structs import asdict, replace
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from fitserve_core.errors import StoreError, UnavailableError
+from fitserve_core.model.report import read_report
+from fitserve_core.rows.example import example_row, tf_serving_call
+from fitserve_core.store.summary import summarise
+from fitserve_serving.inference.catalog import Catalog
+from fitserve_serving.inference.served_model import ServedModel
+from fitserve_serving.monitoring import Monitors
+from fitserve_serving.monitoring.drift import Drift
+from fitserve_serving.monitoring.metrics import Traffic
+from fitserve_serving.protocols.endpoints import json_response
+from fitserve_serving.protocols.native.replies import ModelDetails, ModelList, ModelOverview, Status, VersionDetails
+
+
+def pages(catalog: Catalog, monitors: Monitors) -> Blueprint:
+    routes = Blueprint("models", __name__)
+    store, metrics, drift = catalog.store, monitors.metrics, monitors.drift
+
+    def overview(model: ServedModel, traffic: dict[str, Traffic], shift: Drift | None) -> ModelOverview:
+        service = model.service
+        serving = service.serving
+        return ModelOverview(
+            **asdict(replace(summarise(store, model.name), error=service.health.error)),
+            state=service.health.state,
+            serving=serving.number if serving else None,
+            target=serving.card.target if serving else None,
+            canary_state=service.canary.health.state if service.canary else None,
+            canary_error=service.canary.health.error if service.canary else None,
+            store_error=catalog.watch.trouble_with(model.name),
+            traffic=traffic.get(model.name, Traffic()),
+            drift_state=shift.state if shift else None,
+        )
+
+    def drift_of(model: ServedModel) -> Drift | None:
+        serving = model.service.serving
+        return drift.report(serving) if serving else None
+
+    @routes.get("/models")
+    def models() -> Response:
+        traffic = metrics.traffic()
+        return json_response(ModelList([overview(each, traffic, drift_of(each)) for each in catalog.models.values()]))
+
+    @routes.get("/models/<name>")
+    def model(name: str) -> Response:
+        model = catalog.model(name)
+        serving, shift = model.service.serving, drift_of(model)
+        details = ModelDetails(
+            **asdict(overview(model, metrics.traffic(), shift)),
+            card=serving.card if serving else None,
+            example=example_row(serving.card) if serving else None,
+            tf_serving_call=tf_serving_call(name, serving.card) if serving else None,
+            drift=shift,
+        )
+        return json_response(details)
+
+    @routes.get("/models/<name>/versions/<int(max=999999999):version>")
+    def version(name: str, version: int) -> Response:
+        store.require(name, version)
+        try:
+            card, report = store.card(name, version), read_report(store.folder(name, version))
+        except StoreError as error:
+            raise UnavailableError(str(error)) from None
+        return json_response(VersionDetails(name, version, card, report))
+
+    # The pipeline answers it. With the rule in place, Flask answers other methods with 405.
+    routes.add_url_rule("/predict/<name>", "predict", methods=["POST"], provide_automatic_options=False)
+
+    @routes.get("/metrics")
+    def prometheus() -> Response:
+        return Response(metrics.exposition(), content_type=CONTENT_TYPE_LATEST)
+
+    @routes.get("/healthz")
+    def healthz() -> Response:
+        return json_response(Status("alive"))
+
+    @routes.get("/readyz")
+    def readyz() -> Response:
+        if not catalog.is_ready:
+            raise UnavailableError(
+                catalog.watch.trouble or "the released models are not ready; /models has the state of each"
+            )
+        return json_response(Status("ready", catalog.watch.trouble))
+
+    return routes

@@ -1,0 +1,73 @@
+"""POST /predict/MODEL, and the same over gRPC for the Python client."""
+
+import re
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qs
+
+import msgspec
+from werkzeug.datastructures import MIMEAccept
+from werkzeug.http import parse_accept_header
+
+from fitserve_core.backend import ModelSpec
+from fitserve_core.errors import InputError, LimitError
+from fitserve_core.limits import MAX_DOCUMENT_BYTES, MIB
+from fitserve_core.rows.reply import reply_json
+from fitserve_core.wire.jsontext import parse_strict
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.observer import Result
+from fitserve_serving.inference.pipeline import Decoded
+from fitserve_serving.inference.request import CsvRequest, DocumentRequest
+from fitserve_serving.protocols.endpoints import JSON, HttpReply
+
+CSV = "text/csv"
+
+
+def decode_post(call: Call, name: str) -> Decoded[HttpReply]:
+    spec = ModelSpec(name, _version(call.query) if call.query else None)
+    if not call.headers.get("content-type", "").lower().startswith(CSV):
+        return DocumentRequest(spec, _parse(call.body)), _as_json
+    request = CsvRequest(spec, call.body)
+    wanted = parse_accept_header(call.headers.get("accept"), MIMEAccept).best_match([JSON, CSV])
+    return request, partial(_as_csv, request) if wanted == CSV else _as_json
+
+
+def decode_rpc(call: Call) -> Decoded[bytes]:
+    """The request is MessagePack, which has bytes and NaN. The reply is the JSON of /predict."""
+    if len(call.body) > MAX_DOCUMENT_BYTES:
+        raise LimitError(f"the rows take more than the limit of {MAX_DOCUMENT_BYTES // MIB} MiB")
+    try:
+        name, version, document = msgspec.msgpack.decode(call.body, type=tuple[str, int | None, Any])
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        raise InputError("expected MessagePack for a list of a model, a version or nil, and rows") from None
+    return DocumentRequest(ModelSpec(name, version), document), _reply
+
+
+def _version(query: str) -> int | None:
+    match parse_qs(query, keep_blank_values=True).get("version"):
+        case None:
+            return None
+        case [number] if re.fullmatch("[0-9]{1,18}", number):
+            return int(number)
+    raise InputError("?version= takes one version number")
+
+
+def _parse(body: bytes) -> object:
+    try:
+        return parse_strict(body)
+    except InputError as error:
+        hint = "" if body.lstrip()[:1] in (b"[", b"{") else f". A CSV file needs `Content-Type: {CSV}`."
+        raise InputError(f"{error}{hint}") from None
+
+
+def _reply(result: Result) -> bytes:
+    return reply_json(result.version.model, result.version.number, result.predictions(), result.batch.notices)
+
+
+def _as_json(result: Result) -> HttpReply:
+    return HttpReply(_reply(result), {"Content-Type": JSON, "X-Model-Version": str(result.version.number)})
+
+
+def _as_csv(request: CsvRequest, result: Result) -> HttpReply:
+    headers = {"Content-Type": f"{CSV}; charset=utf-8", "X-Model-Version": str(result.version.number)}
+    return HttpReply(request.rows.scored(result.predictions()), headers)

@@ -1,0 +1,59 @@
+"""What the reading routes answer. The OpenAPI document takes its schemas from these."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from fitserve_core.errors import Detail
+from fitserve_core.model.card import Card, Target
+from fitserve_core.model.report import Report
+from fitserve_core.store.summary import ModelSummary
+from fitserve_serving.inference.probe import State
+from fitserve_serving.monitoring.drift import Drift
+from fitserve_serving.monitoring.metrics import Traffic
+
+
+class ModelOverview(ModelSummary, kw_only=True):
+    """`state` and `error` are the released version's. Until it is ready, `serving` may be the release before it."""
+
+    state: State
+    serving: int | None
+    target: Target | None
+    canary_state: State | None
+    canary_error: str | None
+    store_error: str | None
+    """Why its release cannot be read now. What is loaded stays in service."""
+    traffic: Traffic
+    drift_state: str | None
+
+
+class ModelDetails(ModelOverview, kw_only=True):
+    """`card`, `example` and `drift` are those of the version in `serving`."""
+
+    card: Card | None
+    example: Any
+    tf_serving_call: dict[str, Any] | None
+    drift: Drift | None
+
+
+class ModelList(Struct):
+    models: list[ModelOverview]
+
+
+class VersionDetails(Struct):
+    name: str
+    version: int
+    card: Card
+    report: Report
+
+
+class Status(Struct, omit_defaults=True):
+    status: Literal["alive", "ready"]
+    store_error: str | None = None
+
+
+class Refusal(Struct):
+    """The form of every error."""
+
+    error: str
+    details: list[Detail]

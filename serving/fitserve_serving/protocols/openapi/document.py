@@ -1,0 +1,54 @@
+"""Putting the document together."""
+
+from contextlib import suppress
+from importlib.metadata import version
+
+import msgspec
+
+from fitserve_core.errors import StoreError
+from fitserve_core.model.card import Card
+from fitserve_core.store import Store
+from fitserve_serving.protocols.native.replies import ModelDetails, ModelList, Refusal, Status, VersionDetails
+from fitserve_serving.protocols.openapi import operations
+from fitserve_serving.protocols.openapi.rows import record_schema
+from fitserve_serving.protocols.openapi.schemas import Json
+from fitserve_serving.protocols.openapi.values import SHARED_VALUES
+
+_DESCRIPTION = (
+    "Each released model has a path under `/predict/`. Rows count from 0. "
+    "The gateway also answers TF Serving's REST API under `/v1/models/`, which TF Serving documents."
+)
+
+
+def document(store: Store, *, needs_key: bool) -> Json:
+    refusals = [400, 401] if needs_key else [400]
+    releases = store.releases()
+    released = {name: release.released for name, release in releases.items() if release.released}
+    paths, records = {}, {}
+    for name, number in released.items():
+        if card := _card(store, name, number):
+            canary = releases[name].canary
+            canary_card = _card(store, name, canary.version) if canary else None
+            paths[f"/predict/{name}"] = {"post": operations.predict(name, card, canary_card, refusals)}
+            records[f"{name}.Record"] = record_schema(card)
+
+    _, replies = msgspec.json.schema_components(
+        [ModelList, ModelDetails, VersionDetails, Status, Refusal], ref_template="#/components/schemas/{name}"
+    )
+    whole: Json = {
+        "openapi": "3.1.0",
+        "info": {"title": "fitserve", "version": version("fitserve"), "description": _DESCRIPTION},
+        "paths": paths | operations.reading_paths(released, refusals),
+        "components": {"schemas": records | SHARED_VALUES | replies},
+    }
+    if needs_key:
+        whole["components"]["securitySchemes"] = {"api_key": {"type": "http", "scheme": "bearer"}}
+        whole["security"] = [{"api_key": []}]
+    return whole
+
+
+def _card(store: Store, name: str, number: int) -> Card | None:
+    """A version whose card is damaged is not served, and `/models` says why."""
+    with suppress(StoreError):
+        return store.card(name, number)
+    return None

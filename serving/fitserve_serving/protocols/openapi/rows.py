@@ -1,0 +1,60 @@
+"""A card's requests and predictions as JSON Schema. It mirrors `fitserve_core.rows`; Schemathesis compares the two."""
+
+from fitserve_core.limits import MAX_ROWS
+from fitserve_core.model.card import Card, TensorSpec
+from fitserve_serving.protocols.openapi.schemas import Json, any_of, list_of, record, titled
+from fitserve_serving.protocols.openapi.values import cell, element, of_any_rank
+
+
+def record_schema(card: Card) -> Json:
+    if card.kind == "table":
+        return record({column.name: cell(column) for column in card.columns})
+    return record({spec.name: _row_of(spec) for spec in card.inputs})
+
+
+def request_schema(card: Card, a_record: Json) -> Json:
+    """`a_record` refers to the card's `record_schema`."""
+    forms = {}
+    for name, one in {"record": a_record, **_unnamed_rows(card)}.items():
+        forms[f"One {name}"] = one
+        forms[f"{name.title()}s"] = list_of(one, 1, MAX_ROWS)
+    lists = [form for form in forms.values() if form.get("type") == "array"]
+    forms["A list under instances"] = record({"instances": any_of(*lists)})
+    return any_of(*map(titled, forms, forms.values()))
+
+
+def prediction_schema(card: Card) -> Json:
+    if card.target and card.target.classes:
+        shares = {label: {"type": "number"} for label in card.target.classes}
+        return record({"label": {"type": "string", "enum": card.target.classes}, "probabilities": record(shares)})
+    row_counts = {None, *(spec.shape[0] for spec in card.inputs if spec.shape)}
+    outputs = {spec.name: _output(spec, row_counts) for spec in card.outputs}
+    return record(outputs) if len(outputs) > 1 else outputs[card.outputs[0].name]
+
+
+def _unnamed_rows(card: Card) -> dict[str, Json]:
+    """The ways to give a row by position. Where a row is a single value, that value stands for it too."""
+    if card.kind == "table":
+        cells = list(map(cell, card.columns))
+        row = {"type": "array", "prefixItems": cells, "minItems": len(cells), "maxItems": len(cells)}
+        return {"row": row} | ({"value": cells[0]} if len(cells) == 1 else {})
+    if len(card.inputs) > 1:
+        return {}
+    [spec] = card.inputs
+    return {"row": _row_of(spec)} | ({"value": element(spec.dtype)} if (spec.shape or ())[1:] == (1,) else {})
+
+
+def _row_of(spec: TensorSpec) -> Json:
+    return _nested(spec.dtype, spec.shape and spec.shape[1:])
+
+
+def _output(spec: TensorSpec, row_counts: set[int | None]) -> Json:
+    """An output whose first dimension does not count the rows is the single row's prediction, whole."""
+    whole = _nested(spec.dtype, spec.shape)
+    return whole if spec.shape and spec.shape[0] not in row_counts else _row_of(spec)
+
+
+def _nested(dtype: str, shape: tuple[int | None, ...] | None) -> Json:
+    if shape is None:
+        return of_any_rank(dtype)
+    return list_of(_nested(dtype, shape[1:]), shape[0], shape[0]) if shape else element(dtype)

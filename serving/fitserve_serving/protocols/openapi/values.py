@@ -1,0 +1,43 @@
+"""The JSON that the gateway takes for one cell of a table or one element of a tensor."""
+
+import numpy as np
+
+from fitserve_core.columns import KINDS
+from fitserve_core.model.card import Column
+from fitserve_core.wire.dtypes import DTYPES
+from fitserve_serving.protocols.openapi.schemas import Json, any_of, record, ref
+
+_BASE64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}={0,2}|[A-Za-z0-9+/]{3}=?)?$"
+
+SHARED_VALUES: Json = {
+    "Bytes": {
+        "description": "Text, or any bytes in base64.",
+        "anyOf": [
+            {"type": "string"},
+            record({"b64": {"type": "string", "pattern": _BASE64}}) | {"additionalProperties": False},
+        ],
+    },
+}
+
+
+def cell(column: Column) -> Json:
+    return KINDS[column.kind].schema(column)
+
+
+def element(dtype: str) -> Json:
+    numpy = DTYPES[dtype].numpy
+    if numpy.kind == "f":
+        # A number rounds to the largest float until it lies half a step beyond it.
+        limits = np.finfo(numpy)
+        beyond = float(limits.max) + 2.0 ** (limits.maxexp - limits.nmant - 2)
+        return {"type": "number"} | (
+            {} if dtype == "float64" else {"exclusiveMinimum": -beyond, "exclusiveMaximum": beyond}
+        )
+    if numpy.kind in "iu":
+        bounds = {"minimum": int(np.iinfo(numpy).min), "maximum": int(np.iinfo(numpy).max)}
+        return {"type": "integer", "description": "Written without a point or an exponent.", **bounds}
+    return {"type": "boolean"} if dtype == "bool" else ref("Bytes")
+
+
+def of_any_rank(dtype: str) -> Json:
+    return any_of(element(dtype), {"type": "array"})

@@ -1,0 +1,1 @@
+"""Processes and ports: what carries calls to the protocols, and guards them on the way."""

@@ -1,0 +1,88 @@
+"""What every call passes through on either port: an id, a deadline, the key, the status, the metrics and the log."""
+
+import asyncio
+import itertools
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from time import monotonic
+
+from fitserve_core.errors import FitserveError
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.pipeline import Pipeline
+from fitserve_serving.logs import log, log_bug
+from fitserve_serving.protocols.endpoints import Endpoints
+from fitserve_serving.server.access import KeyCheck
+from fitserve_serving.server.transfers import Transfers
+from fitserve_serving.settings import Settings
+
+CALLER_LEFT = 499
+
+_STATUSES = {
+    "INVALID_ARGUMENT": HTTPStatus.BAD_REQUEST,
+    "FAILED_PRECONDITION": HTTPStatus.BAD_REQUEST,
+    "UNAUTHENTICATED": HTTPStatus.UNAUTHORIZED,
+    "NOT_FOUND": HTTPStatus.NOT_FOUND,
+    "RESOURCE_EXHAUSTED": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    "INTERNAL": HTTPStatus.INTERNAL_SERVER_ERROR,
+    "UNIMPLEMENTED": HTTPStatus.NOT_IMPLEMENTED,
+    "UNAVAILABLE": HTTPStatus.SERVICE_UNAVAILABLE,
+    "DEADLINE_EXCEEDED": HTTPStatus.GATEWAY_TIMEOUT,
+}
+_PLAIN_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
+
+
+class Edge:
+    """What one worker's ports share."""
+
+    def __init__(self, pipeline: Pipeline, protocols: Sequence[Endpoints], settings: Settings) -> None:
+        self.pipeline, self.protocols, self.settings = pipeline, protocols, settings
+        self.transfers = Transfers(settings)
+        self.check_key = KeyCheck(settings.api_key) if settings.api_key else None
+        self.health = frozenset(path for protocol in protocols for path in protocol.health)
+        self._ids = map(f"{secrets.token_hex(4)}-{{:x}}".format, itertools.count())
+        self._page_threads, self._health_thread = ThreadPoolExecutor(16, "page"), ThreadPoolExecutor(1, "health")
+
+    def begin(self, headers: Mapping[str, str]) -> Call:
+        given, now = headers.get("x-request-id"), monotonic()
+        request_id = given if given and _PLAIN_ID.fullmatch(given) else next(self._ids)
+        return Call(request_id, now + self.settings.timeout, headers=headers, began=now)
+
+    def threads_for(self, path: str) -> ThreadPoolExecutor:
+        """For a call that is no prediction. Pages that wait for the store or the backend hold no health check up."""
+        return self._health_thread if path in self.health else self._page_threads
+
+    def refusal(self, call: Call, error: BaseException) -> FitserveError:
+        """What to tell the caller about the exception being handled. If the caller has left, it is raised again."""
+        if isinstance(error, asyncio.CancelledError):
+            call.status = CALLER_LEFT if monotonic() < call.deadline - 0.05 else HTTPStatus.GATEWAY_TIMEOUT.value
+            raise
+        if not isinstance(error, FitserveError):
+            log_bug(f"request {call.id}")
+            error = FitserveError(f"a fault in fitserve; see request {call.id} in its log")
+        call.status = _STATUSES[error.code].value
+        return error
+
+    def end(self, call: Call, method: str, path: str, *, is_prediction: bool) -> None:
+        call.seconds = monotonic() - call.began
+        if is_prediction:
+            self.pipeline.finish(call)
+        if self.settings.json_logs and path not in self.health:
+            fields = {
+                "request_id": call.id,
+                "method": method,
+                # An unknown path could be anything, a pasted key included.
+                "path": path[:200] if call.model or call.status < 400 else None,
+                "status": call.status,
+                "milliseconds": round(call.seconds * 1000, 3),
+                "model": call.model or None,
+                "version": call.version,
+                "rows": call.rows,
+            }
+            log.info("request", extra={"fields": fields})
+
+
+def message_of(error: FitserveError) -> str:
+    return str(error).encode(errors="replace").decode()  # it may quote half a surrogate pair

@@ -1,0 +1,112 @@
+"""The HTTP port. Predictions go to the pipeline, and all else to Flask."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
+from time import monotonic
+
+import msgspec
+from aiohttp import web
+
+from fitserve_core.errors import FitserveError, InputError
+from fitserve_serving.console import is_console_path
+from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.pipeline import Decoded
+from fitserve_serving.inference.threads import in_thread
+from fitserve_serving.protocols.endpoints import JSON, HttpReply
+from fitserve_serving.server.access import check_site
+from fitserve_serving.server.edge import Edge, message_of
+from fitserve_serving.server.flask_pages import ask, flask_app
+from fitserve_serving.server.http_body import gunzip, read_body, too_large
+
+Decode = Callable[[Call], Decoded[HttpReply]]
+
+_ERROR_HEADERS = {"UNAUTHENTICATED": {"WWW-Authenticate": "Bearer"}, "UNAVAILABLE": {"Retry-After": "1"}}
+_SHORT_BYTES = 128 * 1024
+
+
+class HttpPort:
+    def __init__(self, edge: Edge) -> None:
+        self._edge, self._limit = edge, edge.settings.max_body_bytes
+        self._app = flask_app(page for protocol in edge.protocols for page in protocol.pages)
+        self._posts = [(re.compile(path), each) for protocol in edge.protocols for path, each in protocol.posts.items()]
+        self._decoder = lru_cache(1024)(self._find_decoder)
+
+    async def answer(self, request: web.BaseRequest) -> web.Response:
+        edge, method, path = self._edge, request.method, request.path
+        call = edge.begin(request.headers)
+        call.query = request.rel_url.raw_query_string
+        decode = self._decoder(path) if method == "POST" else None
+        try:
+            self._check_access(call, path)
+            if decode:
+                call.body = await read_body(request, self._limit, edge.transfers)
+                call.deadline = monotonic() + edge.settings.timeout
+                reply = await edge.pipeline.answer(call, *self._unzipping(call, decode))
+            else:
+                reply = await in_thread(edge.threads_for(path), ask, self._app, call, method, path)
+            call.status = reply.status
+        except (Exception, asyncio.CancelledError) as error:
+            reply = _refuse(edge.refusal(call, error), call)
+        finally:
+            call.body = b""
+            edge.end(call, method, path, is_prediction=decode is not None)
+        reply.headers["X-Request-Id"], reply.headers["Server"] = call.id, "fitserve"
+        response = web.Response(body=reply.body, status=reply.status, headers=reply.headers)
+        if len(reply.body) > _SHORT_BYTES:
+            await self._send(request, response, len(reply.body))
+        return response
+
+    def _find_decoder(self, path: str) -> Decode | None:
+        for pattern, decode in self._posts:
+            if match := pattern.fullmatch(path):
+                return partial(decode, **match.groupdict())
+        return None
+
+    def _check_access(self, call: Call, path: str) -> None:
+        edge, header = self._edge, call.headers.get
+        if path in edge.health:
+            return
+        if not edge.check_key:
+            check_site(header("host", ""), header("origin"), edge.settings.allowed_hosts)
+        elif not is_console_path(path):
+            edge.check_key(header("authorization", ""))
+
+    def _unzipping(self, call: Call, decode: Decode) -> tuple[Decode, int]:
+        """A decoder for the body as it came, and the bytes that it counts as."""
+        encoding, zipped = call.headers.get("content-encoding", "identity").lower(), call.body
+        if encoding == "identity":
+            return decode, len(zipped)
+        if encoding != "gzip":
+            raise InputError(f"a body may be plain or gzip, not {encoding[:40]!r}")
+        if len(zipped) <= _SHORT_BYTES and len(body := gunzip(zipped, _SHORT_BYTES)) <= _SHORT_BYTES:
+            call.body = body
+            return decode, len(body)
+
+        def unzip_in_turn(call: Call) -> Decoded[HttpReply]:
+            call.body = gunzip(zipped, self._limit)
+            if len(call.body) > self._limit:
+                raise too_large(self._limit)
+            return decode(call)
+
+        return unzip_in_turn, self._limit
+
+    async def _send(self, request: web.BaseRequest, response: web.Response, size: int) -> None:
+        """A long reply holds memory until the caller has read it."""
+        transfers = self._edge.transfers
+        with suppress(FitserveError, ConnectionError):
+            async with transfers.open() as transfer:
+                transfers.add(transfer, size)
+                await response.prepare(request)
+                await response.write_eof()
+                return
+        if request.transport:
+            request.transport.abort()
+        raise asyncio.CancelledError
+
+
+def _refuse(error: FitserveError, call: Call) -> HttpReply:
+    body = msgspec.json.encode({"error": message_of(error), "details": error.details})
+    return HttpReply(body, {"Content-Type": JSON, **_ERROR_HEADERS.get(error.code, {})}, call.status)

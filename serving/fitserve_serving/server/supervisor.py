@@ -1,0 +1,134 @@
+"""Keeping a server's worker processes running."""
+
+import fcntl
+import logging.config
+import multiprocessing
+import os
+import resource
+import signal
+import socket
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from multiprocessing.connection import wait
+from pathlib import Path
+
+from fitserve_core.errors import SetupError
+from fitserve_serving.logs import log, log_config
+from fitserve_serving.server import memory
+from fitserve_serving.server.http_connections import MOST_CONNECTIONS
+from fitserve_serving.server.preflight import preflight
+from fitserve_serving.server.worker import Assemble, work
+from fitserve_serving.settings import Settings
+
+# A fork would copy gRPC's and TensorFlow's state without their threads.
+_SPAWN = multiprocessing.get_context("spawn")
+_POLL_SECONDS = 0.1
+_RETRY_SECONDS = 1
+
+
+class _Worker:
+    def __init__(self, assemble: Assemble, settings: Settings, shared: Path, listener: socket.socket | None) -> None:
+        self._news, theirs = _SPAWN.Pipe(duplex=False)
+        self.process = _SPAWN.Process(target=work, args=(assemble, settings, shared, listener, theirs))
+        self.process.start()
+        self._has_started = False
+
+    def has_started(self) -> bool:
+        if not self._has_started and self._news.poll():
+            with suppress(EOFError):
+                self._has_started = bool(self._news.recv_bytes())
+        return self._has_started
+
+
+class _Supervisor:
+    def __init__(self, new_worker: Callable[[], _Worker], settings: Settings) -> None:
+        self._new_worker, self._settings = new_worker, settings
+        self._workers: list[_Worker] = []
+        self._signals: set[int] = set()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, frame: self._signals.add(number))
+
+    def run(self, on_listening: Callable[[], None]) -> None:
+        try:
+            self._workers += [self._new_worker() for _ in range(self._settings.workers)]
+            if all(map(self._await_start, self._workers)):
+                on_listening()
+            elif not self._is_stopping:
+                raise SetupError("a worker ended before it could serve; the log above says why")
+            while not self._is_stopping:
+                wait([worker.process.sentinel for worker in self._workers], _POLL_SECONDS)
+                self._replace_the_dead()
+                if signal.SIGHUP in self._signals:
+                    self._signals.remove(signal.SIGHUP)
+                    self._renew()
+        finally:
+            self._stop()
+
+    @property
+    def _is_stopping(self) -> bool:
+        return bool(self._signals - {signal.SIGHUP})
+
+    def _await_start(self, worker: _Worker) -> bool:
+        while not worker.has_started() and worker.process.is_alive() and not self._is_stopping:
+            time.sleep(_POLL_SECONDS / 5)
+        return worker.has_started()
+
+    def _replace_the_dead(self) -> None:
+        for at, worker in enumerate(self._workers):
+            if not worker.process.is_alive() and not self._is_stopping:
+                log.warning("a worker ended with status %s, and is replaced", worker.process.exitcode)
+                if not worker.has_started():
+                    time.sleep(_RETRY_SECONDS)
+                self._workers[at] = self._new_worker()
+
+    def _renew(self) -> None:
+        """Each worker stays until its successor serves."""
+        for at, worker in enumerate(self._workers):
+            successor = self._new_worker()
+            if not self._await_start(successor):
+                successor.process.kill()
+                log.warning("a new worker did not start, so the old ones stay")
+                return
+            self._workers[at] = successor
+            worker.process.terminate()
+        log.info("the workers were replaced")
+
+    def _stop(self) -> None:
+        children, give_up = _SPAWN.active_children(), time.monotonic() + self._settings.timeout + 2
+        for process in children:
+            process.terminate()
+        for process in children:
+            process.join(max(give_up - time.monotonic(), 0))
+            process.kill()
+
+
+def run_workers(assemble: Assemble, settings: Settings, on_listening: Callable[[], None]) -> None:
+    """Serve until SIGINT or SIGTERM, then drain. A worker that dies is replaced, and SIGHUP replaces all in turn."""
+    settings = replace(settings, host=preflight(settings))
+    logging.config.dictConfig(log_config(settings.json_logs))
+    _allow_many_connections()
+    memory.configure_allocators()
+    with ExitStack() as held:
+        shared = held.enter_context(tempfile.TemporaryDirectory(prefix="fitserve-", ignore_cleanup_errors=True))
+        fcntl.flock(os.open(shared, os.O_RDONLY), fcntl.LOCK_SH)  # systemd ages no folder that is locked
+        listener = held.enter_context(_bind(settings)) if settings.http_port else None
+        _Supervisor(partial(_Worker, assemble, settings, Path(shared), listener), settings).run(on_listening)
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """The first worker that is ready begins to listen. Connections then wait here while a worker is replaced."""
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.bind((settings.host, settings.http_port))
+    return listener
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * MOST_CONNECTIONS if hard == resource.RLIM_INFINITY else min(hard, 2 * MOST_CONNECTIONS)
+    with suppress(ValueError):  # macOS has a lower limit that it does not show
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,1 +1,0 @@
-"""HTTP that the gateway and the model server share."""
