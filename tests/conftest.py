@@ -10,7 +10,7 @@ from fitserve_core.store.writer import Writer
 from tests.support import servers
 from tests.support.built import copy_of_built
 
-pytest_plugins = ["tests.support.quick"]
+pytest_plugins = ["tests.support.quick", "tests.support.s3"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

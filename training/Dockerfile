@@ -5,7 +5,8 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=igno
 WORKDIR /usr/src/fitserve
 
 COPY pyproject.toml constraints.txt scripts/requirements.py ./
-RUN python requirements.py train >requirements.txt && pip install --constraint constraints.txt --requirement requirements.txt
+RUN (python requirements.py train && python requirements.py bucket) >requirements.txt \
+    && pip install --constraint constraints.txt --requirement requirements.txt
 
 COPY . .
 RUN pip install --no-deps .

@@ -26,6 +26,8 @@ class Release(Struct, frozen=True):
     """A version that also runs on live requests, and whose answers no caller sees."""
     trained: str | None = None
     """The fingerprint of the spec and table that were last trained."""
+    log: tuple[str, ...] = ()
+    """Each state that the release has been in, oldest first. It tells which of two stores is ahead."""
 
     @property
     def rollback_target(self) -> int | None:
@@ -114,3 +116,31 @@ def within(state: Release, stored: Collection[int]) -> Release:
         canary=state.canary if state.canary_version in stored else None,
         shadow=state.shadow if state.shadow in stored else None,
     )
+
+
+def describe(state: Release) -> str:
+    """Logs are compared word for word, so this wording is part of the store's format."""
+    if state.released is None:
+        return "nothing released"
+    canary = f", canary {state.canary.version} at {state.canary.percent:.15g}%" if state.canary else ""
+    shadow = f", shadow {state.shadow}" if state.shadow else ""
+    return f"release {state.released}{canary}{shadow}"
+
+
+def logged(state: Release) -> Release:
+    """`state`, with a log that ends in it."""
+    if state.released is None or state.log[-1:] == (describe(state),):
+        return state
+    return replace(state, log=(*state.log, describe(state)))
+
+
+def descends(state: Release, ancestor: Release) -> bool:
+    """Whether `state` has been through all that `ancestor` has. No clock can say so, on two machines."""
+    return state.log[: len(ancestor.log)] == ancestor.log
+
+
+def merged(ours: Release, theirs: Release) -> Release:
+    """A store's release and a bucket's as one. The bucket's holds, unless ours has gone on from it."""
+    later = ours if descends(ours, theirs) and ours.log != theirs.log else theirs
+    fuller = ours if ours.highest > theirs.highest else theirs
+    return replace(later, format=documents.FORMAT, highest=fuller.highest, trained=fuller.trained)

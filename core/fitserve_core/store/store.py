@@ -11,7 +11,8 @@ from fitserve_core.model import documents
 from fitserve_core.model.card import Card
 from fitserve_core.store.release import Release
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+_NAME = re.compile(NAME_PATTERN)
 _VERSION = re.compile(r"[1-9][0-9]{0,17}")
 
 

@@ -48,9 +48,30 @@ class Writer:
             files.move(staged, self._store.folder(name, version))
             if releases(state):
                 state = release.promote(state, version)
-            state = replace(state, highest=version, trained=fingerprint or state.trained)
+            state = release.logged(replace(state, highest=version, trained=fingerprint or state.trained))
             self._save({name: state})
         return version, state
+
+    def place(self, name: str, version: int, staged: Path) -> bool:
+        """Store `staged` under the number that another store gave it. False if that number is taken here."""
+        files.seal(staged)
+        with self._locked():
+            if version in self._store.versions(name):
+                return False
+            files.make_folder(self._store.folder(name))
+            files.move(staged, self._store.folder(name, version))
+        return True
+
+    def adopt(self, name: str, theirs: Release) -> tuple[Release, Release]:
+        """Merge in a bucket's release, whose versions have been placed. Gives the states before and after."""
+        with self._locked():
+            before = self.state(name, repair=True)
+            after = release.merged(before, theirs)
+            if absent := after.in_service.difference(self._store.versions(name)):
+                raise StoreError(f"{name} has no version {min(absent)}, which its release needs")
+            files.make_folder(self._store.folder(name))
+            self._save({name: after})
+        return before, after
 
     def change(
         self,
@@ -67,7 +88,7 @@ class Writer:
         self._store.require(name)
         with self._locked():
             before = self.state(name, repair)
-            after = step(before)
+            after = release.logged(step(before))
             for version in after.in_service - before.in_service:
                 self._store.require(name, version)
                 check(version)
@@ -100,7 +121,8 @@ class Writer:
                 raise StoreError(f"{error}. `fitserve promote {name} VERSION` writes it anew.") from None
             state = Release()
         # A writer may have been killed between storing a version and recording its number.
-        return replace(state, format=FORMAT, highest=max([state.highest, *self._store.versions(name)]))
+        highest = max([state.highest, *self._store.versions(name)])
+        return release.logged(replace(state, format=FORMAT, highest=highest))
 
     def _save(self, changed: dict[str, Release]) -> None:
         store = self._store

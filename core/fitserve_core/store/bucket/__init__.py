@@ -1,0 +1,7 @@
+"""Copying versions and releases between stores, through a bucket or a folder. It needs the `bucket` extra.
+
+    files/NAME/SHA256        a file of a version, or the manifest that lists a version's files
+    releases/NAME/K.json     the model's Kth entry: its release, and the manifest of each version
+
+Creating the next entry is a push's one commit point. The bucket refuses to create a key twice, so there is no lock.
+"""

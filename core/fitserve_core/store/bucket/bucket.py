@@ -1,0 +1,100 @@
+"""The models in a bucket: their entries, and their versions' files."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from fitserve_core.errors import StoreError
+from fitserve_core.model import documents
+from fitserve_core.store.bucket.manifest import Hash, Manifest
+from fitserve_core.store.bucket.objects import BucketError, Objects
+from fitserve_core.store.release import Release
+from fitserve_core.store.store import NAME_PATTERN
+
+_ENTRY_KEY = re.compile(rf"releases/({NAME_PATTERN})/([1-9][0-9]*)\.json")
+_ENTRIES_KEPT = 5
+"""Followers list them all on each poll, so old ones go."""
+
+
+class Entry(Struct, frozen=True):
+    format: int = documents.FORMAT
+    release: Release = Release()
+    versions: dict[Annotated[int, Meta(ge=1, lt=10**18)], Hash] = {}
+    """The hash of each one's manifest. A number never leaves, and never gets another."""
+
+
+class Bucket:
+    def __init__(self, url: str, *, make_folder: bool = False) -> None:
+        self.url = url
+        self._objects = Objects(url, make_folder=make_folder)
+
+    def latest(self, name: str = "") -> dict[str, int]:
+        """The number of the newest entry of every model, or of one."""
+        keys = filter(None, map(_ENTRY_KEY.fullmatch, self._objects.sizes(f"releases/{name}")))
+        return dict(sorted((key[1], int(key[2])) for key in keys))
+
+    def entry(self, name: str, number: int) -> Entry:
+        """Number 0 is that of a model that was never pushed."""
+        key = _entry_key(name, number)
+        return documents.decode(self._objects.read(key), Entry, f"{self.url}: {key}") if number else Entry()
+
+    def append(self, name: str, number: int, entry: Entry) -> bool:
+        """False if another push has taken that number."""
+        if not self._objects.create(_entry_key(name, number), msgspec.json.encode(entry)):
+            return False
+        if self.latest(name).get(name, 0) >= number + _ENTRIES_KEPT:
+            return False  # it was taken so long ago that it had been deleted again
+        if number > _ENTRIES_KEPT:
+            with suppress(BucketError):  # a push needs no right to delete
+                self._objects.delete(_entry_key(name, number - _ENTRIES_KEPT))
+        return True
+
+    def upload(self, name: str, versions: Mapping[Path, Manifest]) -> None:
+        """Those of the folders' files that the bucket lacks."""
+        present = self._objects.sizes(f"files/{name}")
+
+        def send(digest: str, size: int, content: bytes | Path) -> None:
+            if present.get(key := _file_key(name, digest)) != size:
+                self._objects.write(key, content)
+                present[key] = size
+
+        for folder, manifest in versions.items():
+            for file in manifest.files:
+                send(file.hash, file.size, folder / file.path)
+            send(manifest.hash, len(manifest.to_json()), manifest.to_json())
+
+    def download(self, name: str, manifest_hash: str, folder: Path) -> None:
+        listing = self._objects.read(key := _file_key(name, manifest_hash))
+        if hashlib.sha256(listing).hexdigest() != manifest_hash:
+            raise self._damaged(key)
+        try:
+            manifest = msgspec.json.decode(listing, type=Manifest)
+        except msgspec.DecodeError as error:
+            raise StoreError(f"{self.url}: {key} is damaged: {error}") from None
+        folder.mkdir()
+        for file in manifest.files:
+            (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
+            key, digest = _file_key(name, file.hash), hashlib.sha256()
+            with (folder / file.path).open("wb") as target:
+                for chunk in self._objects.chunks(key, file.size):
+                    digest.update(chunk)
+                    target.write(chunk)
+            if digest.hexdigest() != file.hash:
+                raise self._damaged(key)
+
+    def _damaged(self, key: str) -> StoreError:
+        return StoreError(f"{self.url}: {key} does not match its hash. Delete it there, and push again.")
+
+
+def _entry_key(name: str, number: int) -> str:
+    return f"releases/{name}/{number}.json"
+
+
+def _file_key(name: str, digest: str) -> str:
+    return f"files/{name}/{digest}"

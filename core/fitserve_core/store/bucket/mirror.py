@@ -1,0 +1,38 @@
+"""Keeping a store in step with a bucket, at the cost of one listing while nothing changes."""
+
+from contextlib import suppress
+
+from fitserve_core.errors import StoreError
+from fitserve_core.store import Store
+from fitserve_core.store.bucket import transfer
+from fitserve_core.store.bucket.bucket import Bucket
+from fitserve_core.store.release import Release
+from fitserve_core.store.writer import Writer
+
+
+class Mirror:
+    def __init__(self, store: Store, bucket: Bucket, keep: int | None = None) -> None:
+        self._store, self._bucket, self._keep = store, bucket, keep
+        self._pulled: dict[str, tuple[int, Release]] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._pulled)
+
+    def changed(self) -> dict[str, int]:
+        """The newest entry of each model that has changed since it was pulled, in the bucket or in the store."""
+        latest = self._bucket.latest()
+        self._pulled = {name: pulled for name, pulled in self._pulled.items() if name in latest}
+        if not (self._store.root / "models.config").exists():
+            Writer(self._store).derive_config()  # TF Serving waits for one, even if it lists nothing
+        return {name: number for name, number in latest.items() if not self._is_current(name, number)}
+
+    def pull(self, name: str, number: int) -> transfer.Transfer:
+        done = transfer.pull(self._store, self._bucket, name, number, self._keep)
+        self._pulled[name] = number, self._store.release(name)
+        return done
+
+    def _is_current(self, name: str, number: int) -> bool:
+        with suppress(StoreError):
+            return self._pulled.get(name) == (number, self._store.release(name))
+        return False

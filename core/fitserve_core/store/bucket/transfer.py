@@ -1,0 +1,84 @@
+"""Pushing and pulling one model. Versions go first and the release last, so either can be killed at any step."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from fitserve_core.errors import StoreError
+from fitserve_core.store import Store, release
+from fitserve_core.store.bucket.bucket import Bucket, Entry
+from fitserve_core.store.bucket.manifest import Manifest
+from fitserve_core.store.release import Release
+from fitserve_core.store.writer import Writer
+
+
+class Transfer(NamedTuple):
+    copied: list[int]
+    before: Release
+    after: Release
+    """These two are the receiving side's."""
+    source: Release
+
+
+def push(store: Store, bucket: Bucket, name: str) -> Transfer:
+    """Refused, with no change, unless the store's release has grown out of the bucket's."""
+    store.require(name)
+    ours = Writer(store).state(name)  # before the versions, so that it names none that came later
+    manifests = {version: Manifest.of(store.folder(name, version)) for version in store.versions(name)}
+    while True:
+        number = bucket.latest(name).get(name, 0)
+        theirs = bucket.entry(name, number)
+        for version, manifest in manifests.items():
+            _check_same(store, name, version, manifest, theirs)
+        if not release.descends(ours, theirs.release):
+            raise StoreError(
+                f"{name} was not pushed: the bucket has a release that this store has not seen "
+                f"({release.describe(theirs.release)}). Pull it first."
+            )
+        new = sorted(manifests.keys() - theirs.versions.keys())
+        for version in new:
+            store.card(name, version)  # a damaged version would keep its number in the bucket for ever
+        versions = theirs.versions | {version: manifests[version].hash for version in new}
+        _check_complete(name, ours, versions)
+        bucket.upload(name, {store.folder(name, version): manifest for version, manifest in manifests.items()})
+        entry = Entry(release=release.merged(ours, theirs.release), versions=versions)
+        if entry == theirs or bucket.append(name, number + 1, entry):
+            return Transfer(new, theirs.release, entry.release, ours)
+
+
+def pull(store: Store, bucket: Bucket, name: str, number: int, keep: int | None = None) -> Transfer:
+    """Take over entry `number`. With `keep`, the store ends up as `prune` would leave it."""
+    writer, theirs = Writer(store), bucket.entry(name, number)
+    _check_complete(name, theirs.release, theirs.versions)
+    stored = set(store.versions(name))
+    for version in stored & theirs.versions.keys():
+        _check_same(store, name, version, Manifest.of(store.folder(name, version)), theirs)
+
+    ours = writer.state(name, repair=True)
+    if release.merged(ours, theirs.release).log != theirs.release.log:
+        _check_complete(name, ours, stored)  # or the bucket's version of that number would be served in its place
+
+    unwanted = [] if keep is None else release.prune(theirs.release, theirs.versions, keep)[1]
+    missing = sorted(theirs.versions.keys() - stored - set(unwanted))
+    for version in missing:
+        with writer.staging() as staged:
+            bucket.download(name, theirs.versions[version], staged)
+            if not writer.place(name, version, staged):
+                _check_same(store, name, version, Manifest.of(store.folder(name, version)), theirs)
+
+    before, after = writer.adopt(name, theirs.release)
+    if keep is not None:
+        writer.prune(name, keep)
+    return Transfer(missing, before, after, theirs.release)
+
+
+def _check_same(store: Store, name: str, version: int, manifest: Manifest, theirs: Entry) -> None:
+    if theirs.versions.get(version) not in (None, manifest.hash):
+        raise StoreError(
+            f"{name} version {version} has other files here than in the bucket. Move {store.folder(name)} out of "
+            f"the store, and pull. `fitserve add {name} MOVED/{version}` then stores it under a new number."
+        )
+
+
+def _check_complete(name: str, state: Release, versions: Collection[int]) -> None:
+    if absent := state.in_service.difference(versions):
+        raise StoreError(f"the release of {name} names version {min(absent)}, whose files are gone; promote another")
