@@ -14,10 +14,6 @@ def served_name(model: str, role: str) -> str:
     return model if role == "released" else f"{model}@{role}"
 
 
-def canary_name(model: str) -> str:
-    return served_name(model, "canary")
-
-
 def server_config(releases: Mapping[str, Release], root: PurePath) -> protocol.Message:
     """A ModelServerConfig that pins each role of each model to its version."""
     config = protocol.ModelServerConfig()

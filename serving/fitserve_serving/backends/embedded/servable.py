@@ -34,11 +34,10 @@ class _Call(NamedTuple):
 class Servable:
     """Safe to run from many threads. The session closes with the last reference, so running calls finish."""
 
-    def __init__(self, folder: Path, *, warm_up: bool = True, timeout: float = 0) -> None:
-        """Load and warm up, or raise ModelError. A call may take `timeout` seconds, or any time if that is 0."""
+    def __init__(self, folder: Path, *, warm_up: bool = True) -> None:
+        """Load and warm up, or raise ModelError."""
         self._session, self.signature_defs = _load(folder)
         self._calls: dict[tuple[str, ...], _Call] = {}
-        self._timeout = timeout
         self._is_ours = CARD_SIGNATURE in self.signature_defs
         if warm_up and (folder / WARM_UP_FILE).exists():
             self._warm_up(folder / WARM_UP_FILE)
@@ -51,8 +50,6 @@ class Servable:
         deadline: float = math.inf,
     ) -> Tensors:
         """Check `inputs`, and compute all the signature's outputs or the named ones, by a `time.monotonic` deadline."""
-        if self._timeout:
-            deadline = min(deadline, time.monotonic() + self._timeout)
         call = self._calls.get((signature, *outputs)) or self._prepare(signature, outputs)
         call.signature.check(inputs)
         feeds = [inputs[spec.name] for spec in call.signature.inputs]
