@@ -1,7 +1,10 @@
 """fitserve takes a dense neural network from data to a served, versioned prediction API."""
 
+from fitserve.loading import load
 from fitserve.training import train
-from fitserve_client.client import Client, Prediction
+from fitserve_client.client import Client
+from fitserve_client.model import Model
+from fitserve_client.prediction import Prediction
 from fitserve_core.errors import (
     AuthError,
     DeadlineError,
@@ -28,6 +31,7 @@ __all__ = [
     "FitserveError",
     "InputError",
     "LimitError",
+    "Model",
     "ModelError",
     "NotFoundError",
     "Prediction",
@@ -37,5 +41,6 @@ __all__ = [
     "StoreError",
     "TrainingError",
     "UnavailableError",
+    "load",
     "train",
 ]

@@ -1,20 +1,23 @@
-"""Predictions over gRPC, from TF Serving or the embedded model server."""
+"""Predictions over gRPC, from a gateway or from bare TF Serving."""
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import orjson
 
 from fitserve_client.connection import Connection
+from fitserve_client.model import Model, plain
+from fitserve_client.prediction import Prediction
 from fitserve_core.backend import ModelSpec
-from fitserve_core.errors import Detail, InputError, NotFoundError
+from fitserve_core.errors import InputError, NotFoundError
 from fitserve_core.model.card import CARD_SIGNATURE, Card, Reading
-from fitserve_core.rows import Batch, Schema, read_rows, schema_for
-from fitserve_core.rows.reply import reply_json
+from fitserve_core.tabular.frames import frame_source
+from fitserve_core.wire import Tensors
 from fitserve_core.wire.signatures import card_from_signatures
 
 if TYPE_CHECKING:
@@ -24,26 +27,8 @@ DEFAULT_SERVER = "127.0.0.1:8500"
 _TRIES = 5
 
 
-class Prediction(NamedTuple):
-    model: str
-    version: int
-    predictions: list[Any]
-    """One for each row."""
-    notices: list[Detail]
-
-    def to_json(self) -> str:
-        """What the gateway would answer."""
-        return reply_json(*self).decode()
-
-
-class _Known(NamedTuple):
-    version: int
-    card: Card
-    schema: Schema
-
-
 class Client:
-    """Safe to share between threads. Every failure is a FitserveError.
+    """Safe to share between threads, and to hand to other processes. Every failure is a FitserveError.
 
     `server` and `api_key` default to FITSERVE_SERVER and FITSERVE_API_KEY. `timeout` is in seconds, for each call.
     """
@@ -57,38 +42,37 @@ class Client:
         tls: bool = False,
         ca_file: str | Path | None = None,
     ) -> None:
-        self._connection = Connection(
+        self._connect = partial(
+            Connection,
             server or os.environ.get("FITSERVE_SERVER") or DEFAULT_SERVER,
             api_key=api_key or os.environ.get("FITSERVE_API_KEY", "").strip(),
             tls=tls,
-            ca_file=Path(ca_file) if ca_file else None,
+            ca_file=Path(ca_file).absolute() if ca_file else None,
         )
         self._timeout = timeout
-        self._known: dict[tuple[str, int | None], _Known] = {}
+        self._connections = {os.getpid(): self._connect()}
+        self._latest: dict[tuple[str, int | None], Model] = {}
 
     def predict(self, model: str, rows: Any, *, version: int | None = None) -> Prediction:
-        """`rows` is a row, a record or a list of either. Arrays may stand for lists, and bytes for strings."""
-        document, deadline = _plain(rows), self._deadline()
-        known = self._known.get((model, version)) or self._learn(model, version, deadline)
+        """`rows` is a DataFrame, a row, a record or a list of either. Arrays may stand for lists, and bytes for text.
+
+        One version answers all the rows. A DataFrame, like a file, never goes to a canary.
+        """
+        _check_version(version)
+        if frame_source(rows) is None:
+            rows = plain(rows)
+            if latest := self._latest.get((model, version)):
+                # An answer or a refusal counts only if the card that it was checked against is still the served one.
+                with suppress(InputError, _ReplacedError):
+                    return latest.predict(rows)
         for _ in range(_TRIES):
-            # An answer or a refusal counts only if the card that it was checked against is still the served one.
-            try:
-                batch = read_rows(known.card, known.schema, document)
-                spec = ModelSpec(model, version, signature=known.card.signature)
-                answered, outputs = self._connection.predict(spec, batch.tensors, deadline)
-            except InputError:
-                if (current := self._learn(model, version, deadline)).version == known.version:
-                    raise
-                known = current
-                continue
-            if answered == known.version:
-                return Prediction(model, answered, _lists(known.schema.predictions(outputs, batch.rows)), batch.notices)
-            known = self._learn(model, version, deadline)
+            with suppress(_ReplacedError):
+                return self._learn(model, version).predict(rows)
         raise NotFoundError(f"the version of {model} changed on each of {_TRIES} tries; name one with `version`")
 
     def card(self, model: str, *, version: int | None = None) -> Card:
         """The model's own card or, if it has none, one made from its signatures."""
-        return self._learn(model, version, self._deadline()).card
+        return self._learn(model, version).card
 
     def score_file(
         self,
@@ -102,17 +86,7 @@ class Client:
         progress: Callable[[float], None] = lambda done: None,
     ) -> "Scored":
         """Write `source` with its predictions to `out`, whole or not at all. One version scores every row."""
-        from fitserve_client.scoring import score_file  # the table reader would slow every start
-
-        version, card, schema = self._learn(model, version, self._deadline())
-        spec = ModelSpec(model, version, signature=card.signature)
-
-        def predict(batch: Batch) -> Any:
-            return schema.predictions(self._connection.predict(spec, batch.tensors, self._deadline())[1], batch.rows)
-
-        return score_file(
-            card, predict, Path(source), Path(out), overrides=reading or Reading(), sheet=sheet, progress=progress
-        )
+        return self._learn(model, version).score_file(source, out, reading=reading, sheet=sheet, progress=progress)
 
     def close(self) -> None:
         self._connection.close()
@@ -123,40 +97,56 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_connections": {}, "_latest": {}}
+
+    @property
+    def _connection(self) -> Connection:
+        """Each process has its own, whether it got the client by fork or by pickle."""
+        return self._connections.get(pid := os.getpid()) or self._connections.setdefault(pid, self._connect())
+
     def _deadline(self) -> float:
         return time.monotonic() + self._timeout
 
-    def _learn(self, model: str, wanted: int | None, deadline: float, tries: int = _TRIES) -> _Known:
-        if wanted is not None and not 0 <= wanted < 2**63:
-            raise InputError(f"{wanted} is not a version number")
-        version, signatures = self._connection.signatures(ModelSpec(model, wanted), deadline)
-        if CARD_SIGNATURE not in signatures:
-            card = card_from_signatures(signatures)
-        else:
-            spec = ModelSpec(model, version, signature=CARD_SIGNATURE)
+    def _learn(self, name: str, wanted: int | None) -> Model:
+        """The version that is served now. Calls to it stay with that version."""
+        _check_version(wanted)
+        version, card = self._fetch_card(name, wanted, self._deadline())
+
+        def run(asked: int | None, inputs: Tensors) -> Tensors:
+            spec = ModelSpec(name, asked, signature=card.signature)
             try:
-                _, outputs = self._connection.predict(spec, {"unused": np.array([b""], object)}, deadline)
-            except NotFoundError:  # it was replaced between the two calls
-                if tries == 1:
-                    raise
-                return self._learn(model, wanted, deadline, tries - 1)
-            card = Card.from_json(outputs["card"][0], f"the card of {model}")
-        known = self._known[model, wanted] = _Known(version, card, schema_for(card))
-        return known
+                answered, outputs = self._connection.predict(spec, inputs, self._deadline())
+            except NotFoundError as error:
+                raise _ReplacedError(str(error)) from None
+            if answered != version:
+                raise _ReplacedError(f"{name} version {version} is no longer the served one")
+            return outputs
+
+        self._latest[name, wanted] = Model(name, version, card, partial(run, wanted))
+        return Model(name, version, card, partial(run, version))
+
+    def _fetch_card(self, name: str, wanted: int | None, deadline: float) -> tuple[int, Card]:
+        """A gateway has a card for every model. Bare TF Serving has one only if the model brings it."""
+        version, signatures = self._connection.signatures(ModelSpec(name, wanted), deadline)
+        spec = ModelSpec(name, version, signature=CARD_SIGNATURE)
+        try:
+            _, outputs = self._connection.predict(spec, {"unused": np.array([b""], object)}, deadline)
+        except InputError:
+            if CARD_SIGNATURE in signatures:
+                raise
+            return version, card_from_signatures(signatures)
+        except NotFoundError:
+            if self._connection.signatures(ModelSpec(name, wanted), deadline)[0] == version:
+                raise
+            return self._fetch_card(name, wanted, deadline)  # it was replaced between the two calls
+        return version, Card.from_json(outputs["card"][0], f"the card of {name}")
 
 
-def _plain(value: Any) -> Any:
-    """Arrays, tuples and mappings as the lists and dicts that JSON would give."""
-    if isinstance(value, np.ndarray | np.generic):
-        return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    return value
+class _ReplacedError(NotFoundError):
+    """The version whose card the rows were checked against did not answer."""
 
 
-def _lists(predictions: Any) -> list[Any]:
-    if isinstance(predictions, list):
-        return predictions
-    return list(orjson.loads(orjson.dumps(predictions, option=orjson.OPT_SERIALIZE_NUMPY)))
+def _check_version(version: int | None) -> None:
+    if version is not None and not 0 <= version < 2**63:
+        raise InputError(f"{version} is not a version number")

@@ -1,25 +1,35 @@
-"""Scoring a file of any length: chunk by chunk, into a new file that appears whole or not at all."""
+"""Scoring a file or a DataFrame of any length, chunk by chunk."""
 
-import os
-import secrets
-import shutil
+import gzip
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
-from fitserve_core.errors import InputError
-from fitserve_core.model.card import Card, Reading
-from fitserve_core.rows import Batch, schema_for
-from fitserve_core.rows.batches import Batcher, wanted_columns
-from fitserve_core.rows.scored import ScoredWriter
+from msgspec.structs import replace
+
+from fitserve_client.drafts import new_file
+from fitserve_client.prediction import Prediction
+from fitserve_core.errors import Detail, InputError
+from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.model.card import Reading
+from fitserve_core.rows.added import added_columns
+from fitserve_core.rows.batches import Batcher, wanted_names
+from fitserve_core.rows.doubts import Doubt, DoubtTally, in_words
+from fitserve_core.rows.scored.csv import CsvWriter
+from fitserve_core.rows.scored.writer import Writer
 from fitserve_core.tabular.cells import quote, quote_all
-from fitserve_core.tabular.chunks import Skipped
+from fitserve_core.tabular.chunks import Chunk, Skipped, Table
 from fitserve_core.tabular.files import file_source
+from fitserve_core.tabular.frames import FrameSource
+from fitserve_core.tabular.text import is_unicode
+
+if TYPE_CHECKING:
+    from fitserve_client.model import Model
 
 _MOST_NOTICES = 10
-_OTHER_FORMATS = {".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".gz", ".zip"}
+_OTHER_FORMATS = {".xlsm", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".bz2", ".xz", ".feather", ".arrow"}
 
 
 class Scored(NamedTuple):
@@ -27,79 +37,117 @@ class Scored(NamedTuple):
     notices: list[str]
 
 
-def score_file(
-    card: Card,
-    predict: Callable[[Batch], Any],
-    source: Path,
-    out: Path,
-    *,
-    overrides: Reading,
-    sheet: str | None,
-    progress: Callable[[float], None],
-) -> Scored:
-    """`predict` gives the schema's predictions for a batch. `progress` gets the share that is done."""
-    names = [column.name for column in wanted_columns(card)]
-    opened = file_source(source, names, encoding=overrides.encoding, sheet=sheet, trained=card.reading)
-    batcher = Batcher(card, schema_for(card), opened, overrides, strict=False)
-    chunks = batcher.table.chunks()
-    first = next(chunks)
-    if not first.rows:
-        raise InputError(f"{opened.name} has a header but no rows")
+class _Answered(NamedTuple):
+    chunk: Chunk
+    predictions: list[Any]
+    notices: list[Detail]
+    doubts: list[Doubt]
 
-    delimiter = "\t" if out.suffix.lower() == ".tsv" else opened.delimiter or ","
-    decimal = batcher.decimal_mark(first) if opened.delimiter else "."
-    # Excel reads UTF-8 only after a byte-order mark, and files in other encodings mostly come from it.
-    encoding = "utf-8" if opened.encoding in ("utf-8", None) else "utf-8-sig"
-    rows, skipped = 0, Skipped()
-    with _new_file(out, source, encoding) as file:
-        writer = ScoredWriter(card, batcher.table, file, delimiter, decimal)
-        for chunk in chain([first], chunks):
-            batch = batcher.read(chunk)
-            with batcher.naming_lines(chunk):
-                writer.write(chunk, predict(batch))
+
+def score_frame(model: "Model", frame: FrameSource) -> Prediction:
+    """Every row gets a prediction. Its cells are read as a file's are, so a frame that trained a model fits it."""
+    batcher = Batcher(model.card, model.schema, frame, Reading(), strict=True)
+    predictions: list[Any] = []
+    notices: list[Detail] = []
+    words: list[str] = []
+    try:
+        for _, answers, first, doubts in _answers(model, batcher):
+            notices += _shifted(first[: MAX_DETAILS - len(notices)], len(predictions))
+            predictions += answers
+            words += in_words(doubts, len(answers))
+    except InputError as error:
+        raise type(error)(str(error), _shifted(list(error.details), len(predictions))) from None
+    notices = [*batcher.dropped_units(), *notices][:MAX_DETAILS]
+    reply = Prediction(model.name, model.version, predictions, notices)
+    return reply.of_frame(frame.labels, words if model.card.columns else None)
+
+
+def score_file(
+    model: "Model", source: Path, out: Path, reading: Reading, sheet: str | None, progress: Callable[[float], None]
+) -> Scored:
+    """`progress` gets the share that is done."""
+    card = model.card
+    _check_name(out, source)
+    opened = file_source(source, wanted_names(card), encoding=reading.encoding, sheet=sheet, trained=card.reading)
+    batcher = Batcher(card, model.schema, opened, reading, strict=False)
+    answers = _answers(model, batcher)
+    first = next(answers)
+    if not first.chunk.rows:
+        skipped = Skipped(first.chunk.asides).phrases()
+        raise InputError(f"{opened.name} has a header but no rows" + "".join(f"; {phrase}" for phrase in skipped))
+
+    rows, asides, tally = 0, Skipped(), DoubtTally()
+    with _writing(out, batcher.table, batcher.decimal_mark(first.chunk)) as writer:
+        for chunk, predictions, _, doubts in chain([first], answers):
+            writer.write(chunk, added_columns(card, predictions, doubts) if predictions else {})
             rows += len(chunk.rows)
-            skipped.add(chunk.asides)
+            asides.add(chunk.asides)
+            tally.add(doubts, opened, chunk.lines)
             progress(opened.done)
     progress(1.0)
-    return Scored(rows, _notices(batcher, writer, skipped))
+    return Scored(rows, _notices(batcher, writer, asides, tally))
 
 
-def _notices(batcher: Batcher, writer: ScoredWriter, skipped: Skipped) -> list[str]:
-    table, notices = batcher.table, []
-    if not (table.source.encoding or "utf").startswith("utf"):
-        notices.append(f"Read as {table.source.encoding}. If letters look wrong, name the encoding with --encoding.")
-    if table.has_title:
-        notices.append(f"The header is on line {table.header_line}; the lines above it are not copied.")
-    if any(name != used for name, used in writer.added.items()):
-        notices.append(f"The usual names were taken, so the new columns are {quote_all(list(writer.added.values()))}.")
-    notices += [f"Copied without a prediction: {phrase}." for phrase in skipped.phrases()]
-    notices += [f"In {quote(str(unit.field))}, {unit.message}." for unit in batcher.dropped_units()]
-    unusual = batcher.summary()
-    rest = [f"{len(unusual) - _MOST_NOTICES} more columns have such values."] if unusual[_MOST_NOTICES:] else []
-    return notices + unusual[:_MOST_NOTICES] + rest
+def _answers(model: "Model", batcher: Batcher) -> Iterator[_Answered]:
+    for chunk in batcher.table.chunks():
+        if not chunk.rows:
+            yield _Answered(chunk, [], [], [])
+            continue
+        batch, doubts = batcher.read(chunk)
+        with batcher.naming_lines(chunk):
+            predictions = model.predict_batch(batch)
+        yield _Answered(chunk, predictions, batch.notices, doubts)
+
+
+def _shifted(details: list[Detail], rows: int) -> list[Detail]:
+    return [detail if detail.row is None else replace(detail, row=detail.row + rows) for detail in details]
+
+
+def _check_name(out: Path, source: Path) -> None:
+    plain = Path(out.name.lower().removesuffix(".gz"))
+    if plain.suffix in _OTHER_FORMATS or (out.suffix.lower() == ".gz" and plain.suffix in (".xlsx", ".parquet")):
+        raise InputError(f"Give {out.name} a name that ends in .csv, .tsv, .csv.gz, .parquet or .xlsx.")
+    with suppress(OSError):
+        if out.samefile(source):
+            raise InputError(f"{out} is the file to score. Give the scored table another name.")
 
 
 @contextmanager
-def _new_file(out: Path, source: Path, encoding: str) -> Iterator[TextIO]:
-    """A hidden draft that takes the place of `out` once it is complete."""
-    if out.suffix.lower() in _OTHER_FORMATS:
-        raise InputError(f"The scored table is CSV, so give {out.name} a name that ends in .csv or .tsv.")
-    try:
-        if out.exists() and not out.is_file():
-            raise InputError(f"{out} is not a regular file. Name a file for the scored table.")
-        if out.exists() and out.samefile(source):
-            raise InputError(f"{out} is the file to score. Give the scored table another name.")
-        target = Path(os.path.realpath(out))
-        draft = target.with_name(f".scored-{secrets.token_hex(8)}.draft")
-        try:
-            with draft.open("x", encoding=encoding, newline="") as file:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}") from None
+def _writing(out: Path, table: Table, decimal: str | None) -> Iterator[Writer]:
+    with ExitStack() as stack:
+        file = stack.enter_context(new_file(out))
+        if out.suffix.lower() == ".gz":
+            file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, file)))
+        writer = _writer(Path(out.name.lower().removesuffix(".gz")).suffix, table, file, decimal)
+        stack.callback(writer.release)
+        yield writer
+        writer.finish()
+
+
+def _writer(suffix: str, table: Table, file: BinaryIO, decimal: str | None) -> Writer:
+    if suffix == ".xlsx":
+        from fitserve_core.rows.scored.xlsx import XlsxWriter
+
+        return XlsxWriter(table, file, decimal)
+    if suffix in (".parquet", ".pq"):
+        from fitserve_core.rows.scored.parquet import ParquetWriter
+
+        return ParquetWriter(table, file, decimal)
+    # Excel reads UTF-8 only after a byte-order mark, and files in other encodings mostly come from it.
+    marked = table.source.encoding not in ("utf-8", None)
+    return CsvWriter(table, file, decimal, "\t" if suffix == ".tsv" else None, marked=marked)
+
+
+def _notices(batcher: Batcher, writer: Writer, skipped: Skipped, tally: DoubtTally) -> list[str]:
+    table, notices = batcher.table, []
+    if not is_unicode(table.source.encoding):
+        notices.append(f"Read as {table.source.encoding}. If letters look wrong, name the encoding with --encoding.")
+    if table.has_title:
+        notices.append(f"The header is on line {table.header_line}; the lines above it are not copied.")
+    if any(name != used for name, used in writer.names.items()):
+        notices.append(f"The usual names were taken, so the new columns are {quote_all(list(writer.names.values()))}.")
+    notices += [f"Copied without a prediction: {phrase}." for phrase in skipped.phrases()]
+    notices += [f"In {quote(str(unit.field))}, {unit.message}." for unit in batcher.dropped_units()]
+    unusual = tally.sentences()
+    rest = [f"{len(unusual) - _MOST_NOTICES} more columns have such values."] if unusual[_MOST_NOTICES:] else []
+    return notices + unusual[:_MOST_NOTICES] + rest

@@ -2,25 +2,38 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from fitserve.commands import options, say
+from fitserve.loading import load
+from fitserve.training import DEFAULT_MODELS
 from fitserve_client.client import DEFAULT_SERVER, Client
+from fitserve_client.prediction import Prediction
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Reading
 from fitserve_core.terminal import console
 from fitserve_core.wire.jsontext import parse_strict
+
+if TYPE_CHECKING:
+    from fitserve_client.scoring import Scored
 
 
 def predict(
     model: options.Name,
     rows: Annotated[str | None, Argument(help="JSON such as '[5,10]', or - to read it.", show_default=False)] = None,
     file: Annotated[Path | None, Option(help="A table to score.")] = None,
-    out: Annotated[Path | None, Option(help="The CSV file to write it to.")] = None,
-    version: Annotated[int | None, Option(help="A loaded version, in place of the released one.")] = None,
+    out: Annotated[Path | None, Option(help="Where to write it: a name in .csv, .tsv, .parquet or .xlsx.")] = None,
+    version: Annotated[
+        int | None, Option(help="In place of the released one: a loaded version or, with --local, any stored one.")
+    ] = None,
+    local: Annotated[bool, Option("--local", help="Predict from the store, with no server.")] = False,
+    models: options.Models = DEFAULT_MODELS,
     server: Annotated[str, Option(envvar="FITSERVE_SERVER", metavar="HOST:PORT", help="A gRPC port.")] = DEFAULT_SERVER,
     tls: Annotated[bool, Option("--tls", envvar="FITSERVE_TLS", help="Use TLS.")] = False,
     ca_file: Annotated[
@@ -33,36 +46,36 @@ def predict(
     day_first: options.DayFirst = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Predict over gRPC: print the gateway's JSON for some rows, or score a table with --file and --out."""
-    with Client(server, timeout=timeout, tls=tls, ca_file=ca_file) as client:
-        if rows is not None and not (file or out):
-            document = parse_strict(sys.stdin.buffer.read() if rows == "-" else os.fsencode(rows))
-            print(client.predict(model, document, version=version).to_json())
-        elif rows is None and file and out:
-            _score(
-                client, model, version, file, out, Reading(encoding, decimal, day_first, tuple(missing or ())), sheet
-            )
+    """Print the gateway's JSON for some rows, or score a table with --file and --out."""
+    if (rows is None) == (file is None) or (file is None) != (out is None):
+        raise InputError("give either rows as JSON, such as '[5,10]', or both --file and --out")
+    with ExitStack() as stack:
+        answer: Callable[[Any], Prediction]
+        score: Callable[..., Scored]
+        if local:
+            loaded = load(model, version, models)
+            answer, score = loaded.predict, loaded.score_file
         else:
-            raise InputError("give either rows as JSON, such as '[5,10]', or both --file and --out")
+            client = stack.enter_context(Client(server, timeout=timeout, tls=tls, ca_file=ca_file))
+            answer = partial(client.predict, model, version=version)
+            score = partial(client.score_file, model, version=version)
+        if rows is not None:
+            print(answer(parse_strict(sys.stdin.buffer.read() if rows == "-" else os.fsencode(rows))).to_json())
+            return
+        assert file and out
+        reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
+        with _progress() as progress:
+            scored = score(file, out, reading=reading, sheet=sheet, progress=progress)
+    for notice in scored.notices:
+        say(notice)
+    say(f"Wrote {scored.rows:,} scored rows to {out}")
 
 
-def _score(
-    client: Client, model: str, version: int | None, file: Path, out: Path, reading: Reading, sheet: str | None
-) -> None:
+@contextmanager
+def _progress() -> Iterator[Callable[[float], None]]:
     from rich.progress import Progress
 
     screen = console(stderr=True)
     with Progress(console=screen, transient=True, disable=not screen.is_terminal) as progress:
         bar = progress.add_task("scoring", total=1)
-        scored = client.score_file(
-            model,
-            file,
-            out,
-            version=version,
-            reading=reading,
-            sheet=sheet,
-            progress=lambda done: progress.update(bar, completed=done),
-        )
-    for notice in scored.notices:
-        say(notice)
-    say(f"Wrote {scored.rows:,} scored rows to {out}")
+        yield lambda done: progress.update(bar, completed=done)

@@ -1,4 +1,5 @@
 import json
+import pickle
 import socket
 import subprocess
 import sys
@@ -6,13 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 
 import fitserve
+from fitserve.cli import app
 from fitserve_training.framework import keras
 from tests.support import servers
 
 SCRIPT = Path(__file__).parents[2] / "client/predict.py"
+HOUSES = Path(__file__).parents[2] / "examples/houses.csv"
 
 
 @pytest.fixture
@@ -84,4 +88,39 @@ def test_a_prediction_imports_nothing_heavy(shared_stack):
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
     assert "grpc" in imported
-    assert not imported & {"tensorflow", "flask", "matplotlib", "openpyxl", "pyarrow"}
+    assert not imported & {"tensorflow", "flask", "matplotlib", "openpyxl", "pyarrow", "pandas"}
+
+
+def test_a_frame_gets_the_same_answers_from_a_server_and_in_process(client, models):
+    frame = pandas.read_csv(HOUSES, parse_dates=["sold"], dtype_backend="numpy_nullable")[::40]
+    records = json.loads(frame.to_json(orient="records", date_format="iso"))
+    wanted = [each["value"] for each in client.predict("houses", records).predictions]
+    for reply in (client.predict("houses", frame), fitserve.load("houses", models=models).predict(frame)):
+        assert reply.to_pandas()["prediction"].to_dict() == pytest.approx(dict(zip(frame.index, wanted, strict=True)))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_client_can_be_handed_to_another_process(shared_stack, method):
+    program = f"""
+import functools, multiprocessing, fitserve
+client = fitserve.Client({shared_stack("embedded").gateway.grpc!r})
+first = client.predict("bp", [5, 10])
+with multiprocessing.get_context({method!r}).Pool(1) as pool:
+    assert pool.map(functools.partial(client.predict, "bp"), [[5, 10]]) == [first]
+assert client.predict("bp", [5, 10]) == first
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+def test_any_stored_version_predicts_without_a_server(models, tmp_path, capsys):
+    assert [fitserve.load("line", version, models).predict(4).version for version in (None, 2)] == [1, 2]
+    old = pickle.loads(pickle.dumps(fitserve.load("line", 1, models)))
+    assert np.ravel(old.predict([4, 6]).predictions).tolist() == [4, 5]
+    with pytest.raises(fitserve.NotFoundError, match="no version 3"):
+        fitserve.load("line", 3, models)
+
+    (tmp_path / "in.csv").write_text("4\n6\n")
+    files = ["--file", str(tmp_path / "in.csv"), "--out", str(tmp_path / "out.parquet")]
+    app(["predict", "line", "--local", "--version", "1", "--models", str(models), *files], standalone_mode=False)
+    assert pandas.read_parquet(tmp_path / "out.parquet")["prediction"].tolist() == [4, 5]
+    assert "Wrote 2 scored rows" in capsys.readouterr().out

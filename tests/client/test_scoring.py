@@ -1,13 +1,18 @@
 import csv
+import gzip
 import tracemalloc
+from datetime import datetime
 
+import numpy as np
 import openpyxl
+import pandas
+import pyarrow.parquet
 import pytest
+from msgspec.structs import replace
 
-from fitserve_client.scoring import score_file
 from fitserve_core.errors import InputError, UnavailableError
-from fitserve_core.model.card import Reading
-from tests.core.tabular.cards import AREA, CITY, SOLD, doubling, table_card
+from fitserve_core.model.card import Column, Reading
+from tests.core.tabular.cards import AREA, CITY, SOLD, doubling, model_of, table_card
 
 HOUSES = table_card(AREA, CITY)
 
@@ -16,17 +21,11 @@ HOUSES = table_card(AREA, CITY)
 def score(tmp_path):
     """Scores `text`, or the file `in.csv` as it is. Gives the result and the output's rows."""
 
-    def run(text=None, card=HOUSES, predict=None, out="out.csv", progress=lambda done: None, **options):
+    def run(text=None, card=HOUSES, predict=doubling, out="out.csv", progress=lambda done: None, **options):
         if text is not None:
             (tmp_path / "in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        scored = score_file(
-            card,
-            predict or doubling(card),
-            tmp_path / "in.csv",
-            tmp_path / out,
-            overrides=Reading(**options),
-            sheet=None,
-            progress=progress,
+        scored = model_of(card, predict).score_file(
+            tmp_path / "in.csv", tmp_path / out, reading=Reading(**options), progress=progress
         )
         with (tmp_path / out).open(encoding="utf-8-sig", newline="") as file:
             return scored, list(csv.reader(file))
@@ -50,9 +49,9 @@ def test_rows_keep_their_order_across_chunks(score):
 def test_original_cells_stay_as_written_and_no_column_is_overwritten(score):
     scored, rows = score('id,Prediction, area,city\n007,"a\rb", 1.50 ,KÖLN\nTotal,,1.5,\n')
     assert rows == [
-        ["id", "Prediction", " area", "city", "prediction_2", "lower_2", "upper_2"],
-        ["007", "a\rb", " 1.50 ", "KÖLN", "3.0", "-7.0", "13.0"],
-        ["Total", "", "1.5", "", "", "", ""],
+        ["id", "Prediction", " area", "city", "prediction_2", "lower_2", "upper_2", "notices_2"],
+        ["007", "a\rb", " 1.50 ", "KÖLN", "3.0", "-7.0", "13.0", ""],
+        ["Total", "", "1.5", "", "", "", "", ""],
     ]
     assert scored.rows == 1
     assert "line 4 is a total" in scored.notices[1]
@@ -68,9 +67,9 @@ def test_a_late_row_settles_the_spelling_of_early_ones(score):
     seen = []
     card = table_card(AREA, SOLD, decimal=".", day_first=True)
 
-    def predict(batch):
-        seen.append((batch.tensors["area"][0], batch.tensors["sold"][0]))
-        return doubling(card)(batch)
+    def predict(inputs):
+        seen.append((inputs["area"][0], inputs["sold"][0]))
+        return doubling(inputs)
 
     score("area\tsold\n" + "1.234\t01/02/2024\n" * 4500 + "2,5\t01/13/2024\n", card, predict)
     assert set(seen) == {(1234, b"2024-01-02")}
@@ -89,7 +88,7 @@ def test_options_settle_what_the_file_does_not(score, tmp_path):
 def test_labels_cannot_become_formulas(score):
     classes = ("=cmd()", "-1", "@x", "+")
     card = table_card(AREA, classes=classes)
-    answers = [{"label": label, "probabilities": dict.fromkeys(classes, 0.25)} for label in classes]
+    answers = {"label": np.array(list(map(str.encode, classes)), object), "probabilities": np.full((4, 4), 0.25)}
     _, rows = score("area\n1\n2\n3\n4\n", card, lambda batch: answers)
     assert rows[0][1:3] == ["prediction", "probability_=cmd()"]
     assert [row[1] for row in rows[1:]] == ["'=cmd()", "-1", "'@x", "+"]
@@ -113,10 +112,10 @@ def test_a_windows_file_is_read_and_stays_readable_in_excel(score, tmp_path):
 
 @pytest.mark.parametrize("fault", [UnavailableError("down"), KeyboardInterrupt()])
 def test_a_failure_midway_leaves_the_old_output(score, tmp_path, fault):
-    def predict(batch):
-        if batch.tensors["area"][0] > 1:
+    def predict(inputs):
+        if inputs["area"][0] > 1:
             raise fault
-        return doubling(HOUSES)(batch)
+        return doubling(inputs)
 
     (tmp_path / "out.csv").write_text("old")
     with pytest.raises(type(fault)):
@@ -136,7 +135,7 @@ def test_a_private_output_stays_private(score, tmp_path):
     [
         ("in.csv", "is the file to score"),
         ("link.csv", "is the file to score"),
-        ("out.xlsx", "is CSV"),
+        ("out.xls", "ends in .csv"),
         ("nowhere/out.csv", "cannot be written"),
         (".", "not a regular file"),
     ],
@@ -153,10 +152,87 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
         (source := tmp_path / "in.csv").write_bytes(many(rows).encode())
         tracemalloc.start()
         try:
-            options = {"overrides": Reading(), "sheet": None, "progress": lambda done: None}
-            score_file(HOUSES, doubling(HOUSES), source, tmp_path / "out.csv", **options)
+            model_of(HOUSES).score_file(source, tmp_path / "out.csv")
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     assert peak(32_000) < 1.3 * peak(8_000)
+
+
+def test_headings_notes_and_empty_rows_are_copied_without_a_prediction(score):
+    lines = ["id,area,city", "1,5,Köln", "Second floor,,", "South wing", ",,", "NA,NA,NA", ",Annex,", "2,6,", ",,Köln"]
+    scored, rows = score("\n".join([*lines, "* in square metres, rounded", ",,", ""]))
+    assert [row[3] for row in rows[1:]] == ["10.0", "", "", "", "", "", "12.0", "0.0", "", ""]
+    assert [row[0] for row in rows[2:4]] == ["Second floor", "South wing"]
+    assert scored.rows == 3
+    assert "line 5 is empty, like 2 later lines" in " ".join(scored.notices)
+
+
+def test_a_last_row_whose_category_is_called_total_is_data(score):
+    card = table_card(Column("brand", "category", categories=("Shell", "Total")), AREA)
+    assert score("brand,area\nShell,1\nTotal,2\n", card)[0].rows == 2
+
+
+def test_a_model_of_a_file_without_a_header_scores_such_files(score):
+    card = table_card(replace(AREA, name="column 2"), replace(CITY, name="column 3"))
+    for text in ("99  5  7\n98  6  7\n", "5,7\n6,7\n"):
+        _, rows = score(text, card, lambda inputs: doubling({"area": inputs["column 2"]}))
+        assert [row[-4] for row in rows] == ["prediction", "10.0", "12.0"]
+
+
+GERMAN = "id;area;city;sold\n007;1,5;=A1;2024-03-09\nAnnex;;;\n8;2;Köln;\n"
+UNSEEN = "city: '=A1' is a category that training never saw, or saw too rarely to learn"
+
+
+def test_the_output_may_be_a_workbook(tmp_path):
+    (tmp_path / "in.csv").write_text(GERMAN, "utf-8")
+    model_of(HOUSES).score_file(tmp_path / "in.csv", tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert list(sheet.values) == [
+        ("id", "area", "city", "sold", "prediction", "lower", "upper", "notices"),
+        ("007", 1.5, "=A1", datetime(2024, 3, 9), 3, -7, 13, UNSEEN),
+        ("Annex", *[None] * 7),
+        (8, 2, "Köln", None, 4, -6, 14, None),
+    ]
+    assert sheet["C2"].data_type == "s"
+
+
+def test_the_output_may_be_parquet_or_compressed(tmp_path):
+    (tmp_path / "in.csv").write_text(GERMAN, "utf-8")
+    for name in ("out.parquet", "out.csv", "out.csv.gz"):
+        model_of(HOUSES).score_file(tmp_path / "in.csv", tmp_path / name)
+    columns = pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pydict()
+    assert [columns[name] for name in ("id", "area", "prediction", "notices")] == [
+        ["007", "Annex", "8"],
+        [1.5, None, 2],
+        [3, None, 4],
+        [UNSEEN, None, ""],
+    ]
+    assert gzip.decompress((tmp_path / "out.csv.gz").read_bytes()) == (tmp_path / "out.csv").read_bytes()
+
+
+def test_parquet_keeps_its_types_and_its_index(tmp_path):
+    rows = 4500
+    frame = pandas.DataFrame(
+        {
+            "area": np.arange(rows, dtype="float32"),
+            "city": pandas.Categorical(["Köln"] * rows),
+            "at": pandas.date_range("2024", periods=rows, freq="ns", tz="Asia/Tokyo"),
+            "tags": [[1, 2]] * rows,
+        },
+        index=pandas.Index(np.arange(rows) ** 2, name="key"),
+    )
+    frame.to_parquet(tmp_path / "in.parquet", row_group_size=1700)
+    model_of(HOUSES).score_file(tmp_path / "in.parquet", tmp_path / "out.parquet")
+    scored = pandas.read_parquet(tmp_path / "out.parquet")
+    pandas.testing.assert_frame_equal(scored[frame.columns], pandas.read_parquet(tmp_path / "in.parquet"))
+    assert scored["prediction"].tolist() == list(range(0, 2 * rows, 2))
+
+
+@pytest.mark.parametrize("name", ["out.xlsx", "out.parquet", "out.csv.gz"])
+def test_no_format_leaves_half_a_file(tmp_path, name):
+    (tmp_path / "in.csv").write_text(many(2100) + "five,Köln\n", "utf-8")
+    with pytest.raises(InputError, match="'five' on line 2102"):
+        model_of(HOUSES).score_file(tmp_path / "in.csv", tmp_path / name)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]

@@ -128,16 +128,17 @@ def _decimal_side(written: Written, numbers: Mapping[Cell, Number]) -> int:
             f"{written.place(cell)} may be {point:.15g} or {comma:.15g}. "
             "Name the decimal mark with --decimal '.' or --decimal ',', or write it like 1234 or 1.2340."
         )
-    return sides.pop()
+    side = written.style.decimal_used = sides.pop()
+    return side
 
 
 def _usual_decimal(written: Written, doubts: Mapping[Cell, Number]) -> set[int]:
     trained, delimiter = written.style.trained, written.style.source.delimiter
     side = side_of(trained.decimal, ".")
     if side is None:
-        # Between commas, a point is a decimal point.
-        is_plain = delimiter == "," and not any("," in str(cell) for cell in doubts)
-        return {0} if is_plain else set()
+        # Between commas or spaces, and in what only programs write, a point is a decimal point.
+        is_plain = delimiter in (",", " ") or not written.style.source.is_laid_out
+        return {0} if is_plain and not any("," in str(cell) for cell in doubts) else set()
     low, high = written.column.minimum or 0, written.column.maximum or 0
     inside = [sum(low <= value <= high for value in chosen(doubts, each).values()) for each in (0, 1)]
     if delimiter == ";,"[side] and delimiter != trained.delimiter:

@@ -1,5 +1,6 @@
 """True or false. The value is "true" or "false"."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fitserve_core.columns.category import Category
@@ -51,6 +52,9 @@ class Boolean(Category):
                 {"type": "string", "pattern": f"^{_BLANKS}(?:{_WORDS}){_BLANKS}$"},
             ],
         }
+
+    def belonging(self, column: Column) -> Callable[[str], bool]:
+        return lambda text: truth(text) is not None
 
     def as_json(self, value: Any) -> Any:
         return None if value == "" else value == "true"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -113,6 +113,10 @@ class Category(Kind):
 
     def bins(self, column: Column) -> Bins:
         return CategoryBins(column)
+
+    def belonging(self, column: Column) -> Callable[[str], bool]:
+        field, known = self.field(column), set(column.categories)
+        return lambda text: field.text(text) in known
 
     def made_up(self, column: Column, share: float) -> str:
         rank = 0 if share == 0.5 else int(share * len(column.categories))

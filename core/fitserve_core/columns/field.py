@@ -38,12 +38,11 @@ class Field(ABC):
     def _convert(self, value: Any) -> Any:
         """Raises one of MISFITS."""
 
-    def notice(self, row: int, value: Any) -> Detail:
+    def message(self, value: Any) -> str:
         """On a row that `read` pointed out, given its value in the tensor."""
         if value == b"" or value != value:
-            return Detail(row, self.name, strays.remark(f"of the kind {self._column.kind}"))
-        text = quote(value.decode()) if type(value) is bytes else clean(value)
-        return Detail(row, self.name, f"{text} {self.remark}")
+            return strays.REMARK
+        return f"{quote(value.decode()) if type(value) is bytes else clean(value)} {self.remark}"
 
     def _read_with_strays(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         """For values that do not all fit. Those that training met are missing, and any other is an error."""

@@ -1,7 +1,7 @@
 """What there is to know about a kind of column, short of its embedding."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from fitserve_core.columns.field import Field
 from fitserve_core.columns.sample import Sample
 from fitserve_core.model.card import Column
 from fitserve_core.tabular.cells import Cell, quote
-from fitserve_core.tabular.style import Style
+from fitserve_core.tabular.style import Markers, Style
 
 Json = dict[str, Any]
 EMPTY, CONSTANT = "empty", "the same in every row"
@@ -28,8 +28,8 @@ class Written(NamedTuple):
     style: Style
 
     def place(self, cell: Cell) -> str:
-        line = self.lines[self.cells.index(cell)]
-        return f"{self.style.source.name}, line {line}, column {quote(self.column.name)}: {quote(cell)}"
+        source, line = self.style.source, self.lines[self.cells.index(cell)]
+        return f"{source.name}, {source.place(line)}, column {quote(self.column.name)}: {quote(cell)}"
 
 
 class Description(NamedTuple):
@@ -77,6 +77,10 @@ class Kind(ABC):
     @abstractmethod
     def made_up(self, column: Column, share: float) -> float | str:
         """A value from the card's statistics alone, about `share` of the way through training's."""
+
+    def belonging(self, column: Column) -> Callable[[str], bool]:
+        """A test of whether clean text, alone in its row, may be a value of the column. If not, it is a heading."""
+        return lambda text: self.recognises(Sample(column.name, [text], Markers(())))
 
     def as_json(self, value: Any) -> Any:
         """What a caller sends for a value."""

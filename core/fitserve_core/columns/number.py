@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
@@ -107,6 +107,9 @@ class Number(Kind):
 
     def bins(self, column: Column) -> Bins:
         return RangeBins(column)
+
+    def belonging(self, column: Column) -> Callable[[str], bool]:
+        return lambda text: parse_number(text) is not None or parse_duration(text) is not None
 
     def made_up(self, column: Column, share: float) -> float:
         value, low, high = edge_at(column, share), column.minimum or 0.0, column.maximum or 0.0

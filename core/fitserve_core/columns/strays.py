@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from fitserve_core.model.card import Column, Strays
 from fitserve_core.tabular.cells import Cell, clean
 
+REMARK = "is a stray word, which counts as missing as it did in training"
 _MOST = 500
 
 
@@ -19,10 +20,6 @@ def remember(cells: Iterable[Cell]) -> Strays:
 
 def is_remembered(column: Column, cell: Cell) -> bool:
     return bool(column.strays) and (column.strays == "any" or _checksum(cell) in column.strays)
-
-
-def remark(noun: str) -> str:
-    return f"is not {noun}, and counts as missing as it did in training"
 
 
 def _checksum(cell: Cell) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,9 @@ class Text(Kind):
 
     def bins(self, column: Column) -> Bins:
         return RangeBins(column, measure=_decoded_lengths, spell=lambda length: f"{length:,.0f} characters")
+
+    def belonging(self, column: Column) -> Callable[[str], bool]:
+        return lambda text: True
 
     def made_up(self, column: Column, share: float) -> str:
         return "some text" if share == 0.5 else "A few words, 42 of them?" if share < 0.5 else "一些文字"

@@ -70,6 +70,7 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     units: dict[str, str] = {}
     """What stood beside a column's numbers, such as "kg". A file to score may have that or nothing."""
     delimiter: str | None = None
+    sheet: str | None = None
     month_first_with_points: bool = False
     """Whether 03.04.2024 was 4 March."""
 

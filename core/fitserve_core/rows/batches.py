@@ -1,20 +1,22 @@
 """From the chunks of a file to batches for a model. The card says what each column is; nothing is guessed afresh."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitserve_core.columns import KINDS
+from fitserve_core.columns import strays as known_strays
 from fitserve_core.columns.kind import is_missing
 from fitserve_core.columns.reader import CellReader
-from fitserve_core.columns.strays import is_remembered
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card, Column, ColumnKind, Reading
+from fitserve_core.rows.doubts import Doubt, first_notices
 from fitserve_core.rows.flat import FlatInputs
+from fitserve_core.rows.judge import CardJudge
 from fitserve_core.rows.schema import Batch, Schema
 from fitserve_core.rows.table_schema import TableSchema
 from fitserve_core.tabular.cells import Cell, plural, quote, quote_all
@@ -23,43 +25,49 @@ from fitserve_core.tabular.names import locate, suggest
 from fitserve_core.tabular.source import Source
 from fitserve_core.tabular.style import DECIMAL_MARKS
 
-_OUTSIDE = "is outside the training range"
 _NEVER_MISSING = "is missing, which it never was in training"
 
 
-def wanted_columns(card: Card) -> Sequence[Column]:
-    """Raises InputError if the model's rows do not fit in a table."""
-    return card.columns if card.kind == "table" else FlatInputs(card).columns
+class Checked(NamedTuple):
+    batch: Batch
+    doubts: list[Doubt]
+    """All of them, where the batch's notices are the first."""
+
+
+def wanted_names(card: Card) -> list[str]:
+    """What a header may call the inputs. Raises InputError if the model's rows do not fit in a table."""
+    return list(dict.fromkeys(name for naming in _namings(card) for name in naming))
+
+
+def _namings(card: Card) -> list[list[str]]:
+    return [[column.name for column in card.columns]] if card.kind == "table" else FlatInputs(card).namings
 
 
 class Batcher:
     """Reads one file. `strict` is the table's option of that name."""
 
     def __init__(self, card: Card, schema: Schema, source: Source, options: Reading, *, strict: bool) -> None:
-        self._schema, self._trained, self._columns = schema, card.reading, wanted_columns(card)
+        self._schema, self._trained = schema, card.reading
         self._flat = None if card.kind == "table" else FlatInputs(card)
+        self._columns: Sequence[Column] = self._flat.columns if self._flat else card.columns
         by_place = self._flat is not None and self._flat.by_place
-        self.table = Table(source, [column.name for column in self._columns], optional_header=by_place, strict=strict)
-        self._positions = self._locate(by_place)
+        self.table = Table(source, wanted_names(card), optional_header=by_place, strict=strict)
+        self._positions = self._locate(_namings(card), by_place)
+        if not self._flat:
+            self.table.judge = CardJudge(dict(zip(self._positions, self._columns, strict=True)), is_request=strict)
         self._reader = CellReader(source, options, card.reading, self._survey)
-        self._unusual: Counter[tuple[str, str]] = Counter()
-        self._first_lines: dict[tuple[str, str], int] = {}
 
-    def read(self, chunk: Chunk) -> Batch:
-        """In an error, rows count from the chunk's first."""
+    def read(self, chunk: Chunk) -> Checked:
+        """In an error or a doubt, rows count from the chunk's first."""
         cells = self._cells(chunk)
-        values = self._values(cells, chunk.lines)
+        values, strays, gaps = self._values(cells, chunk.lines)
         with self.naming_lines(chunk):
             if isinstance(self._schema, TableSchema):
-                batch, unusual = self._schema.read_columns(values)
-                for field, rows in unusual:
-                    self._count(field.name, field.remark, chunk.lines[rows[0]], len(rows))
-                return batch
+                batch, doubts = self._schema.read_columns(values)
+                batch = batch._replace(notices=first_notices([*doubts, *strays])) if strays else batch
+                return Checked(batch, [*doubts, *strays, *gaps])
             assert self._flat is not None
-            batch = self._schema.read(self._flat.document(cells, values))
-        for name, rows in self._flat.outside(values):
-            self._count(name, _OUTSIDE, chunk.lines[rows[0]], len(rows))
-        return batch
+            return Checked(self._schema.read(self._flat.document(cells, values)), list(self._flat.outside(values)))
 
     @contextmanager
     def naming_lines(self, chunk: Chunk) -> Iterator[None]:
@@ -70,18 +78,23 @@ class Batcher:
             if not error.details or (row := error.details[0].row) is None:
                 raise
             fault = Detail(None, error.details[0].field, error.details[0].message)
-            raise InputError(f"{self.table.name}, line {chunk.lines[row]}: {fault}", error.details) from None
+            place = self.table.source.place(chunk.lines[row])
+            raise InputError(f"{self.table.name}, {place}: {fault}", error.details) from None
 
-    def decimal_mark(self, chunk: Chunk) -> str:
-        """The mark for numbers that are written beside this chunk's."""
-        decimal = self._reader.decimal
-        numbers = (
-            cells for column, cells in zip(self._columns, self._cells(chunk), strict=True) if column.kind == "number"
+    def decimal_mark(self, chunk: Chunk) -> str | None:
+        """The file's, as far as this chunk shows it once it has been read."""
+        decimal, delimiter = self._reader.decimal, self.table.source.delimiter
+        inputs = zip(self._columns, self._cells(chunk), strict=True)
+        numbers = [cells for column, cells in inputs if column.kind == "number"]
+        others = [] if delimiter == "," else chunk.columns()
+        sides = chain(
+            [decimal.given],
+            map(decimal.first_shown, numbers),
+            [self._reader.decimal_used],
+            map(decimal.first_shown, others),
         )
-        sides = (side for side in (decimal.given, *map(decimal.first_shown, numbers)) if side is not None)
-        if (side := next(sides, None)) is not None:
-            return DECIMAL_MARKS[side]
-        return (self.table.source.delimiter in (";", "\t") and self._trained.decimal) or "."
+        usual = self._trained.decimal if delimiter in (";", "\t") else "."
+        return next((DECIMAL_MARKS[side] for side in sides if side is not None), usual)
 
     def dropped_units(self) -> list[Detail]:
         return [
@@ -90,18 +103,15 @@ class Batcher:
             if unit
         ]
 
-    def summary(self) -> list[str]:
-        """What was unlike training in the chunks so far."""
-        return [
-            f"In {plural(rows, 'row')}, from line {self._first_lines[name, remark]}, {quote(name)} {remark}."
-            for (name, remark), rows in self._unusual.most_common()
-        ]
-
-    def _locate(self, by_place: bool) -> list[int]:
+    def _locate(self, namings: list[list[str]], by_place: bool) -> list[int]:
         table = self.table
-        found = locate([column.name for column in self._columns], table.names if table.header_line else [])
+        if not table.header_line and len(table.names) == len(self._columns):
+            return list(range(len(table.names)))
+        names = table.names if table.header_line or not by_place else []
+        found = max((locate(naming, names) for naming in namings), key=lambda each: sum(map(bool, each.values())))
         if by_place and not any(found.values()):
-            named = [at for at, cell in enumerate(table.header) if cell.strip()] if table.header_line else []
+            unnamed = table.source.index
+            named = [at for at, cell in enumerate(table.header) if cell.strip() and cell not in unnamed]
             places = named if len(named) == len(found) else list(range(len(table.names)))
             if len(places) != len(found):
                 raise InputError(
@@ -129,24 +139,28 @@ class Batcher:
                 if column.kind == kind:
                     yield column.name, cells
 
-    def _values(self, columns: list[tuple[Cell, ...]], lines: list[int]) -> list[list[Any]]:
-        values, faults = [], []
+    def _values(
+        self, columns: list[tuple[Cell, ...]], lines: list[int]
+    ) -> tuple[list[list[Any]], list[Doubt], list[Doubt]]:
+        """Each column's values, the strays that training met too, and the gaps where it met none."""
+        values, known, gaps, faults = [], [], [], []
         for column, cells in zip(self._columns, columns, strict=True):
             array, strays = self._reader.read(column, cells, lines)
             values.append(array.tolist())
-            if not (self._flat or column.missing) and len(gaps := np.flatnonzero(is_missing(array))):
-                self._count(column.name, _NEVER_MISSING, lines[gaps[0]], len(gaps))
-            for row in [row for row in strays if not is_remembered(column, cells[row])][:MAX_DETAILS]:
-                unit = f" in {self._trained.units[column.name]}" if column.name in self._trained.units else ""
-                message = f"expected {KINDS[column.kind].noun}{unit}, got {quote(cells[row])} on line {lines[row]}"
-                faults.append(Detail(row, column.name, message))
+            if new := [row for row in strays if not known_strays.is_remembered(column, cells[row])]:
+                faults += [self._fault(column, cells[row], row, lines[row]) for row in new[:MAX_DETAILS]]
+            elif strays:
+                known.append(Doubt(column.name, known_strays.REMARK, strays))
+            elif not (self._flat or column.missing) and len(rows := np.flatnonzero(is_missing(array))):
+                gaps.append(Doubt(column.name, _NEVER_MISSING, rows.tolist()))
         if faults:
             faults = sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS]
             advice = "" if self._flat else " If it means missing, empty the cell or name it with --missing."
             first = faults[0]
             raise InputError(f"{self.table.name}, column {quote(str(first.field))}: {first.message}.{advice}", faults)
-        return values
+        return values, known, gaps
 
-    def _count(self, name: str, remark: str, line: int, rows: int) -> None:
-        self._unusual[name, remark] += rows
-        self._first_lines.setdefault((name, remark), line)
+    def _fault(self, column: Column, cell: Cell, row: int, line: int) -> Detail:
+        unit = f" in {self._trained.units[column.name]}" if column.name in self._trained.units else ""
+        place = self.table.source.place(line)
+        return Detail(row, column.name, f"expected {KINDS[column.kind].noun}{unit}, got {quote(cell)} on {place}")

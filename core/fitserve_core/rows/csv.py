@@ -6,11 +6,13 @@ from typing import Any
 from fitserve_core.errors import Detail, InputError, LimitError
 from fitserve_core.limits import MAX_DETAILS, MAX_ROWS
 from fitserve_core.model.card import Card, Reading
-from fitserve_core.rows.batches import Batcher, wanted_columns
+from fitserve_core.rows.added import added_columns
+from fitserve_core.rows.batches import Batcher, wanted_names
 from fitserve_core.rows.schema import Schema
-from fitserve_core.rows.scored import ScoredWriter
+from fitserve_core.rows.scored.csv import CsvWriter
 from fitserve_core.tabular.chunks import Chunk, Skipped
 from fitserve_core.tabular.files import body_source
+from fitserve_core.tabular.names import locate
 
 MAX_CELLS = 5_000_000
 MAX_LINES = 5 * MAX_ROWS
@@ -20,28 +22,33 @@ MAX_LINES = 5 * MAX_ROWS
 class CsvRows:
     def __init__(self, card: Card, batcher: Batcher, rows: Chunk) -> None:
         self._card, self._batcher, self._rows = card, batcher, rows
-        batch = batcher.read(rows)
-        skipped = [Detail(None, None, f"skipped: {phrase}") for phrase in Skipped(rows.asides).phrases()]
+        batch, self._doubts = batcher.read(rows)
+        table = batcher.table
+        title = [f"what stands above the header, which is on line {table.header_line}"] if table.has_title else []
+        skipped = [Detail(None, None, f"skipped: {phrase}") for phrase in title + Skipped(rows.asides).phrases()]
         self.batch = batch._replace(notices=[*skipped, *batcher.dropped_units(), *batch.notices][:MAX_DETAILS])
 
     def scored(self, predictions: Any) -> bytes:
         """The request's table with the added columns, in UTF-8."""
-        text, table = io.StringIO(), self._batcher.table
-        writer = ScoredWriter(
-            self._card, table, text, table.source.delimiter or ",", self._batcher.decimal_mark(self._rows)
-        )
-        writer.write(self._rows, predictions)
-        return text.getvalue().encode()
+        file = io.BytesIO()
+        writer = CsvWriter(self._batcher.table, file, self._batcher.decimal_mark(self._rows))
+        writer.write(self._rows, added_columns(self._card, predictions, self._doubts))
+        return file.getvalue()
+
+    def raw_column(self, name: str) -> list[Any] | None:
+        """The caller's own cells under `name`, which need not be an input, for each predicted row."""
+        found = locate([name], self._batcher.table.names)[name]
+        return [cells[found[0]] for cells in self._rows.rows] if found else None
 
 
-def read_csv(card: Card, schema: Schema, body: bytes) -> CsvRows:
-    """Raises InputError."""
+def read_csv(card: Card, schema: Schema, body: bytes, charset: str | None = None) -> CsvRows:
+    """`charset` is the declared one. Raises InputError."""
     # Counting is quick, and bounds the work of everything that follows.
     if max(body.count(b"\n"), body.count(b"\r")) > MAX_LINES:
         raise _too_many_rows()
     if max(map(body.count, b",;\t|:")) > MAX_CELLS:
         raise LimitError(f"a CSV request holds at most {MAX_CELLS:,} cells")
-    source = body_source(body, [column.name for column in wanted_columns(card)], card.reading)
+    source = body_source(body, wanted_names(card), card.reading, charset)
     # A caller counts on one prediction for each row, so a row of words is an error, and never taken for units.
     batcher = Batcher(card, schema, source, Reading(), strict=True)
     rows = Chunk()

@@ -10,6 +10,7 @@ import numpy as np
 
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card, Column, ColumnKind, TensorSpec
+from fitserve_core.rows.doubts import Doubt
 from fitserve_core.tabular.cells import Cell, clean, quote
 from fitserve_core.tabular.source import MAX_COLUMNS
 from fitserve_core.wire.dtypes import DTYPES
@@ -19,16 +20,19 @@ _KINDS: dict[str, ColumnKind] = {"string": "category", "bool": "boolean"}
 
 
 class FlatInputs:
-    """An input with one value in a row is a column of its name. One with several has NAME_1, NAME_2 and so on."""
+    """An input with one value in a row is a column of its name. One with several has NAME_1 or NAME[0], and so on."""
 
     def __init__(self, card: Card) -> None:
         self._inputs = card.inputs
         self._ranges = card.columns
+        places = [(spec, at if _width(spec) > 1 else None) for spec in card.inputs for at in range(_width(spec))]
+        numbered = [spec.name if at is None else f"{spec.name}_{at + 1}" for spec, at in places]
         self.columns = card.columns or [
-            Column(spec.name if _width(spec) == 1 else f"{spec.name}_{number + 1}", _KINDS.get(spec.dtype, "number"))
-            for spec in card.inputs
-            for number in range(_width(spec))
+            Column(name, _KINDS.get(spec.dtype, "number")) for name, (spec, _) in zip(numbered, places, strict=True)
         ]
+        indexed = [f"{spec.name}[{at or 0}]" if len(spec.shape or ()) == 2 else spec.name for spec, at in places]
+        self.namings = [[column.name for column in self.columns], numbered, indexed]
+        """The ways in which a header may name the columns."""
         self.by_place = len(card.inputs) == 1 and self.columns[0].kind == "number"
         """Whether columns without the right names may be taken in order."""
 
@@ -43,12 +47,12 @@ class FlatInputs:
             return inputs[self._inputs[0].name]
         return [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
 
-    def outside(self, values: Sequence[list[Any]]) -> Iterator[tuple[str, list[int]]]:
-        """The columns of a trained network that leave their training range, with the rows in which they do."""
+    def outside(self, values: Sequence[list[Any]]) -> Iterator[Doubt]:
+        """Where the columns of a trained network leave their training range."""
         for column, numbers in zip(self._ranges, values, strict=False):
             array, low, high = np.array(numbers, np.float32), column.minimum or 0.0, column.maximum or 0.0
             if rows := np.flatnonzero((array < low) | (array > high)).tolist():
-                yield column.name, rows
+                yield Doubt(column.name, f"is outside the training range, {low:g} to {high:g}", rows)
 
 
 def _width(spec: TensorSpec) -> int:

@@ -11,13 +11,11 @@ from fitserve_core.columns.field import Field
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card
+from fitserve_core.rows.doubts import Doubt, first_notices
 from fitserve_core.rows.schema import Batch
 from fitserve_core.tabular.cells import plural, quote, quote_all
 from fitserve_core.wire import Tensor, Tensors
 from fitserve_core.wire.nested import all_finite, describe
-
-Unusual = list[tuple[Field, Sequence[int]]]
-"""The fields that have rows unlike training's, with all those rows."""
 
 
 class TableSchema:
@@ -29,10 +27,10 @@ class TableSchema:
     def read(self, document: Any) -> Batch:
         return self.read_columns(self._columns(document))[0]
 
-    def read_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Batch, Unusual]:
+    def read_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Batch, list[Doubt]]:
         """Check the values of each of the card's columns."""
         tensors: Tensors = {}
-        unusual: Unusual = []
+        doubts: list[Doubt] = []
         faults: list[Detail] = []
         for field, values in zip(self._fields, columns, strict=True):
             try:
@@ -41,10 +39,10 @@ class TableSchema:
                 faults += error.details
             else:
                 if rows:
-                    unusual.append((field, rows))
+                    doubts.append(_doubt(field, tensors[field.name], rows))
         if faults:
             raise InputError.at(sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS])
-        return Batch(tensors, len(columns[0]), _notices(tensors, unusual) if unusual else []), unusual
+        return Batch(tensors, len(columns[0]), first_notices(doubts) if doubts else []), doubts
 
     def predictions(self, outputs: Tensors, rows: int) -> list[dict[str, Any]]:
         if not self._classes:
@@ -91,9 +89,8 @@ class TableSchema:
                 yield Detail(index, None, f"expected {wanted}, got {describe(row)}")
 
 
-def _notices(tensors: Tensors, unusual: Unusual) -> list[Detail]:
-    places = sorted((row, at) for at, (_, rows) in enumerate(unusual) for row in rows[:MAX_DETAILS])[:MAX_DETAILS]
-    return [unusual[at][0].notice(row, tensors[unusual[at][0].name].item(row)) for row, at in places]
+def _doubt(field: Field, tensor: Tensor, rows: Sequence[int]) -> Doubt:
+    return Doubt(field.name, field.remark, rows, lambda row: field.message(tensor.item(row)))
 
 
 def _finite(array: Tensor) -> list[Any]:

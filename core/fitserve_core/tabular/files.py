@@ -6,14 +6,16 @@ from pathlib import Path
 
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Reading
-from fitserve_core.tabular.encoding import LEGACY
+from fitserve_core.tabular.delimited import DelimitedSource
+from fitserve_core.tabular.json_files import JsonSource, is_json
+from fitserve_core.tabular.packing import ZIP, File, unpacked
 from fitserve_core.tabular.source import Source
-from fitserve_core.tabular.text import TextSource
+from fitserve_core.tabular.text import Text
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
-    b"\x1f\x8b": "compressed. Unpack it first",
     b"%PDF": "a PDF. Export the table as CSV",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it first",
 }
 
 
@@ -24,30 +26,23 @@ def file_source(
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a regular file")
-        with path.open("rb") as file:
-            start = file.read(4)
+        file = unpacked(File(path.name, path))
+        start = file.start()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    for magic, what in _UNREADABLE.items():
-        if start.startswith(magic):
-            raise InputError(f"{path.name} is {what}.")
-    if start == b"PK\x03\x04":
+    if start in _UNREADABLE:
+        raise InputError(f"{path.name} is {_UNREADABLE[start]}.")
+    if start == ZIP:
         from fitserve_core.tabular.workbook import WorkbookSource
 
-        return WorkbookSource(path, wanted, sheet)
+        return WorkbookSource(file, wanted, sheet, trained.sheet if trained else None)
     if start == b"PAR1":
         from fitserve_core.tabular.parquet import ParquetSource
 
-        return ParquetSource(path)
-    return TextSource(path.name, lambda: path.open("rb"), wanted, encoding, _legacy(trained))
+        return ParquetSource(file)
+    text = Text(path.name, file.open, encoding, trained)
+    return JsonSource(text) if is_json(text) else DelimitedSource(text, wanted)
 
 
-def body_source(body: bytes, wanted: Sequence[str], trained: Reading) -> Source:
-    return TextSource("the CSV", lambda: io.BytesIO(body), wanted, None, _legacy(trained))
-
-
-def _legacy(trained: Reading | None) -> Sequence[str]:
-    """A few rows are too little to guess from, so a file to score has one choice beside Unicode."""
-    if trained is None:
-        return LEGACY
-    return [trained.encoding] if trained.encoding and not trained.encoding.startswith("utf") else LEGACY[:1]
+def body_source(body: bytes, wanted: Sequence[str], trained: Reading, encoding: str | None = None) -> Source:
+    return DelimitedSource(Text("the CSV", lambda: io.BytesIO(body), encoding, trained), wanted)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median_low
 
 from fitserve_core.tabular.cells import Cell, clean, is_blank
-from fitserve_core.tabular.names import locate
+from fitserve_core.tabular.names import locate, loosely
 from fitserve_core.tabular.numbers import is_amount
 
 SAMPLE_ROWS = 50
@@ -15,6 +15,7 @@ _TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe)?|totale|totaal|å
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 _UNIT = re.compile(r"(in )?[^\d\s]\S{0,11}")
 _DATE_FORMAT = re.compile(r"date|[dmyhs]{2,4}([-/.: ][dmyhs]{2,4})+", re.IGNORECASE)
+_BY_POSITION = re.compile(r"column (\d{1,5})")
 _FURNITURE = re.compile(r"```\w*|sep=.?|\x1a", re.IGNORECASE)
 
 
@@ -25,6 +26,16 @@ def is_empty(cells: Sequence[Cell]) -> bool:
 def is_data(cells: Sequence[Cell]) -> bool:
     """Whether a first row is no header."""
     return any(map(is_amount, cells)) or all(map(is_blank, map(clean, cells)))
+
+
+def is_headless(sample: Sequence[list[Cell]], wanted: Sequence[str]) -> bool:
+    """Whether columns are asked for by position, as `column 3`, and the first row does not look like their names."""
+    places = [int(found[1]) - 1 for name in wanted if (found := _BY_POSITION.fullmatch(loosely(name)))]
+    first = sample[0]
+    if not places or len(places) < len(wanted) or any(count_names(wanted, cells) for cells in sample):
+        return False
+    is_unnamed = is_empty([cell for place in places for cell in first[place : place + 1]])
+    return is_data(first) or not (is_unnamed or any(map(is_data, sample[1:2])))
 
 
 def is_furniture(cells: Sequence[Cell]) -> bool:
@@ -74,8 +85,14 @@ def is_total(cells: Sequence[Cell], above: Sequence[list[Cell]]) -> bool:
     )
 
 
+def is_heading(cells: Sequence[Cell], width: int) -> bool:
+    """Whether a row is a line of words, with too few separators to be data."""
+    is_sentence = all(str(cell).startswith(" ") for cell in cells[1:])
+    return len(cells) < width and is_sentence and not any(map(is_amount, cells))
+
+
 def is_note(cells: Sequence[Cell], width: int) -> bool:
     """Whether a last row is a line of text, such as a credit."""
     text = clean(cells[0])
-    alone = len(cells) == 1 < width or (width > 2 and is_empty(cells[1:]) and (": " in text or text.count(" ") > 2))
-    return alone and not is_amount(text)
+    is_alone = width > 2 and is_empty(cells[1:]) and (": " in text or text.count(" ") > 2)
+    return is_heading(cells, width) or (is_alone and not is_amount(text))

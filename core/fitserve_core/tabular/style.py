@@ -47,6 +47,8 @@ class Style:
         self.order = Convention(parse_date, side_of(options.day_first, True), lambda: survey("date"))
         self.order_with_points = Convention(_date_with_points, self.order.given, lambda: survey("date"))
         """Where people write dates with points the day comes first, whatever they do with slashes."""
+        self.decimal_used: int | None = None
+        """The side on which a number with two readings was last read."""
         self.units: dict[str, str] = {}
         """What stood beside the numbers of each column, where training saw nothing there."""
 
@@ -68,6 +70,7 @@ class Style:
             self._options.missing,
             {name: unit for name in names if (unit := self.units.get(name))},
             self.source.delimiter,
+            self.source.sheet,
             month_first_with_points=self.order_with_points.of_file() == 1,
         )
 

@@ -1,3 +1,4 @@
+import csv
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +11,7 @@ from fitserve_core.errors import InputError, LimitError
 from fitserve_core.model.card import Column, Reading
 from fitserve_core.rows import schema_for
 from fitserve_core.rows.csv import read_csv
-from tests.core.tabular.cards import AREA, CITY, GARDEN, SOLD, doubling, table_card, tensor_card
+from tests.core.tabular.cards import AREA, CITY, GARDEN, SOLD, model_of, table_card, tensor_card
 
 HOUSES = table_card(AREA, CITY)
 PAIRS = tensor_card(("x", "float32", (None, 2)))
@@ -99,11 +100,11 @@ def test_a_unit_other_than_trainings_is_refused():
 def test_the_reply_keeps_the_cells_the_separator_and_the_decimal_mark():
     rows = read(HOUSES, 'city;area;note\n köln;1,25;"a;b"\n;;\nOslo;20;=1+1\n')
     assert [(notice.row, notice.field) for notice in rows.batch.notices] == [(None, None), (1, "city")]
-    assert rows.scored(doubling(HOUSES)(rows.batch)).decode().splitlines() == [
-        "city;area;note;prediction;lower;upper",
-        ' köln;1,25;"a;b";2,5;-7,5;12,5',
-        ";;;;;",
-        "Oslo;20;=1+1;40,0;30,0;50,0",
+    assert rows.scored(model_of(HOUSES).predict_batch(rows.batch)).decode().splitlines() == [
+        "city;area;note;prediction;lower;upper;notices",
+        ' köln;1,25;"a;b";2,5;-7,5;12,5;',
+        ";;;;;;",
+        "Oslo;20;=1+1;40,0;30,0;50,0;city: 'Oslo' is a category that training never saw, or saw too rarely to learn",
     ]
 
 
@@ -162,3 +163,50 @@ def test_any_body_is_read_or_refused(header, body):
         with suppress(InputError):
             batch = read_csv(card, schema_for(card), header + body).batch
             assert {len(array) for array in batch.tensors.values()} == {batch.rows}
+
+
+@pytest.mark.parametrize("header", ["x[1],x[0]", "X_2,x_1"])
+def test_either_way_of_naming_a_networks_numbers(header):
+    assert column(PAIRS, f"{header}\n10,5\n") == [[5, 10]]
+
+
+def test_no_row_of_a_request_vanishes_without_a_word():
+    assert column(table_card(CITY, AREA), "city,area\nKöln,1\nTotal,2\n") == ["Köln".encode(), b"Total"]
+    rows = read(HOUSES, "Houses,,\nid,area,city\n1,1,7\nid,area,city\n2,1,7\nTotal,2,\n,,\n")
+    assert rows.raw_column("ID") == ["1", "2"]
+    assert [notice.message.removeprefix("skipped: ") for notice in rows.batch.notices] == [
+        "what stands above the header, which is on line 2",
+        "line 4 is the header again",
+        "line 6 is a total",
+        "line 7 is empty",
+    ]
+
+
+def test_a_declared_charset_decodes_the_body():
+    card = table_card(Column("city", "category", categories=("Москва",)))
+    batch = read_csv(card, schema_for(card), "city\nМосква\n".encode("cp1251"), "windows-1251").batch
+    assert (batch.tensors["city"].tolist(), batch.notices) == (["Москва".encode()], [])
+    with pytest.raises(InputError, match="'klingon' is no encoding"):
+        read_csv(card, schema_for(card), b"city\nx\n", "klingon")
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal"),
+    [("area;x\n120;1,5\n", "."), ('area,x\n"1,5",1\n', "."), ("area;x\n120,500;1\n", "."), ("area;x\n3;1\n", ",")],
+)
+def test_added_numbers_have_the_files_decimal_comma(text, decimal):
+    card = table_card(AREA, decimal=decimal)
+    rows = read(card, text)
+    assert b"." not in rows.scored(model_of(card).predict_batch(rows.batch))
+
+
+def test_every_doubtful_row_says_why_however_many_there_are():
+    rows = read(HOUSES, "area,city\n" + "9000,Kölln\n" * 150 + ",7\n5,7\n")
+    reply = rows.scored(model_of(HOUSES).predict_batch(rows.batch)).decode()
+    notices = [row["notices"] for row in csv.DictReader(reply.splitlines())]
+    assert notices[149:] == [
+        "area: 9000 is outside the training range, 1 to 5000; "
+        "city: 'Kölln' is a category that training never saw, or saw too rarely to learn",
+        "area: is missing, which it never was in training",
+        "",
+    ]

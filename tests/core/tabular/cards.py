@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fitserve_client.model import Model
 from fitserve_core.model.card import Card, Column, Reading, Target, TensorSpec
-from fitserve_core.rows import schema_for
 
 AREA = Column("area", "number", minimum=1.0, maximum=5000.0)
 CITY = Column("city", "category", categories=("Köln", "New York", "01067", "7"))
@@ -25,11 +25,11 @@ def tensor_card(*inputs, columns=(), outputs=(("out", "float32", (None, 2)),)):
     )
 
 
-def doubling(card):
+def doubling(inputs):
     """Predicts twice the area, give or take 10."""
+    value = 2 * np.nan_to_num(inputs["area"])
+    return {"value": value, "lower": value - 10, "upper": value + 10}
 
-    def predict(batch):
-        value = 2 * np.nan_to_num(batch.tensors["area"])
-        return schema_for(card).predictions({"value": value, "lower": value - 10, "upper": value + 10}, batch.rows)
 
-    return predict
+def model_of(card, run=doubling):
+    return Model("m", 1, card, run)

@@ -6,12 +6,15 @@ from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
+from fitserve_core.columns.category import hardly_repeat
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tabular.cells import Cell, quote
 from fitserve_core.tabular.chunks import Skipped, Table
 from fitserve_core.tabular.files import file_source
+from fitserve_core.tabular.layout import is_data
 from fitserve_core.tabular.names import locate, suggest
 from fitserve_core.tabular.source import Source
+from fitserve_core.tabular.text import is_unicode
 from fitserve_training.tables.spec import TableSpec
 
 MAX_CELLS = 100_000_000
@@ -23,6 +26,7 @@ class Contents:
     def __init__(self, spec: TableSpec, source: Source | None = None) -> None:
         """A `source`, such as a DataFrame's, takes the place of the spec's file."""
         self.source = source or file_source(Path(spec.table), [spec.target], encoding=spec.encoding, sheet=spec.sheet)
+        self._check_size(self.source.declared_cells)
         self._table = Table(self.source, [spec.target])
         self.name, self.names = self._table.name, self._table.names
         self.target = self._find(spec.target, "--target")[0]
@@ -38,14 +42,16 @@ class Contents:
         self._skipped = Skipped()
         self._load()
         self._check_names()
+        self._take_categoricals()
 
     def remarks(self) -> list[str]:
         details = [self.source.encoding] if self.source.encoding else []
+        details += [] if self._table.header_line else ["no header"]
         details += [f"header on line {self._table.header_line}"] if self._table.has_title else []
         remarks = [
             f"Read {len(self.lines):,} rows from {self.name}" + (f" ({', '.join(details)})." if details else ".")
         ]
-        if not (self.source.encoding or "utf").startswith("utf"):
+        if not is_unicode(self.source.encoding):
             remarks[0] += " If letters look wrong, name the encoding with --encoding."
         return remarks + [f"Left out: {phrase}." for phrase in self._skipped.phrases()]
 
@@ -67,13 +73,31 @@ class Contents:
             self._skipped.add(chunk.asides)
             for column, cells in zip(self.columns, chunk.columns(), strict=False):
                 column += cells
-            if len(self.lines) * len(self.names) > MAX_CELLS:
-                raise LimitError(f"{self.name} has more than {MAX_CELLS:,} cells. Train on a sample of its rows.")
+            self._check_size((len(self.lines) + self._skipped.count) * len(self.names))
+
+    def _check_size(self, cells: int) -> None:
+        if cells > MAX_CELLS:
+            raise LimitError(f"{self.source.name} has more than {MAX_CELLS:,} cells. Train on a sample of its rows.")
+
+    def _take_categoricals(self) -> None:
+        """A categorical dtype gives the kind, unless it is on names or ids, which must stay off the card."""
+        for at, name in enumerate(self.names):
+            if (
+                name in self.source.categoricals
+                and name not in self.source.index
+                and not hardly_repeat(Counter(map(str, self.columns[at])))
+            ):
+                self.kinds.setdefault(at, "category")
 
     def _find(self, name: str, option: str, *, several: bool = False) -> list[int]:
         found = locate([name], self.names)[name]
         if not found:
-            raise InputError(f"{self.name} has no column {quote(name)} for {option}. {suggest(name, self.names)}")
+            advice = suggest(name, self.names)
+            if self._table.header_line and self.source.is_laid_out and is_data(self.names):
+                advice += (
+                    f" If it has no header, name columns by position, from 'column 1' to 'column {len(self.names)}'."
+                )
+            raise InputError(f"{self.name} has no column {quote(name)} for {option}. {advice}")
         if len(found) > 1 and not several:
             raise InputError(f"{self.name} has {len(found)} columns named {quote(name)}. Rename all but one.")
         return found

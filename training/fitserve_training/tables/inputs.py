@@ -33,6 +33,8 @@ def read_input(contents: Contents, reader: CellReader, at: int, kind: ColumnKind
     The reason goes into the report, which callers can read, so it quotes no cell.
     """
     name, cells, is_given = contents.names[at], contents.columns[at], at in contents.kinds
+    if name in contents.source.index and not is_given:
+        return "the DataFrame's index"
     values, strays = reader.read(Column(name, kind), cells, contents.lines)
     known = values[~is_missing(values)]
     remarks = []
@@ -46,7 +48,7 @@ def read_input(contents: Contents, reader: CellReader, at: int, kind: ColumnKind
                 f"or use --kind {quote(f'{name}=category')} or --ignore."
             )
         else:
-            return f"mixes {kind}s with other text, first on line {contents.lines[strays[0]]}"
+            return f"mixes {kind}s with other text, first on {contents.source.place(contents.lines[strays[0]])}"
     if not len(known):
         return EMPTY
     if kind == "number" and not is_given and len(np.unique(known)) > 1 and not reader.units.get(name):
@@ -75,7 +77,8 @@ def are_few(strays: list[int], sound: int) -> bool:
 
 
 def report_strays(contents: Contents, at: int, kind: ColumnKind, strays: list[int]) -> str:
-    places = ", ".join(f"{quote(contents.columns[at][row])} on line {contents.lines[row]}" for row in strays[:5])
+    cells, place = contents.columns[at], contents.source.place
+    places = ", ".join(f"{quote(cells[row])} on {place(contents.lines[row])}" for row in strays[:5])
     rest = f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
     return f"Column {quote(contents.names[at])} should hold {KINDS[kind].noun} in each row, but has {places}{rest}."
 

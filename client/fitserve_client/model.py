@@ -1,0 +1,77 @@
+"""One version of a model, wherever it runs."""
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitserve_client.prediction import Prediction
+from fitserve_core.model.card import Card, Reading
+from fitserve_core.rows import Batch, read_rows, schema_for
+from fitserve_core.rows.added import as_lists
+from fitserve_core.rows.groups import Run, run_rows
+from fitserve_core.tabular.frames import frame_source
+from fitserve_core.tabular.source import from_numpy
+
+if TYPE_CHECKING:
+    from fitserve_client.scoring import Scored
+
+
+class Model:
+    """Safe to share between threads. Every failure is a FitserveError. `run` runs the card's signature."""
+
+    def __init__(self, name: str, version: int, card: Card, run: Run) -> None:
+        self.name, self.version, self.card = name, version, card
+        self.schema, self._run = schema_for(card), run
+
+    def predict(self, rows: Any) -> Prediction:
+        """`rows` is a DataFrame, a row, a record or a list of either. Arrays may stand for lists."""
+        if frame := frame_source(rows):
+            from fitserve_client.scoring import score_frame  # the table reader would slow every start
+
+            return score_frame(self, frame)
+        batch = read_rows(self.card, self.schema, plain(rows))
+        return Prediction(self.name, self.version, self.predict_batch(batch), batch.notices)
+
+    def score_file(
+        self,
+        source: str | Path,
+        out: str | Path,
+        *,
+        reading: Reading | None = None,
+        sheet: str | None = None,
+        progress: Callable[[float], None] = lambda done: None,
+    ) -> "Scored":
+        """Write `source` with its predictions to `out`, whole or not at all. The name of `out` gives the format."""
+        from fitserve_client.scoring import score_file
+
+        return score_file(self, Path(source), Path(out), reading or Reading(), sheet, progress)
+
+    def predict_batch(self, batch: Batch) -> list[Any]:
+        return as_lists(self.schema.predictions(run_rows(self.card, batch, self._run), batch.rows))
+
+    def __repr__(self) -> str:
+        return f"<fitserve model {self.name}, version {self.version}>"
+
+
+def plain(value: Any) -> Any:
+    """Arrays, tuples, mappings and the values of a DataFrame as the lists, dicts and nulls that JSON would give."""
+    if type(value) in (float, int, str):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist()) if value.dtype == object else from_numpy(value)
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(value, pandas.Series):
+            # A row of a frame has its columns' names, and a column has the rows' numbers.
+            return plain(value.to_dict() if value.index.inferred_type == "string" else value.tolist())
+        if value is pandas.NA or value is pandas.NaT:
+            return None
+    if (polars := sys.modules.get("polars")) and isinstance(value, polars.Series):
+        return value.to_list()
+    return value

@@ -1,0 +1,66 @@
+"""The columns that scoring adds to a table."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import orjson
+
+from fitserve_core.errors import InputError
+from fitserve_core.model.card import Card
+from fitserve_core.rows.doubts import Doubt, in_words
+from fitserve_core.tabular.cells import clean
+from fitserve_core.tabular.names import loosely
+
+Added = dict[str, list[Any]]
+"""Numbers, booleans or texts, by the column's name."""
+NOTICES = "notices"
+_INTERVAL = {"prediction": "value", "lower": "lower", "upper": "upper"}
+
+
+def added_columns(card: Card, predictions: Any, doubts: Sequence[Doubt]) -> Added:
+    """A model that knows what training saw also says which rows to doubt."""
+    columns = prediction_columns(predictions, is_table=card.kind == "table")
+    return columns | ({NOTICES: in_words(doubts, len(predictions))} if card.columns else {})
+
+
+def prediction_columns(predictions: Any, *, is_table: bool) -> Added:
+    if not is_table:
+        return dict(_flattened("prediction", as_lists(predictions)))
+    if "label" not in predictions[0]:
+        return {name: list(map(itemgetter(key), predictions)) for name, key in _INTERVAL.items()}
+    shares = list(map(itemgetter("probabilities"), predictions))
+    return {"prediction": list(map(itemgetter("label"), predictions))} | {
+        f"probability_{label}": list(map(itemgetter(label), shares)) for label in shares[0]
+    }
+
+
+def as_lists(predictions: Any) -> list[Any]:
+    """With the digits of a JSON reply, which gives a float32 no more than it has."""
+    if isinstance(predictions, np.ndarray):
+        return list(orjson.loads(orjson.dumps(np.ascontiguousarray(predictions), option=orjson.OPT_SERIALIZE_NUMPY)))
+    return list(predictions)
+
+
+def free_names(added: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """If one of the names is taken they all get a suffix, so that it is clear which belong together."""
+    likenesses = set(map(loosely, taken))
+    suffixes = (f"_{number}" if number > 1 else "" for number in count(1))
+    suffix = next(each for each in suffixes if likenesses.isdisjoint(loosely(name + each) for name in added))
+    return [name + suffix for name in added]
+
+
+def _flattened(name: str, values: Sequence[Any]) -> Iterator[tuple[str, list[Any]]]:
+    first = values[0]
+    if isinstance(first, list):
+        if len(set(map(len, values))) > 1:
+            raise InputError("the model's outputs differ in size from row to row, which no table can hold")
+        for number, column in enumerate(zip(*values, strict=True), 1):
+            yield from _flattened(name if len(first) == 1 else f"{name}_{number}", column)
+    elif isinstance(first, dict) and first.keys() != {"b64"}:
+        for key in first:
+            yield from _flattened(f"{name}_{clean(key)}", [value[key] for value in values])
+    else:
+        yield name, [value["b64"] if isinstance(value, dict) else value for value in values]

@@ -1,0 +1,63 @@
+"""Which rows of a batch are unlike training's, and why."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from fitserve_core.errors import Detail
+from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.tabular.cells import plural, quote
+from fitserve_core.tabular.source import Source
+
+_MOST_IN_A_ROW = 5
+
+
+class Doubt(NamedTuple):
+    """One reason, in one column."""
+
+    column: str
+    remark: str
+    rows: Sequence[int]
+    message: Callable[[int], str] | None = None
+    """The remark with a row's value in it."""
+
+    def detail(self, row: int) -> Detail:
+        return Detail(row, self.column, self.message(row) if self.message else self.remark)
+
+
+def first_notices(doubts: Sequence[Doubt]) -> list[Detail]:
+    places = sorted((row, at) for at, doubt in enumerate(doubts) for row in doubt.rows[:MAX_DETAILS])
+    return [doubts[at].detail(row) for row, at in places[:MAX_DETAILS]]
+
+
+def in_words(doubts: Iterable[Doubt], rows: int) -> list[str]:
+    """For each row, its notices in one cell."""
+    cells, counts = [""] * rows, [0] * rows
+    for doubt in doubts:
+        for row in doubt.rows:
+            counts[row] += 1
+            if counts[row] <= _MOST_IN_A_ROW:
+                cells[row] += f"{'; ' if cells[row] else ''}{doubt.column}: {doubt.detail(row).message}"
+    return [
+        cell if count <= _MOST_IN_A_ROW else f"{cell}; and {count - _MOST_IN_A_ROW:,} more"
+        for cell, count in zip(cells, counts, strict=True)
+    ]
+
+
+class DoubtTally:
+    """Sums up the doubts of a whole file."""
+
+    def __init__(self) -> None:
+        self._rows: Counter[tuple[str, str]] = Counter()
+        self._first: dict[tuple[str, str], str] = {}
+
+    def add(self, doubts: Iterable[Doubt], source: Source, lines: Sequence[int]) -> None:
+        for column, remark, rows, _ in doubts:
+            self._rows[column, remark] += len(rows)
+            self._first.setdefault((column, remark), source.place(lines[rows[0]]))
+
+    def sentences(self) -> list[str]:
+        return [
+            f"In {plural(rows, 'row')}, from {self._first[column, remark]}, {quote(column)} {remark}."
+            for (column, remark), rows in self._rows.most_common()
+        ]

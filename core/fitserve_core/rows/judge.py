@@ -1,0 +1,51 @@
+"""Telling the rows of a file to score from the headings and notes among them, by what the card says they hold."""
+
+from collections.abc import Mapping
+
+from fitserve_core.columns import KINDS
+from fitserve_core.columns.strays import is_remembered
+from fitserve_core.model.card import Column
+from fitserve_core.tabular.cells import NO_VALUE, Cell, clean, is_blank
+from fitserve_core.tabular.numbers import is_amount
+
+
+class CardJudge:
+    """`inputs` are the model's columns by their position in the file. In a request, only a total is ever set aside."""
+
+    def __init__(self, inputs: Mapping[int, Column], *, is_request: bool) -> None:
+        self._inputs, self._is_request = inputs, is_request
+        self._belongs = {at: KINDS[column.kind].belonging(column) for at, column in inputs.items()}
+
+    def aside(self, cells: list[Cell]) -> str | None:
+        if len(cells) < 2 or not (_is_gap(cells[-1]) or _is_gap(cells[-2])):
+            return None  # the quick way out, for most rows
+        filled = [at for at, cell in enumerate(cells) if not _is_gap(cell)]
+        if not filled:
+            return None if any(self._holds(at, cell) for at, cell in enumerate(cells) if cell != "") else "empty"
+        if len(filled) > 1:
+            return None
+        at, cell = filled[0], cells[filled[0]]
+        if at not in self._inputs:
+            # Beside an id, the one input of a model may well be missing.
+            is_data = len(self._inputs) == 1 and (at > 0 or " " not in clean(cell))
+            return None if is_data else "a row with none of the model's inputs"
+        column = self._inputs[at]
+        is_data = is_amount(cell) or is_remembered(column, cell) or self._belongs[at](clean(cell))
+        is_alone = len(self._inputs) == 1 and column.kind == "category"
+        # Training never saw a row with nothing but its text.
+        is_unheard_of = column.kind == "text" and sum(not other.missing for other in self._inputs.values()) > 2
+        return None if (is_data or is_alone) and not is_unheard_of else "a heading or a note"
+
+    def is_label(self, cells: list[Cell]) -> bool:
+        at = next(at for at, cell in enumerate(cells) if not is_blank(clean(cell)))
+        column = self._inputs.get(at)
+        if column is None or column.kind not in ("category", "text"):
+            return False
+        return self._is_request or (column.kind == "category" and self._holds(at, cells[at]))
+
+    def _holds(self, at: int, cell: Cell) -> bool:
+        return at in self._inputs and bool(self._inputs[at].categories) and self._belongs[at](clean(cell))
+
+
+def _is_gap(cell: Cell) -> bool:
+    return type(cell) is str and (cell in NO_VALUE or cell.strip() in ("", "-"))

@@ -1,0 +1,48 @@
+"""Predicting in this process, with a version from the store."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from fitserve.extras import require
+from fitserve.training import DEFAULT_MODELS
+from fitserve_client.model import Model
+from fitserve_core.errors import ModelError, NotFoundError
+from fitserve_core.model.examples import check_examples
+from fitserve_core.wire import Tensors
+
+
+class StoredModel(Model):
+    def __init__(self, name: str, version: int, models: Path) -> None:
+        require("train", "Predicting without a server")
+        from fitserve_core.store import Store
+        from fitserve_serving.backends.embedded.servable import Servable
+
+        store = Store(models)
+        card, servable = store.card(name, version), Servable(store.folder(name, version))
+
+        def run(inputs: Tensors) -> Tensors:
+            return servable.run(inputs, card.signature)
+
+        try:
+            check_examples(card, run)
+        except ModelError as error:
+            raise ModelError(f"{name} version {version} cannot be used: {error}") from None
+        super().__init__(name, version, card, run)
+        self._models = models.absolute()
+
+    def __reduce__(self) -> tuple[Callable[..., Model], tuple[object, ...]]:
+        """Another process loads the same version for itself."""
+        return StoredModel, (self.name, self.version, self._models)
+
+
+def load(name: str, version: int | None = None, models: str | os.PathLike[str] = DEFAULT_MODELS) -> Model:
+    """The released version of a model in the store `models`, or any stored `version`. It needs no server."""
+    from fitserve_core.store import Store
+
+    store = Store(Path(models))
+    store.require(name, version)
+    if version is None and (version := store.release(name).released) is None:
+        stored = ", ".join(map(str, store.versions(name))) or "none"
+        raise NotFoundError(f"{name} has no released version. Name a stored one: {stored}")
+    return StoredModel(name, version, store.root)
