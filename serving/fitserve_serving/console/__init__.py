@@ -4,11 +4,13 @@ from importlib.resources import files
 
 from flask import Blueprint, Response, send_from_directory
 
+from fitserve_core.store import Store
 from fitserve_serving.protocols.endpoints import json_response
 from fitserve_serving.settings import Settings
 
 _STATIC = str(files(__name__) / "static")
 _SWAGGER_UI = str(files("flask_swagger_ui") / "dist")
+_PATHS = "/console/paths.json"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -20,10 +22,11 @@ _HEADERS = {
 
 
 def is_console_path(path: str) -> bool:
-    return path in ("/", "/docs") or path.startswith("/console/")
+    """Whether it is served without the key."""
+    return path in ("/", "/docs") or (path.startswith("/console/") and not path.startswith(_PATHS))
 
 
-def console_routes(settings: Settings) -> Blueprint:
+def console_routes(settings: Settings, store: Store | None = None) -> Blueprint:
     routes = Blueprint("console", __name__, static_folder=_STATIC, static_url_path="/console")
 
     @routes.get("/")
@@ -41,6 +44,11 @@ def console_routes(settings: Settings) -> Blueprint:
     @routes.get("/console/server.json")
     def server() -> Response:
         return json_response({"needs_key": bool(settings.api_key), "grpc_port": settings.grpc_port})
+
+    @routes.get(_PATHS)
+    def paths() -> Response:
+        """For the commands that the console shows. They are absolute, since those may be run from anywhere."""
+        return json_response({"store": store and str(store.root.absolute())})
 
     @routes.after_request
     def confine(response: Response) -> Response:
