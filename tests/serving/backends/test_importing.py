@@ -73,6 +73,12 @@ def test_a_graph_is_freed_from_devices_that_a_server_may_lack(store, tmp_path, d
         run_as_strictly_as_tf_serving(source)
 
 
+@pytest.mark.parametrize("source", ["line/1", "tf1", "words", "images"])
+def test_any_other_graph_is_stored_byte_for_byte(store, foreign, source):
+    add_model(store, "m", foreign / source)
+    assert (store.folder("m", 1) / "saved_model.pb").read_bytes() == (foreign / source / "saved_model.pb").read_bytes()
+
+
 def test_random_outputs_and_unguessable_inputs_are_not_held_against_a_model(store, tmp_path):
     noisy = (lambda x: {"same": x + 1, "noisy": x + tf.random.normal([1])}, {"x": ("float32", [None])})
     picky = (lambda x: {"pixels": tf.io.decode_png(x)}, {"x": ("string", [])})

@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 
 from fitserve_core.wire import protocol
 
-_ANY_MACHINES_CPU = "/device:CPU:0"
+_ON_ANY_MACHINE = ("", "/device:CPU:0", "/device:CPU:*")
 
 
 def unpin(folder: Path) -> None:
@@ -20,10 +20,10 @@ def unpin(folder: Path) -> None:
         node
         for meta_graph in model.meta_graphs
         for node in nodes(meta_graph.graph_def)
-        if node.device not in ("", _ANY_MACHINES_CPU)
+        if node.device not in _ON_ANY_MACHINE
     ]
     for node in pinned:
-        node.device = _ANY_MACHINES_CPU if "cpu:" in node.device.lower() else ""
+        node.device = "/device:CPU:0" if "cpu:" in node.device.lower() else ""
     if pinned:
         (folder / "saved_model.pb").write_bytes(model.SerializeToString(deterministic=True))
         for outdated in ("saved_model.pbtxt", "fingerprint.pb"):
