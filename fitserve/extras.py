@@ -1,5 +1,6 @@
-"""Telling the user which extra a command needs."""
+"""Telling the user what a command needs: an extra, or another kind of machine."""
 
+import platform
 from importlib.util import find_spec
 
 from fitserve_core.errors import SetupError
@@ -10,5 +11,13 @@ _PACKAGES = {"train": _TRAIN, "serve": _SERVE, "bucket": ["obstore"], "all": [*_
 
 
 def require(extra: str, purpose: str) -> None:
-    if not all(map(find_spec, _PACKAGES[extra])):
+    missing = [package for package in _PACKAGES[extra] if not find_spec(package)]
+    if platform.system() == "Windows":
+        raise SetupError(f"{purpose} needs WSL 2 on Windows. Run `wsl --install`, and install fitserve inside it.")
+    if "tensorflow" in missing and (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        raise SetupError(
+            f"{purpose} needs TensorFlow, which has no wheel for Intel Macs. Run `FITSERVE_DEVICE=cpu docker compose "
+            "up` instead. On Apple silicon, use a Python that was built for arm64."
+        )
+    if missing:
         raise SetupError(f"{purpose} needs the `{extra}` extra. In fitserve's checkout, run: pip install '.[{extra}]'")

@@ -106,7 +106,13 @@ delete_session_options = _quick("TF_DeleteSessionOptions", None, _P)
 set_config = _quick("TF_SetConfig", None, _P, c_char_p, c_size_t, _P)
 load_session = _slow("TF_LoadSessionFromSavedModel", _P, _P, _BUFFER, c_char_p, _P, c_int, _P, _BUFFER, _P)
 run_session = _slow("TF_SessionRun", None, _P, _BUFFER, _P, _P, c_int, _P, _P, c_int, _P, c_int, _BUFFER, _P)
+new_session = _slow("TF_NewSession", _P, _P, _P, _P)
 delete_session = _slow("TF_DeleteSession", None, _P, _P)
+
+list_devices = _quick("TF_SessionListDevices", _P, _P, _P)
+delete_devices = _quick("TF_DeleteDeviceList", None, _P)
+count_devices = _quick("TF_DeviceListCount", c_int, _P)
+device_type = _quick("TF_DeviceListType", c_char_p, _P, c_int, _P)
 
 
 def checked(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -68,6 +68,16 @@ class Session:
         return api.Output(operation, int(index or 0))
 
 
+def device_types() -> set[str]:
+    """Of those that a session gets, such as CPU and GPU."""
+    with ExitStack() as cleanup:
+        cleanup.callback(api.delete_session_options, options := api.new_session_options())
+        cleanup.callback(api.delete_graph, graph := api.new_graph())
+        cleanup.callback(api.checked, api.delete_session, session := api.checked(api.new_session, graph, options))
+        cleanup.callback(api.delete_devices, devices := api.checked(api.list_devices, session))
+        return {api.checked(api.device_type, devices, index).decode() for index in range(api.count_devices(devices))}
+
+
 def _close(session: Pointer, graph: Pointer) -> None:
     api.checked(api.delete_session, session)
     api.delete_graph(graph)
