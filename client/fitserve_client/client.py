@@ -16,6 +16,7 @@ from fitserve_client.prediction import Prediction
 from fitserve_core.backend import ModelSpec
 from fitserve_core.errors import InputError, NotFoundError
 from fitserve_core.model.card import CARD_SIGNATURE, Card, Reading
+from fitserve_core.rows.groups import Run
 from fitserve_core.tabular.frames import frame_source
 from fitserve_core.wire import Tensors
 from fitserve_core.wire.signatures import card_from_signatures
@@ -124,7 +125,10 @@ class Client:
             return outputs
 
         self._latest[name, wanted] = Model(name, version, card, partial(run, wanted))
-        return Model(name, version, card, partial(run, version))
+        key = card.key or "id"
+        if card.kind != "table" or any(column.name == key for column in card.columns):
+            return Model(name, version, card, partial(run, version))
+        return Model(name, version, card, _offering(key, partial(run, version)), key)
 
     def _fetch_card(self, name: str, wanted: int | None, deadline: float) -> tuple[int, Card]:
         """A gateway has a card for every model. Bare TF Serving has one only if the model brings it."""
@@ -145,6 +149,21 @@ class Client:
 
 class _ReplacedError(NotFoundError):
     """The version whose card the rows were checked against did not answer."""
+
+
+def _offering(key: str, run: Run) -> Run:
+    """A gateway records rows under their key, so that outcomes can find them. Bare TF Serving refuses the input."""
+    is_welcome = True
+
+    def offer(inputs: Tensors) -> Tensors:
+        nonlocal is_welcome
+        if is_welcome and key in inputs:
+            with suppress(InputError):
+                return run(inputs)
+            is_welcome = False
+        return run({name: tensor for name, tensor in inputs.items() if name != key})
+
+    return offer
 
 
 def _check_version(version: int | None) -> None:

@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Safe to share between threads. Every failure is a FitserveError. `run` runs the card's signature."""
+    """Safe to share between threads. Every failure is a FitserveError."""
 
-    def __init__(self, name: str, version: int, card: Card, run: Run) -> None:
+    def __init__(self, name: str, version: int, card: Card, run: Run, key: str | None = None) -> None:
+        """`run` runs the card's signature. If a table has the column `key`, `run` gets that as one more input."""
+        self.key = key
         self.name, self.version, self.card = name, version, card
         self.schema, self._run = schema_for(card), run
 

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
+import numpy as np
 from msgspec.structs import replace
 
 from fitserve_client.drafts import new_file
@@ -19,7 +20,8 @@ from fitserve_core.rows.batches import Batcher, wanted_names
 from fitserve_core.rows.doubts import Doubt, DoubtTally, in_words
 from fitserve_core.rows.scored.csv import CsvWriter
 from fitserve_core.rows.scored.writer import Writer
-from fitserve_core.tabular.cells import quote, quote_all
+from fitserve_core.tabular.advice import without_options
+from fitserve_core.tabular.cells import clean, quote, quote_all
 from fitserve_core.tabular.chunks import Chunk, Skipped, Table
 from fitserve_core.tabular.files import file_source
 from fitserve_core.tabular.frames import FrameSource
@@ -44,6 +46,7 @@ class _Answered(NamedTuple):
     doubts: list[Doubt]
 
 
+@without_options()
 def score_frame(model: "Model", frame: FrameSource) -> Prediction:
     """Every row gets a prediction. Its cells are read as a file's are, so a frame that trained a model fits it."""
     batcher = Batcher(model.card, model.schema, frame, Reading(), strict=True)
@@ -56,7 +59,8 @@ def score_frame(model: "Model", frame: FrameSource) -> Prediction:
             predictions += answers
             words += in_words(doubts, len(answers))
     except InputError as error:
-        raise type(error)(str(error), _shifted(list(error.details), len(predictions))) from None
+        error.details = tuple(_shifted(list(error.details), len(predictions)))
+        raise
     notices = [*batcher.dropped_units(), *notices][:MAX_DETAILS]
     reply = Prediction(model.name, model.version, predictions, notices)
     return reply.of_frame(frame.labels, words if model.card.columns else None)
@@ -94,6 +98,8 @@ def _answers(model: "Model", batcher: Batcher) -> Iterator[_Answered]:
             yield _Answered(chunk, [], [], [])
             continue
         batch, doubts = batcher.read(chunk)
+        if model.key and (keys := batcher.cells_under(model.key, chunk)):
+            batch.tensors[model.key] = np.array([clean(key).encode() for key in keys], object)
         with batcher.naming_lines(chunk):
             predictions = model.predict_batch(batch)
         yield _Answered(chunk, predictions, batch.notices, doubts)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fitserve_core.columns.kind import Written
 from fitserve_core.columns.strays import is_remembered
-from fitserve_core.errors import InputError
+from fitserve_core.tabular.advice import UnsettledError
 from fitserve_core.tabular.cells import Cell, clean, is_blank
 from fitserve_core.tabular.clock import Clock, parse_duration
 from fitserve_core.tabular.convention import chosen, undecided
@@ -124,9 +124,9 @@ def _decimal_side(written: Written, numbers: Mapping[Cell, Number]) -> int:
     sides = written.style.decimal.sides(written.column.name, numbers.values()) or _usual_decimal(written, doubts)
     if len(sides) != 1:
         cell, (point, comma, _) = next(iter(doubts.items()))
-        raise InputError(
-            f"{written.place(cell)} may be {point:.15g} or {comma:.15g}. "
-            "Name the decimal mark with --decimal '.' or --decimal ',', or write it like 1234 or 1.2340."
+        raise UnsettledError(
+            f"{written.place(cell)} may be {point:.15g} or {comma:.15g}. Write it like 1234 or 1.2340.",
+            "name the decimal mark with --decimal '.' or --decimal ','",
         )
     side = written.style.decimal_used = sides.pop()
     return side

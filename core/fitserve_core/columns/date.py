@@ -13,9 +13,9 @@ from fitserve_core.columns.bins import Bins, RangeBins, edge_at
 from fitserve_core.columns.field import Field, StringField
 from fitserve_core.columns.kind import CONSTANT, Description, Json, Kind, Written, is_constant
 from fitserve_core.columns.sample import Sample
-from fitserve_core.errors import InputError
 from fitserve_core.model.card import Column
 from fitserve_core.model.statistics import describe_numbers
+from fitserve_core.tabular.advice import UnsettledError
 from fitserve_core.tabular.cells import Cell
 from fitserve_core.tabular.convention import Convention, chosen, undecided
 from fitserve_core.tabular.dates import from_days, has_points, parse_date, parse_iso, spell
@@ -117,9 +117,9 @@ def _settled(written: Written, dates: dict[Cell, Any], order: Convention, usual:
     sides = order.sides(written.column.name, dates.values()) or ({usual} if usual is not None else set())
     if len(sides) != 1:
         cell, (day_first, month_first) = next(iter(doubts.items()))
-        raise InputError(
-            f"{written.place(cell)} may be {day_first} or {month_first}. "
-            "Say which with --day-first or --month-first, or write dates as YYYY-MM-DD."
+        raise UnsettledError(
+            f"{written.place(cell)} may be {day_first} or {month_first}. Write dates as YYYY-MM-DD.",
+            "say which with --day-first or --month-first",
         )
     return chosen(dates, sides.pop())
 

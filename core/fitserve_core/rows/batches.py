@@ -19,6 +19,7 @@ from fitserve_core.rows.flat import FlatInputs
 from fitserve_core.rows.judge import CardJudge
 from fitserve_core.rows.schema import Batch, Schema
 from fitserve_core.rows.table_schema import TableSchema
+from fitserve_core.tabular.advice import UnsettledError
 from fitserve_core.tabular.cells import Cell, plural, quote, quote_all
 from fitserve_core.tabular.chunks import Chunk, Table
 from fitserve_core.tabular.names import locate, suggest
@@ -96,6 +97,11 @@ class Batcher:
         usual = self._trained.decimal if delimiter in (";", "\t") else "."
         return next((DECIMAL_MARKS[side] for side in sides if side is not None), usual)
 
+    def cells_under(self, name: str, chunk: Chunk) -> list[Cell] | None:
+        """Of a column that need not be an input. None if the table has no such column."""
+        found = locate([name], self.table.names)[name]
+        return [cells[found[0]] for cells in chunk.rows] if found else None
+
     def dropped_units(self) -> list[Detail]:
         return [
             Detail(None, name, "45% is read as 0.45" if unit == "%" else f"the unit {quote(unit)} is not converted")
@@ -155,9 +161,10 @@ class Batcher:
                 gaps.append(Doubt(column.name, _NEVER_MISSING, rows.tolist()))
         if faults:
             faults = sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS]
-            advice = "" if self._flat else " If it means missing, empty the cell or name it with --missing."
-            first = faults[0]
-            raise InputError(f"{self.table.name}, column {quote(str(first.field))}: {first.message}.{advice}", faults)
+            fault = f"{self.table.name}, column {quote(str(faults[0].field))}: {faults[0].message}."
+            if self._flat:
+                raise InputError(fault, faults)
+            raise UnsettledError(f"{fault} If it means missing, empty the cell.", "name it with --missing", faults)
         return values, known, gaps
 
     def _fault(self, column: Column, cell: Cell, row: int, line: int) -> Detail:

@@ -1,6 +1,7 @@
-"""A request whose body is CSV."""
+"""A request whose body is a table: CSV, or a workbook."""
 
 import io
+from operator import length_hint
 from typing import Any
 
 from fitserve_core.errors import Detail, InputError, LimitError
@@ -9,20 +10,24 @@ from fitserve_core.model.card import Card, Reading
 from fitserve_core.rows.added import added_columns
 from fitserve_core.rows.batches import Batcher, wanted_names
 from fitserve_core.rows.schema import Schema
-from fitserve_core.rows.scored.csv import CsvWriter
+from fitserve_core.rows.scored.csv import CsvWriter, own_delimiter
+from fitserve_core.tabular.advice import without_options
 from fitserve_core.tabular.chunks import Chunk, Skipped
 from fitserve_core.tabular.files import body_source
-from fitserve_core.tabular.names import locate
 
 MAX_CELLS = 5_000_000
 MAX_LINES = 5 * MAX_ROWS
 """Blank lines and the lines within a cell count too."""
+MAX_CHARACTERS = 64_000_000
+"""In all the cells. A workbook stores a repeated text once, so its size does not bound them."""
+_SUMMARY_NOTICES = 8
 
 
 class CsvRows:
     def __init__(self, card: Card, batcher: Batcher, rows: Chunk) -> None:
         self._card, self._batcher, self._rows = card, batcher, rows
         batch, self._doubts = batcher.read(rows)
+        self._added: list[str] = []
         table = batcher.table
         title = [f"what stands above the header, which is on line {table.header_line}"] if table.has_title else []
         skipped = [Detail(None, None, f"skipped: {phrase}") for phrase in title + Skipped(rows.asides).phrases()]
@@ -33,17 +38,30 @@ class CsvRows:
         file = io.BytesIO()
         writer = CsvWriter(self._batcher.table, file, self._batcher.decimal_mark(self._rows))
         writer.write(self._rows, added_columns(self._card, predictions, self._doubts))
+        self._added = list(writer.names.values())
         return file.getvalue()
 
     def raw_column(self, name: str) -> list[Any] | None:
         """The caller's own cells under `name`, which need not be an input, for each predicted row."""
-        found = locate([name], self._batcher.table.names)[name]
-        return [cells[found[0]] for cells in self._rows.rows] if found else None
+        return self._batcher.cells_under(name, self._rows)
+
+    def summary(self) -> dict[str, Any]:
+        """What a page needs to say about the table that `scored` has given."""
+        notices = self.batch.notices[:_SUMMARY_NOTICES]
+        return {
+            "rows": len(self._rows.rows),
+            "skipped": len(self._rows.asides),
+            "doubted": len({row for doubt in self._doubts for row in doubt.rows}),
+            "notices": [{"row": each.row, "field": each.field, "message": each.message[:200]} for each in notices],
+            "added": self._added,
+            "delimiter": own_delimiter(self._batcher.table),
+        }
 
 
+@without_options()
 def read_csv(card: Card, schema: Schema, body: bytes, charset: str | None = None) -> CsvRows:
     """`charset` is the declared one. Raises InputError."""
-    # Counting is quick, and bounds the work of everything that follows.
+    # Counting is quick, and bounds the work of everything that follows for CSV.
     if max(body.count(b"\n"), body.count(b"\r")) > MAX_LINES:
         raise _too_many_rows()
     if max(map(body.count, b",;\t|:")) > MAX_CELLS:
@@ -51,9 +69,14 @@ def read_csv(card: Card, schema: Schema, body: bytes, charset: str | None = None
     source = body_source(body, wanted_names(card), card.reading, charset)
     # A caller counts on one prediction for each row, so a row of words is an error, and never taken for units.
     batcher = Batcher(card, schema, source, Reading(), strict=True)
-    rows = Chunk()
+    rows, characters = Chunk(), 0
     for chunk in batcher.table.chunks():
         rows.extend(chunk)
+        if not source.delimiter:
+            characters += sum(length_hint(cell) for cells in chunk.rows for cell in cells)
+            characters += sum(length_hint(cell) for aside in chunk.asides for cell in aside.cells)
+        if characters > MAX_CHARACTERS:
+            raise LimitError(f"a request's cells hold at most {MAX_CHARACTERS:,} characters")
         if len(rows.rows) > MAX_ROWS:
             raise _too_many_rows()
         if (len(rows.rows) + len(rows.asides)) * len(batcher.table.names) > MAX_CELLS:

@@ -1,6 +1,5 @@
 """Opening a table of any format. The first bytes say which it is, whatever the file is called."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from fitserve_core.errors import InputError
 from fitserve_core.model.card import Reading
 from fitserve_core.tabular.delimited import DelimitedSource
 from fitserve_core.tabular.json_files import JsonSource, is_json
-from fitserve_core.tabular.packing import ZIP, File, unpacked
+from fitserve_core.tabular.packing import STREAMS, ZIP, File, unpacked
 from fitserve_core.tabular.source import Source
 from fitserve_core.tabular.text import Text
 
@@ -45,4 +44,11 @@ def file_source(
 
 
 def body_source(body: bytes, wanted: Sequence[str], trained: Reading, encoding: str | None = None) -> Source:
-    return DelimitedSource(Text("the CSV", lambda: io.BytesIO(body), encoding, trained), wanted)
+    """A request may hold CSV or a workbook."""
+    if body.startswith(ZIP):
+        from fitserve_core.tabular.workbook import WorkbookSource
+
+        return WorkbookSource(File("the file", body), wanted, None, trained.sheet)
+    if body.startswith((b"PAR1", *STREAMS, *_UNREADABLE)):
+        raise InputError("the file is neither CSV nor an xlsx workbook. Save it as one of those.")
+    return DelimitedSource(Text("the CSV", File("the CSV", body).open, encoding, trained), wanted)

@@ -14,13 +14,15 @@ from fitserve_core.tabular.text import MAX_LINE, Text
 
 MAX_DOCUMENT_BYTES = 64 * MIB
 """A document is parsed whole, unlike JSON Lines."""
-_START = re.compile(r'\ufeff?\s*(?:\[\s*)?\{\s*"')
+_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_REMARK = re.compile(r"^\ufeff|(?:^|(?<=[\r\n\ufeff]))[ \t]*(?:```|//|#)[^\r\n]*")
+"""A byte-order mark, a code fence or a line of comment. No line of JSON starts like one."""
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def is_json(text: Text) -> bool:
     with text.open() as file:
-        return _START.match(file.read(1000)) is not None
+        return _START.match(_REMARK.sub("", file.read(1000))) is not None
 
 
 class JsonSource(Source):
@@ -51,14 +53,13 @@ class JsonSource(Source):
     def _records(self) -> Iterator[tuple[int, Any]]:
         if self._document is not None:
             return enumerate(self._document, 1)
-        return (
-            (line, self._parse(text.rstrip(), line)) for line, text in enumerate(self._text.lines(), 1) if text.strip()
-        )
+        lines = enumerate((text.strip() for text in self._text.lines()), 1)
+        return ((line, self._parse(text, line)) for line, text in lines if text and not _REMARK.match(text))
 
     def _has_lines(self) -> bool:
         """Whether the first line is a record by itself."""
         with self._text.open() as file, suppress(json.JSONDecodeError, RecursionError):
-            first = json.loads(file.read(MAX_LINE).lstrip("\ufeff \t\r\n").partition("\n")[0])
+            first = json.loads(re.split(r"[\r\n]", _REMARK.sub("", file.read(MAX_LINE)).lstrip(), maxsplit=1)[0])
             return type(first) is dict and not all(type(value) in (list, dict) for value in first.values())
         return False
 
@@ -68,7 +69,7 @@ class JsonSource(Source):
                 f"{self.name} is past the {MAX_DOCUMENT_BYTES // MIB} MiB for JSON. Save it as JSON Lines."
             )
         with self._text.open() as file:
-            document = self._parse(file.read().removeprefix("\ufeff"), 1)
+            document = self._parse(_REMARK.sub("", file.read()), 1)
         records = records_of(document) if type(document) is dict else document
         return [document] if records is None else records
 

@@ -2,13 +2,15 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import tempfile
 import weakref
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.limits import MIB
@@ -18,44 +20,49 @@ MAX_GROWTH = 100
 ANY_GROWTH_BYTES = 64 * MIB
 """Up to this size, a file may have been any size when packed."""
 ZIP = b"PK\x03\x04"
-_STREAMS = {b"\x1f\x8b": gzip.GzipFile, b"BZh9": bz2.BZ2File, b"\xfd7zX": lzma.LZMAFile}
+STREAMS: dict[bytes, Callable[[BinaryIO], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zX": lzma.open}
 _NOTES = {".md", ".pdf", ".names", ".html", ""}
 
 
-def check_growth(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(ANY_GROWTH_BYTES, MAX_GROWTH * packed):
-        raise LimitError(
-            f"{name} unpacks to more than {ANY_GROWTH_BYTES // MIB} MiB and {MAX_GROWTH} times its size. "
-            "If that is right, save the table as plain CSV."
-        )
-
-
 class File:
-    """A file on disk, under the name that messages give it."""
+    """A file on disk, or a request's body, under the name that messages give it."""
 
-    def __init__(self, name: str, path: Path) -> None:
-        self.name, self.path = name, path
+    def __init__(self, name: str, content: Path | bytes) -> None:
+        self.name, self._content = name, content
 
     def open(self) -> BinaryIO:
-        return self.path.open("rb")
+        return io.BytesIO(self._content) if isinstance(self._content, bytes) else self._content.open("rb")
 
     def start(self) -> bytes:
         with self.open() as file:
             return file.read(4)
+
+    def archive(self) -> zipfile.ZipFile:
+        return zipfile.ZipFile(self.open() if isinstance(self._content, bytes) else self._content)
+
+    def check_growth(self, unpacked: int) -> None:
+        """A body may not grow past ANY_GROWTH_BYTES at all."""
+        is_body = isinstance(self._content, bytes)
+        size = 0 if isinstance(self._content, bytes) else self._content.stat().st_size
+        if unpacked > max(ANY_GROWTH_BYTES, MAX_GROWTH * size):
+            raise LimitError(
+                f"{self.name} unpacks to more than {ANY_GROWTH_BYTES // MIB} MiB"
+                f"{'' if is_body else f' and {MAX_GROWTH} times its size'}. Save the table as plain CSV."
+            )
 
 
 def unpacked(file: File) -> File:
     """The table in a gzip, bzip2, xz or zip file, in a temporary file that lasts as long as the result."""
     start = file.start()
     try:
-        if stream := next((stream for magic, stream in _STREAMS.items() if start.startswith(magic)), None):
-            with stream(file.path) as packed:
+        if stream := next((stream for magic, stream in STREAMS.items() if start.startswith(magic)), None):
+            with file.open() as raw, stream(raw) as packed:
                 return _copy(packed, file)
         if start == ZIP:
-            with zipfile.ZipFile(file.path) as archive:
+            with file.archive() as archive:
                 if "[Content_Types].xml" not in archive.namelist():
                     member = _only_table(file.name, archive)
-                    check_growth(file.name, member.compress_size, member.file_size)
+                    file.check_growth(member.file_size)
                     with archive.open(member) as zipped:
                         return _copy(zipped, file)
     except (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
@@ -77,12 +84,11 @@ def _only_table(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def _copy(packed: IO[bytes] | gzip.GzipFile, original: File) -> File:
+def _copy(packed: IO[bytes], original: File) -> File:
     with tempfile.NamedTemporaryFile(prefix="fitserve-", delete=False) as draft:
-        copy = File(original.name, Path(draft.name))
-        weakref.finalize(copy, copy.path.unlink, missing_ok=True)
-        size = original.path.stat().st_size
+        copy = File(original.name, path := Path(draft.name))
+        weakref.finalize(copy, path.unlink, missing_ok=True)
         while block := packed.read(MIB):
             draft.write(block)
-            check_growth(original.name, size, draft.tell())
+            original.check_growth(draft.tell())
     return copy

@@ -8,7 +8,7 @@ from typing import Any
 from fitserve_core.errors import InputError, SetupError
 from fitserve_core.limits import MIB
 from fitserve_core.tabular.cells import Cell
-from fitserve_core.tabular.packing import File, check_growth
+from fitserve_core.tabular.packing import File
 from fitserve_core.tabular.source import Row, Source, as_cell
 
 try:
@@ -35,7 +35,7 @@ class ParquetSource(Source):
             self._metadata, self.schema = table.metadata, table.schema_arrow
             groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
             chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-            check_growth(self.name, file.path.stat().st_size, sum(chunk.total_uncompressed_size for chunk in chunks))
+            file.check_growth(sum(chunk.total_uncompressed_size for chunk in chunks))
             self.declared_cells = self._metadata.num_rows * len(self.schema)
             pandas = self.schema.pandas_metadata or {}
             self.index = [name for name in pandas.get("index_columns", ()) if isinstance(name, str)]

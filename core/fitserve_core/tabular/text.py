@@ -8,6 +8,7 @@ from typing import BinaryIO, TextIO
 
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.model.card import Reading
+from fitserve_core.tabular.advice import UnsettledError
 
 MAX_LINE = 1 << 20
 _OFFERED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
@@ -31,9 +32,8 @@ class Text:
             with self._open() as file, io.TextIOWrapper(file, self.encoding, newline="") as text:
                 yield text
         except UnicodeError:
-            raise InputError(
-                f"{self.name} is not valid {self.encoding}. Save it as UTF-8, or name its encoding with --encoding."
-            ) from None
+            fault = f"{self.name} is not valid {self.encoding}. Save it as UTF-8."
+            raise UnsettledError(fault, "name its encoding with --encoding") from None
 
     def lines(self) -> Generator[str]:
         with self.open() as text:

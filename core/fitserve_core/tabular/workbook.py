@@ -1,15 +1,15 @@
 """Rows of one sheet of an xlsx workbook."""
 
-import zipfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
 from fitserve_core.errors import FitserveError, InputError
+from fitserve_core.tabular.advice import UnsettledError
 from fitserve_core.tabular.cells import Cell, quote, quote_all
 from fitserve_core.tabular.layout import SAMPLE_ROWS, count_names, is_empty
 from fitserve_core.tabular.names import locate
-from fitserve_core.tabular.packing import File, check_growth
+from fitserve_core.tabular.packing import File
 from fitserve_core.tabular.source import Row, Source
 from fitserve_core.tabular.xlsx import Sheet, Workbook
 
@@ -25,8 +25,8 @@ class WorkbookSource(Source):
     def __init__(self, file: File, wanted: Sequence[str], sheet: str | None, usual: str | None) -> None:
         self._file = file
         with self._readable():
-            archive = zipfile.ZipFile(file.path)
-            check_growth(file.name, file.path.stat().st_size, sum(part.file_size for part in archive.infolist()))
+            archive = file.archive()
+            file.check_growth(sum(part.file_size for part in archive.infolist()))
             self._book = Workbook(file.name, archive)
             self._sheet = self._choose(wanted, usual) if sheet is None else self._find(sheet)
             self._height, width = self._book.size(self._sheet)
@@ -67,7 +67,8 @@ class WorkbookSource(Source):
         best = [sheet for sheet in best if sheet.title == usual] or best
         if len(best) > 1:
             titles = quote_all([sheet.title for sheet in best])
-            raise InputError(f"{self._file.name} has data on the sheets {titles}. Choose one with --sheet.")
+            fault = f"{self._file.name} has data on the sheets {titles}. Hide all but one."
+            raise UnsettledError(fault, "choose one with --sheet")
         return (best or self._book.sheets)[0]
 
     @contextmanager

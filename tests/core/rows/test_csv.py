@@ -1,7 +1,9 @@
 import csv
+import io
 from contextlib import suppress
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -70,7 +72,7 @@ def test_dates_go_by_the_file_and_then_by_training():
     card = table_card(SOLD, day_first=True)
     assert column(card, "sold\n01/02/2024\n") == [b"2024-02-01"]
     assert column(card, "sold\n01/02/2024\n01/13/2024\n")[0] == b"2024-01-02"
-    with pytest.raises(InputError, match="--day-first"):
+    with pytest.raises(InputError, match=r"may be .* as YYYY-MM-DD\.$"):
         read(table_card(SOLD), "sold\n01/02/2024\n")
 
 
@@ -210,3 +212,18 @@ def test_every_doubtful_row_says_why_however_many_there_are():
         "area: is missing, which it never was in training",
         "",
     ]
+
+
+def test_a_request_may_be_a_workbook():
+    book = openpyxl.Workbook()
+    for row in (["area", "city"], [1.5, "=A1"], [], [2, 7]):
+        book.active.append(row)
+    book.active["B2"].data_type = "s"
+    book.save(body := io.BytesIO())
+    rows = read_csv(HOUSES, schema_for(HOUSES), body.getvalue())
+    assert rows.scored(model_of(HOUSES).predict_batch(rows.batch)).splitlines()[1].startswith(b"1.5,'=A1,3.0,")
+    summary = rows.summary()
+    assert [summary[key] for key in ("rows", "skipped", "doubted", "delimiter")] == [2, 1, 1, ","]
+    assert summary["added"] == ["prediction", "lower", "upper", "notices"]
+    with pytest.raises(InputError, match="neither CSV nor"):
+        read_csv(HOUSES, schema_for(HOUSES), b"PAR1")

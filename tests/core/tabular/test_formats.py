@@ -82,6 +82,8 @@ def test_a_zip_file_with_one_table(path):
         FRAME.to_json(orient="records", lines=True),
         '\ufeff{"a": "x", "b": 1}\r\n\r\n{"b": 2}',
         '{"a": "x", "b": 1}\n{"b": 2, "a": NaN}\n',
+        '```json\r{"a": "x", "b": 1}\r{"b": 2}\r```',
+        '// exported today\n[{"a": "x", "b": 1},\n{"b": 2}]',
         '{"a": ["x", null], "b": [1, 2]}',
         json.dumps({"count": 2, "rows": [{"a": "x", "b": 1}, {"b": 2}]}, indent=1),
     ],

@@ -22,6 +22,11 @@ def as_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
+def own_delimiter(table: Table) -> str:
+    """Spaces could not set an empty cell apart."""
+    return (table.source.delimiter or "").strip(" ") or ","
+
+
 class CsvWriter(Writer):
     """The separator is the table's own, unless `delimiter` is given. `marked` adds a byte-order mark."""
 
@@ -29,7 +34,7 @@ class CsvWriter(Writer):
         self, table: Table, file: BinaryIO, decimal: str | None, delimiter: str | None = None, *, marked: bool = False
     ) -> None:
         super().__init__(table, file, decimal if table.source.delimiter else ".")
-        self._delimiter = delimiter or (table.source.delimiter or "").strip(" ") or ","
+        self._delimiter = delimiter or own_delimiter(table)
         file.write(codecs.BOM_UTF8 if marked else b"")
 
     def finish(self) -> None:

@@ -1,0 +1,23 @@
+"""Faults of a file that an option can settle, for users who have options and for those who have none."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from fitserve_core.errors import Detail, InputError
+
+
+class UnsettledError(InputError):
+    """`fault` says what is wrong and how to mend the file. `option` completes "Or ..."."""
+
+    def __init__(self, fault: str, option: str = "", details: Sequence[Detail] = ()) -> None:
+        super().__init__(f"{fault} Or {option}." if option else fault, details)
+        self.fault = fault
+
+
+@contextmanager
+def without_options() -> Iterator[None]:
+    """For a request or a DataFrame to predict."""
+    try:
+        yield
+    except UnsettledError as error:
+        raise InputError(error.fault, error.details) from None
