@@ -55,7 +55,8 @@ def test_an_export_can_be_placed_on_any_machine(models, name):
     assert {node.device for node in nodes(graph)} <= {"", "/device:CPU:0", "/device:CPU:*"}
     assert [node.name for node in nodes(graph) if "_class" in node.attr] == []
     for operation in {node.op for node in nodes(graph)}:
-        assert "CPU" in {kernel.device_type for kernel in kernels.get_registered_kernels_for_op(operation).kernel}
+        devices = {kernel.device_type for kernel in kernels.get_registered_kernels_for_op(operation).kernel}
+        assert devices & {"CPU", "DEFAULT"}, operation
 
 
 @pytest.mark.parametrize(
