@@ -6,7 +6,16 @@ from importlib.util import find_spec
 from fitserve_core.errors import SetupError
 
 _TRAIN = ["tensorflow", "tensorboard", "matplotlib", "scipy", "sklearn"]
-_SERVE = ["aiohttp", "flask", "flask_swagger_ui", "grpc_health", "grpc_reflection", "prometheus_client", "psutil"]
+_SERVE = [
+    "aiohttp",
+    "duckdb",
+    "flask",
+    "flask_swagger_ui",
+    "grpc_health",
+    "grpc_reflection",
+    "prometheus_client",
+    "psutil",
+]
 _PACKAGES = {"train": _TRAIN, "serve": _SERVE, "bucket": ["obstore"], "all": [*_TRAIN, *_SERVE]}
 
 

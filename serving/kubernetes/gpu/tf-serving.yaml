@@ -12,6 +12,8 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: tf-serving
+          env:
+            - {name: FITSERVE_DEVICE, value: gpu}
           resources:
             requests: {memory: 2Gi}
             limits: {memory: 8Gi, nvidia.com/gpu: 1}
