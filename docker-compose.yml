@@ -39,15 +39,17 @@ services:
       service: ${FITSERVE_DEVICE:-gpu}
     platform: linux/amd64
     entrypoint: [bash, /etc/tf-serving/start.sh]
+    # TF Serving has no key, and lets a caller replace the model config. So only the gateway reaches it, by a socket.
+    network_mode: none
     user: "65534:65534"
     cap_drop: [ALL]
     environment:
+      GRPC_SOCKET: /run/tf-serving/grpc
       TF_CPP_MIN_LOG_LEVEL:
     volumes:
       - ./serving/tf-serving:/etc/tf-serving:ro
       - *store
-    # This port has no key, and lets a caller replace the model config. It must stay on loopback.
-    ports: ["127.0.0.1:${FITSERVE_GRPC_PORT:-8500}:8500"]
+      - socket:/run/tf-serving
     healthcheck:
       test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/8500"]
       interval: 3s
@@ -62,21 +64,38 @@ services:
     build:
       context: .
       dockerfile: serving/Dockerfile
-    # --no-auth is safe only while the port is published on loopback. A key that is set is still required.
-    command: [serve, --backend, "tf-serving:8500", --no-auth]
+    # --no-auth is safe only while the ports are published on loopback. A key that is set is still required.
+    command: [serve, --backend, "unix:/run/tf-serving/grpc", --no-auth]
     init: true
     cap_drop: [ALL]
     environment:
       FITSERVE_PORT: ${FITSERVE_PORT:-8080}
+      FITSERVE_GRPC_PORT: ${FITSERVE_GRPC_PORT:-8500}
       FITSERVE_API_KEY:
       FITSERVE_ALLOW_HOST:
       FITSERVE_JSON_LOGS:
       FITSERVE_MAX_BODY_MIB:
       FITSERVE_MAX_QUEUE:
+      FITSERVE_RECORD:
+      FITSERVE_RECORD_DAYS:
+      FITSERVE_RECORD_MIB:
       FITSERVE_TIMEOUT:
       FITSERVE_WORKERS:
-    volumes: [*store]
-    ports: ["127.0.0.1:${FITSERVE_PORT:-8080}:${FITSERVE_PORT:-8080}"]
+      OTEL_EXPORTER_OTLP_ENDPOINT:
+      OTEL_EXPORTER_OTLP_HEADERS:
+      OTEL_EXPORTER_OTLP_PROTOCOL:
+      OTEL_SERVICE_NAME:
+      OTEL_TRACES_SAMPLER:
+      OTEL_TRACES_SAMPLER_ARG:
+      XDG_STATE_HOME: /state
+    volumes:
+      - *store
+      - socket:/run/tf-serving:ro
+      - records:/records
+      - state:/state
+    ports:
+      - "127.0.0.1:${FITSERVE_PORT:-8080}:${FITSERVE_PORT:-8080}"
+      - "127.0.0.1:${FITSERVE_GRPC_PORT:-8500}:${FITSERVE_GRPC_PORT:-8500}"
     healthcheck:
       test:
         - CMD
@@ -94,3 +113,12 @@ services:
     depends_on:
       tf-serving:
         condition: service_healthy
+
+volumes:
+  records:
+  state:
+  socket:
+    driver_opts:
+      type: tmpfs
+      device: tmpfs
+      o: uid=65534,gid=65534,mode=0700,size=64k

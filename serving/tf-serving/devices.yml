@@ -5,6 +5,8 @@ services:
 
   gpu:
     image: tensorflow/serving:${FITSERVE_TF_SERVING_VERSION:-2.19.0}-gpu
+    environment:
+      FITSERVE_DEVICE: gpu
     deploy:
       resources:
         reservations:

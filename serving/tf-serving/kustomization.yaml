@@ -3,4 +3,4 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 configMapGenerator:
   - name: tf-serving-scripts
-    files: [start.sh, loaded.sh]
+    files: [start.sh, loaded.sh, gpu-check.pbtxt]

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +15,16 @@ import pytest
 import requests
 
 from fitserve import Client
-from tests.deployment.support import BUILT_IN_ANSWERS, Compose, predict
-from tests.support.servers import eventually, free_port
+from tests.deployment.support import BUILT_IN_ANSWERS, ROOT, Compose, predict, run
+from tests.support.servers import eventually, free_port, is_open
 
 OWNER = (1234, 4321) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
 DOUBLING = '[[layers]]\nsize = 1\nactivation = "linear"\nweights = [[2.0]]\nbiases = 0.0\n'
+GRPC_PREDICTIONS = (
+    "/tensorflow.serving.PredictionService/Predict",
+    "/inference.GRPCInferenceService/ModelInfer",
+    "/fitserve.Gateway/Predict",
+)
 SPECS = {
     "doubling": DOUBLING,
     "mistaken": DOUBLING.replace("size", "sise"),
@@ -39,11 +45,11 @@ def engine():
 
 class Stack(Compose):
     def __init__(self, engine, folder):
-        self.port, grpc_port = free_port(), free_port()
-        self.url, self.grpc = f"http://127.0.0.1:{self.port}", f"127.0.0.1:{grpc_port}"
+        self.port, self.grpc_port = free_port(), free_port()
+        self.url, self.grpc = f"http://127.0.0.1:{self.port}", f"127.0.0.1:{self.grpc_port}"
         self._engine = engine
         project = f"fitserve-test-{uuid.uuid4().hex[:8]}"
-        ports = {"FITSERVE_PORT": str(self.port), "FITSERVE_GRPC_PORT": str(grpc_port)}
+        ports = {"FITSERVE_PORT": str(self.port), "FITSERVE_GRPC_PORT": str(self.grpc_port)}
         super().__init__(folder, project, FITSERVE_DEVICE="cpu", **ports)
 
     def up(self, **variables):
@@ -79,7 +85,7 @@ def compose(engine, checkout):
         yield stack
     finally:
         print(stack("logs"))
-        stack("down", "--rmi=local")
+        stack("down", "--rmi=local", "--volumes")
 
 
 @pytest.mark.parametrize("model", BUILT_IN_ANSWERS)
@@ -147,11 +153,38 @@ def test_release_commands_reach_the_running_stack(compose):
     eventually(answers(20))
 
 
-def test_a_key_is_required_once_it_is_set(compose):
+def test_with_a_key_set_no_port_or_address_answers_without_it(compose):
     with compose.restored():
         compose.up(FITSERVE_API_KEY="open-sesame")
-        assert predict(compose.url, "bp", [5, 10]).status_code == 401
+        assert list(compose.container("tf-serving").attrs["NetworkSettings"]["Networks"]) == ["none"]
+        network = compose.container("gateway").attrs["NetworkSettings"]
+        assert {port for port, published in network["Ports"].items() if published} == {
+            f"{compose.port}/tcp",
+            f"{compose.grpc_port}/tcp",
+        }
+        own = [each["IPAddress"] for each in network["Networks"].values()]
+        # Docker Desktop has no route to a container.
+        for host in ("127.0.0.1", *(address for address in own if is_open(compose.port, address))):
+            for path in ("/predict/bp", "/v1/models/bp:predict", "/v2/models/bp/infer"):
+                assert requests.post(f"http://{host}:{compose.port}{path}", "[5,10]", timeout=60).status_code == 401
+            with grpc.insecure_channel(f"{host}:{compose.grpc_port}", [("grpc.enable_http_proxy", 0)]) as channel:
+                for method in GRPC_PREDICTIONS:
+                    assert channel.unary_unary(method).future(b"", timeout=60).code().name == "UNAUTHENTICATED"
         assert predict(compose.url, "bp", [5, 10], headers={"Authorization": "Bearer open-sesame"}).ok
+        assert Client(compose.grpc, api_key="open-sesame").predict("bp", [5, 10]).version == 1
+
+
+def test_the_client_script_answers(compose):
+    reply = run(sys.executable, ROOT / "client/predict.py", "bp", "[5,10]", env={"FITSERVE_SERVER": compose.grpc})
+    assert json.loads(reply)["predictions"] == [BUILT_IN_ANSWERS["bp"][1]]
+
+
+def test_tf_servings_own_port_can_be_published_on_purpose(compose):
+    port, files = free_port(), ("--file=docker-compose.yml", "--file=serving/tf-serving/raw-port.yml")
+    with compose.restored():
+        compose(*files, "up", "--wait", FITSERVE_RAW_PORT=str(port))
+        eventually(lambda: predict(compose.url, "bp", [5, 10]).ok)
+        assert Client(f"127.0.0.1:{port}").predict("bp", [5, 10]).predictions == [BUILT_IN_ANSWERS["bp"][1]]
 
 
 def test_a_corrupt_model_at_the_start_takes_no_other_down(compose):

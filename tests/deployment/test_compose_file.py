@@ -7,8 +7,10 @@ import pytest
 from tests.deployment.support import ROOT, Compose
 
 
-def services(**variables):
-    return json.loads(Compose(ROOT, "fitserve")("config", "--format=json", **variables))["services"]
+def services(*files, **variables):
+    return json.loads(
+        Compose(ROOT, "fitserve")(*(f"--file={file}" for file in files), "config", "--format=json", **variables)
+    )["services"]
 
 
 def test_the_default_is_the_gpu_image_with_a_gpu_reserved():
@@ -34,8 +36,19 @@ def test_ports_stay_on_loopback_whatever_host_is_set():
     assert {(port["host_ip"], port["published"]) for port in ports} == {("127.0.0.1", "8080"), ("127.0.0.1", "8500")}
 
 
-def test_only_training_can_write_and_only_to_the_store():
+def test_only_training_can_write_to_the_store():
     mounts = [(name, mount) for name, service in services().items() for mount in service["volumes"]]
-    assert [(name, mount["target"]) for name, mount in mounts if not mount.get("read_only")] == [
-        ("training", "/models")
-    ]
+    writable = {(name, mount["target"]) for name, mount in mounts if not mount.get("read_only")}
+    assert writable == {
+        ("training", "/models"),
+        ("tf-serving", "/run/tf-serving"),
+        ("gateway", "/records"),
+        ("gateway", "/state"),
+    }
+
+
+def test_tf_serving_has_no_network_unless_its_port_is_asked_for():
+    private = services()["tf-serving"]
+    assert (private["network_mode"], private.get("ports")) == ("none", None)
+    [port] = services("docker-compose.yml", "serving/tf-serving/raw-port.yml")["tf-serving"]["ports"]
+    assert (port["host_ip"], port["published"], port["target"]) == ("127.0.0.1", "8510", 8500)

@@ -22,6 +22,7 @@ spec:
                 secretKeyRef: {name: api-key, key: key}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: grpc, containerPort: 8500}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -54,6 +55,7 @@ spec:
     app.kubernetes.io/component: gateway
   ports:
     - {name: http, port: 8080, targetPort: http}
+    - {name: grpc, port: 8500, targetPort: grpc, appProtocol: kubernetes.io/h2c}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

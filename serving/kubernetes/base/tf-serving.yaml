@@ -21,8 +21,9 @@ spec:
           args:
             # For loaded.sh. The network policy lets no other pod reach it.
             - --rest_api_port=8501
+          env:
             # A gateway looks for new replicas only when one of its connections ends.
-            - --grpc_channel_arguments=grpc.max_connection_age_ms=15000
+            - {name: CHANNEL_ARGUMENTS, value: grpc.max_connection_age_ms=15000}
           ports:
             - {name: grpc, containerPort: 8500}
           startupProbe:
