@@ -1,11 +1,12 @@
-"""Rewrite fitserve_core/wire/protocol.binpb from the installed tensorflow-serving-api.
+"""Rewrite fitserve_core/wire/protocol.binpb from the installed tensorflow-serving-api and open-inference-grpc.
 
-The messages it describes are those of TensorFlow and TensorFlow Serving (Apache License 2.0).
+The messages it describes are those of TensorFlow, TensorFlow Serving and KServe (all Apache License 2.0).
 """
 
 from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from open_inference.grpc import protocol as open_inference_pb2
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import model_service_pb2, prediction_log_pb2, prediction_service_pb2
 
@@ -22,7 +23,7 @@ def descriptor_set() -> FileDescriptorSet:
                 add(dependency)
             descriptor.CopyToProto(files.file.add())
 
-    for module in (prediction_service_pb2, model_service_pb2, prediction_log_pb2, saved_model_pb2):
+    for module in (prediction_service_pb2, model_service_pb2, prediction_log_pb2, saved_model_pb2, open_inference_pb2):
         add(module.DESCRIPTOR)
     return files
 

@@ -13,6 +13,7 @@ from typer import Option
 from fitserve.commands.options import Timeout
 from fitserve_core.errors import InputError
 from fitserve_core.limits import MIB
+from fitserve_serving.backends.embedded.device import Device
 from fitserve_serving.settings import Settings, Tls
 
 Command = Callable[..., Any]
@@ -54,6 +55,9 @@ def server_options(
     ] = DEFAULT.max_body_bytes // MIB,
     max_queue: Annotated[int, _option("MAX_QUEUE", "Requests a worker holds for a model.", min=1)] = DEFAULT.max_queue,
     json_logs: Annotated[bool, _option("JSON_LOGS", "Log JSON, with a line for each request.", "--json-logs")] = False,
+    device: Annotated[
+        Device, _option("DEVICE", "Where the embedded model server runs models. With gpu, it fails without one.")
+    ] = DEFAULT.device,
 ) -> Settings:
     if bool(tls_cert) != bool(tls_key):
         raise InputError("TLS needs both --tls-cert and --tls-key")
@@ -67,6 +71,7 @@ def server_options(
         max_body_bytes=max_body_mib * MIB,
         max_queue=max_queue,
         json_logs=json_logs,
+        device=device,
     )
 
 
@@ -77,5 +82,23 @@ def gateway_options(
     grpc_port: Annotated[int, _option("GRPC_PORT", "The gRPC port; 0 for none.", min=0, max=65535)] = DEFAULT.grpc_port,
     workers: Annotated[int, _option("WORKERS", "Worker processes.", min=1)] = DEFAULT.workers,
     timeout: Timeout = DEFAULT.timeout,
+    record: Annotated[
+        Path | None, _option("RECORD", "Keep each predicted row in this folder.", file_okay=False)
+    ] = None,
+    record_days: Annotated[
+        float, _option("RECORD_DAYS", "Delete records after so many days.", min=0.001)
+    ] = DEFAULT.record_days,
+    record_mib: Annotated[
+        int, _option("RECORD_MIB", "Delete the oldest records beyond this size.", min=1)
+    ] = DEFAULT.record_bytes // MIB,
 ) -> Settings:
-    return replace(settings, http_port=port, grpc_port=grpc_port, workers=workers, timeout=timeout)
+    return replace(
+        settings,
+        http_port=port,
+        grpc_port=grpc_port,
+        workers=workers,
+        timeout=timeout,
+        record=record.absolute() if record else None,
+        record_days=record_days,
+        record_bytes=record_mib * MIB,
+    )

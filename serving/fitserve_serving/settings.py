@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fitserve_core.limits import MIB
+from fitserve_serving.backends.embedded.device import Device
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Settings:
     max_body_bytes: int = 16 * MIB
     max_queue: int = 2048
     json_logs: bool = False
+    device: Device = "auto"
+    record: Path | None = None
+    record_days: float = 90
+    record_bytes: int = 10 * 1024 * MIB
 
     def address(self, port: int) -> str:
         return join_address(self.host, port)

@@ -142,8 +142,10 @@ def gateway(models, *flags, backend=None, env=None):
     http_port, grpc_port = free_port(), free_port()
     serving = ["--grpc-port", grpc_port, *(["--backend", backend] if backend else [])]
     command = [*FITSERVE, "serve", "--models", models, "--port", http_port, *serving, *flags]
-    with Server(command, http_port=http_port, grpc_port=grpc_port, env=env) as server:
-        yield server.wait_for_ports()
+    with tempfile.TemporaryDirectory() as state:  # drift counts outlive a gateway there
+        env = {"XDG_STATE_HOME": state, **(env or {})}
+        with Server(command, http_port=http_port, grpc_port=grpc_port, env=env) as server:
+            yield server.wait_for_ports()
 
 
 @dataclass

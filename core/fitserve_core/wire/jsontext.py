@@ -3,11 +3,15 @@
 import codecs
 import json
 import math
+import re
 from typing import Any, NoReturn
 
 import orjson
 
 from fitserve_core.errors import InputError
+
+_SHORT_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|\bInf\b')
+_MORE_DATA = re.compile(r'[\[{"0-9]')
 
 
 def parse_strict(text: bytes) -> Any:
@@ -18,8 +22,15 @@ def parse_strict(text: bytes) -> Any:
 
 
 def parse_with_nan(text: bytes) -> Any:
+    """As TF Serving reads it: Inf is a number too, and stray text at the end is passed over unless it holds data."""
     try:
-        return json.loads(text.decode("utf-8-sig"), parse_float=_finite, object_pairs_hook=_without_repeats)
+        whole = text.decode("utf-8-sig").lstrip()
+        if "Inf" in whole:
+            whole = _SHORT_INFINITY.sub(lambda match: match[1] or "Infinity", whole)
+        document, end = json.JSONDecoder(parse_float=_finite, object_pairs_hook=_without_repeats).raw_decode(whole)
+        if _MORE_DATA.search(whole, end):
+            raise json.JSONDecodeError("Extra data", whole, end)
+        return document
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
     except ValueError as error:
@@ -27,7 +38,7 @@ def parse_with_nan(text: bytes) -> Any:
 
 
 def write_with_nan(document: Any) -> bytes:
-    return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def _refuse(error: ValueError) -> NoReturn:

@@ -1,9 +1,10 @@
-"""TF Serving's messages, without TensorFlow.
+"""TF Serving's and the Open Inference Protocol's messages, without TensorFlow.
 
 They live in a private pool, so a program can import the official stubs too. scripts/generate_protocol.py
 writes the descriptors.
 """
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,12 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 PREDICTION_SERVICE = "tensorflow.serving.PredictionService"
 MODEL_SERVICE = "tensorflow.serving.ModelService"
+OPEN_INFERENCE_SERVICE = "inference.GRPCInferenceService"
 PREDICT_ROWS = "/fitserve.Gateway/Predict"
 """The gateway's `/predict` over gRPC. A refusal's details come as JSON, in the trailing metadata DETAILS_KEY."""
 DETAILS_KEY = "fitserve-details-bin"
+MADE_UP_HEADER = "x-fitserve-made-up"
+"""With the value 1, it keeps a call's rows from drift, records and the shadow."""
 
 Message = Any
 """An instance of one of the classes below. They are made at run time, so they have no static type."""
@@ -25,6 +29,11 @@ for _file in descriptor_pb2.FileDescriptorSet.FromString(Path(__file__).with_nam
 
 def _message(name: str) -> Any:
     return message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"tensorflow.{name}"))
+
+
+@cache
+def open_inference_message(name: str) -> Any:
+    return message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"inference.{name}"))
 
 
 ConfigProto = _message("ConfigProto")
@@ -42,3 +51,9 @@ GetModelStatusRequest = _message("serving.GetModelStatusRequest")
 GetModelStatusResponse = _message("serving.GetModelStatusResponse")
 ModelServerConfig = _message("serving.ModelServerConfig")
 SignatureDefMap = _message("serving.SignatureDefMap")
+ClassificationRequest = _message("serving.ClassificationRequest")
+ClassificationResponse = _message("serving.ClassificationResponse")
+RegressionRequest = _message("serving.RegressionRequest")
+RegressionResponse = _message("serving.RegressionResponse")
+MultiInferenceRequest = _message("serving.MultiInferenceRequest")
+MultiInferenceResponse = _message("serving.MultiInferenceResponse")

@@ -1,5 +1,6 @@
 """One call on any port, from its arrival to its reply."""
 
+import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +13,21 @@ from fitserve_serving.inference.threads import in_thread
 
 T = TypeVar("T")
 
+_PLAIN_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _NO_SPAN = nullcontext()
+
+
+class Trace:
+    """This one, for a call that is not traced, does nothing."""
+
+    def span(self, name: str) -> AbstractContextManager[None]:
+        return _NO_SPAN
+
+    def end(self, call: "Call", method: str, path: str | None) -> None:
+        pass
+
+
+_UNTRACED = Trace()
 
 
 @dataclass(slots=True)
@@ -38,8 +53,12 @@ class Call:
 
     thread: Executor | None = None
     """Where its checking and encoding run. A small call's run on the event loop."""
-    span: Callable[[str], AbstractContextManager[Any]] = lambda name: _NO_SPAN
-    """Times a step, if the call is traced."""
+    trace: Trace = _UNTRACED
+
+    def adopt_id(self, given: str | None) -> None:
+        """The caller's id, if it is safe in a header and a log."""
+        if given and _PLAIN_ID.fullmatch(given):
+            self.id = given
 
     def check_deadline(self) -> None:
         if monotonic() > self.deadline:

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from fitserve_core.errors import BusyError, InputError, ModelError, NotFoundError, UnavailableError
+from fitserve_core.wire.protocol import MADE_UP_HEADER
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.lines import SMALL_BYTES, lanes
 from fitserve_serving.inference.models import Models
@@ -106,10 +107,10 @@ class Pipeline:
 
     async def _infer_with(self, version: ServedVersion, call: Call, request: Request) -> Result:
         call.model, call.version = version.model, version.number
-        with call.span("check"):
+        with call.trace.span("check"):
             batch = await call.compute(request.check, version)
         try:
-            with call.span("backend"):
+            with call.trace.span("backend"):
                 outputs = await request.run(version, batch, call)
         except ModelError as error:
             raise self._models.failure(version, error) from None
@@ -124,7 +125,8 @@ class Pipeline:
     def _encode_and_show(self, result: Result, encode: Callable[[Result], Reply]) -> Reply:
         reply = encode(result)
         result.call.rows = result.batch.rows
-        if result.batch.rows and result.request.is_prediction(result.version):
+        is_real = result.call.headers.get(MADE_UP_HEADER) != "1"
+        if is_real and result.batch.rows and result.request.is_prediction(result.version):
             for observer in self._observers:
                 self._tell(observer, observer.predicted, result, result.call)
         return reply

@@ -5,12 +5,15 @@ from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from fitserve_core.backend import ModelSpec
-from fitserve_core.rows import Batch, read_rows
+from fitserve_core.limits import MAX_DOCUMENT_BYTES
+from fitserve_core.rows import Batch, raw_column, read_rows
 from fitserve_core.rows.csv import CsvRows, read_csv
 from fitserve_core.wire import Tensors
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.lines import SMALL_BYTES
 from fitserve_serving.inference.version import ServedVersion
+
+_PACKED = (b"PK\3\4", b"\x1f\x8b")
 
 
 class Request(ABC):
@@ -41,28 +44,25 @@ class DocumentRequest(Request):
         self.spec, self._document = spec, document
 
     def check(self, version: ServedVersion) -> Batch:
+        self._card = version.card
         return read_rows(version.card, version.schema, self._document)
 
     def raw_column(self, name: str) -> Sequence[Any] | None:
-        document = self._document
-        if type(document) is dict:
-            document = document["instances"] if type(document.get("instances")) is list else [document]
-        if type(document) is not list or type(document[0]) is not dict:
-            return None
-        return [record.get(name) for record in document]
+        return raw_column(self._card, self._document, name)
 
 
 class CsvRequest(Request):
     rows: CsvRows
     """As the latest `check` read them."""
 
-    def __init__(self, spec: ModelSpec, body: bytes) -> None:
-        self.spec, self._body = spec, body
-        self.size = SMALL_BYTES + len(body)  # even a short file takes milliseconds to make sense of
+    def __init__(self, spec: ModelSpec, body: bytes, charset: str | None = None) -> None:
+        self.spec, self._body, self._charset = spec, body, charset
+        # Even a short file takes milliseconds to make sense of, and a packed one may hold any amount.
+        self.size = MAX_DOCUMENT_BYTES if body.startswith(_PACKED) else SMALL_BYTES + len(body)
 
     def check(self, version: ServedVersion) -> Batch:
-        self.rows = read_csv(version.card, version.schema, self._body)
+        self.rows = read_csv(version.card, version.schema, self._body, self._charset)
         return self.rows.batch
 
     def raw_column(self, name: str) -> Sequence[Any] | None:
-        return None
+        return self.rows.raw_column(name)

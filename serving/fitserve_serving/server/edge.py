@@ -2,12 +2,13 @@
 
 import asyncio
 import itertools
-import re
+import os
 import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from fitserve_core.errors import FitserveError
 from fitserve_serving.inference.call import Call
@@ -17,6 +18,9 @@ from fitserve_serving.protocols.endpoints import Endpoints
 from fitserve_serving.server.access import KeyCheck
 from fitserve_serving.server.transfers import Transfers
 from fitserve_serving.settings import Settings
+
+if TYPE_CHECKING:
+    from fitserve_serving.server.tracing import Tracer
 
 CALLER_LEFT = 499
 
@@ -31,7 +35,6 @@ _STATUSES = {
     "UNAVAILABLE": HTTPStatus.SERVICE_UNAVAILABLE,
     "DEADLINE_EXCEEDED": HTTPStatus.GATEWAY_TIMEOUT,
 }
-_PLAIN_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 
 
 class Edge:
@@ -42,13 +45,17 @@ class Edge:
         self.transfers = Transfers(settings)
         self.check_key = KeyCheck(settings.api_key) if settings.api_key else None
         self.health = frozenset(path for protocol in protocols for path in protocol.health)
+        self._tracer = _tracer()
         self._ids = map(f"{secrets.token_hex(4)}-{{:x}}".format, itertools.count())
         self._page_threads, self._health_thread = ThreadPoolExecutor(16, "page"), ThreadPoolExecutor(1, "health")
 
-    def begin(self, headers: Mapping[str, str]) -> Call:
-        given, now = headers.get("x-request-id"), monotonic()
-        request_id = given if given and _PLAIN_ID.fullmatch(given) else next(self._ids)
-        return Call(request_id, now + self.settings.timeout, headers=headers, began=now)
+    def begin(self, headers: Mapping[str, str], *, is_prediction: bool) -> Call:
+        now = monotonic()
+        call = Call(next(self._ids), now + self.settings.timeout, headers=headers, began=now, is_counted=is_prediction)
+        call.adopt_id(headers.get("x-request-id"))
+        if self._tracer and is_prediction:
+            call.trace = self._tracer.begin(call)
+        return call
 
     def threads_for(self, path: str) -> ThreadPoolExecutor:
         """For a call that is no prediction. Pages that wait for the store or the backend hold no health check up."""
@@ -65,16 +72,22 @@ class Edge:
         call.status = _STATUSES[error.code].value
         return error
 
-    def end(self, call: Call, method: str, path: str, *, is_prediction: bool) -> None:
+    def close(self) -> None:
+        self.pipeline.close()
+        if self._tracer:
+            self._tracer.close()
+
+    def end(self, call: Call, method: str, path: str) -> None:
         call.seconds = monotonic() - call.began
-        if is_prediction:
-            self.pipeline.finish(call)
+        self.pipeline.finish(call)
+        # An unknown path could be anything, a pasted key included.
+        known_path = path[:200] if call.model or call.status < 400 else None
+        call.trace.end(call, method, known_path)
         if self.settings.json_logs and path not in self.health:
             fields = {
                 "request_id": call.id,
                 "method": method,
-                # An unknown path could be anything, a pasted key included.
-                "path": path[:200] if call.model or call.status < 400 else None,
+                "path": known_path,
                 "status": call.status,
                 "milliseconds": round(call.seconds * 1000, 3),
                 "model": call.model or None,
@@ -82,6 +95,19 @@ class Edge:
                 "rows": call.rows,
             }
             log.info("request", extra={"fields": fields})
+
+
+def _tracer() -> "Tracer | None":
+    exporter = os.environ.get("OTEL_TRACES_EXPORTER")
+    endpoint = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+    if not (exporter or endpoint) or exporter == "none" or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+        return None
+    try:
+        from fitserve_serving.server.tracing import Tracer
+    except ImportError:
+        log.warning("the OTEL_ variables ask for traces, which need the `tracing` extra")
+        return None
+    return Tracer()
 
 
 def message_of(error: FitserveError) -> str:

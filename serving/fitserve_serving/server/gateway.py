@@ -13,7 +13,7 @@ from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.pipeline import Pipeline
 from fitserve_serving.monitoring import Monitors
 from fitserve_serving.periodic import repeat
-from fitserve_serving.protocols import native, tf_serving
+from fitserve_serving.protocols import native, open_inference, tf_serving
 from fitserve_serving.protocols.endpoints import Endpoints
 from fitserve_serving.protocols.openapi import openapi_routes
 from fitserve_serving.server.edge import Edge
@@ -31,19 +31,20 @@ def serve(store: Store, remote: Remote | None, settings: Settings, on_listening:
 
 
 def _assemble(store: Store, remote: Remote | None, settings: Settings, shared: Path) -> Edge:
-    catalog = Catalog(store, remote.connect() if remote else _embedded(store))
+    catalog = Catalog(store, remote.connect() if remote else _embedded(store, settings))
     catalog.refresh()
     repeat(catalog.refresh, _REFRESH_SECONDS)
     monitors = Monitors(catalog, settings, shared)
     protocols = [
         native.endpoints(catalog, monitors),
         tf_serving.endpoints(catalog),
-        Endpoints(pages=[openapi_routes(store, settings), console_routes(settings)]),
+        open_inference.endpoints(catalog),
+        Endpoints(pages=[openapi_routes(store, settings), console_routes(settings, store)]),
     ]
     return Edge(Pipeline(catalog, monitors.observers, settings), protocols, settings)
 
 
-def _embedded(store: Store) -> Backend:
+def _embedded(store: Store, settings: Settings) -> Backend:
     from fitserve_serving.backends.embedded.start import start_backend  # only this worker needs TensorFlow
 
-    return start_backend(store_source(store))
+    return start_backend(store_source(store), settings.device)

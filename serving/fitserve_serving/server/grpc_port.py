@@ -12,9 +12,10 @@ import msgspec
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
-from fitserve_core.errors import AuthError, BusyError, InputError
+from fitserve_core.errors import AuthError, BusyError, FitserveError, InputError
 from fitserve_core.limits import MAX_MESSAGE_BYTES
 from fitserve_core.wire import protocol
+from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.threads import in_thread
 from fitserve_serving.server.edge import Edge, message_of
 
@@ -49,9 +50,9 @@ class _Methods(grpc.GenericRpcHandler):
 
     async def _handle(self, path: str, messages: object, context: Context) -> bytes:
         edge = self._edge
-        call = edge.begin(dict(context.invocation_metadata() or ()))  # type: ignore[arg-type]
+        headers: dict[str, Any] = dict(context.invocation_metadata() or ())
+        call = edge.begin(headers, is_prediction=path in self._rpcs)
         callers_deadline = call.began + (context.time_remaining() or float("inf"))
-        metadata: list[tuple[str, str | bytes]] = [("x-request-id", call.id)]
         try:
             if edge.check_key and path not in edge.health:
                 edge.check_key(call.headers.get("authorization", ""))
@@ -65,20 +66,23 @@ class _Methods(grpc.GenericRpcHandler):
             else:
                 reply = (await in_thread(edge.threads_for(path), self._queries[path], call)).SerializeToString()
             call.status = 200
+            context.set_trailing_metadata((("x-request-id", call.id),))
+            return reply
         except (Exception, asyncio.CancelledError) as error:
-            refusal, reply = edge.refusal(call, error), b""
-            context.set_code(grpc.StatusCode[refusal.code])
-            context.set_details(message_of(refusal)[:_LONGEST_ERROR])
-            if isinstance(refusal, BusyError):
-                metadata.append(("retry-after", "1"))
-            if path == protocol.PREDICT_ROWS:  # its one client makes room for them
-                metadata.append((protocol.DETAILS_KEY, msgspec.json.encode(refusal.details)))
-            del refusal
+            status = _status(edge.refusal(call, error), call, path)
         finally:
             call.body = b""
-            edge.end(call, "gRPC", path, is_prediction=path in self._rpcs)
-        context.set_trailing_metadata(tuple(metadata))
-        return reply
+            edge.end(call, "gRPC", path)
+        return await context.abort(*status)
+
+
+def _status(error: FitserveError, call: Call, path: str) -> tuple[grpc.StatusCode, str, Any]:
+    metadata: list[tuple[str, str | bytes]] = [("x-request-id", call.id)]
+    if isinstance(error, BusyError):
+        metadata.append(("retry-after", "1"))
+    if path == protocol.PREDICT_ROWS:  # its one client makes room for them
+        metadata.append((protocol.DETAILS_KEY, msgspec.json.encode(error.details)))
+    return grpc.StatusCode[error.code], message_of(error)[:_LONGEST_ERROR], tuple(metadata)
 
 
 class _LibraryGuard(grpc.aio.ServerInterceptor):

@@ -36,9 +36,9 @@ class HttpPort:
 
     async def answer(self, request: web.BaseRequest) -> web.Response:
         edge, method, path = self._edge, request.method, request.path
-        call = edge.begin(request.headers)
-        call.query = request.rel_url.raw_query_string
         decode = self._decoder(path) if method == "POST" else None
+        call = edge.begin(request.headers, is_prediction=decode is not None)
+        call.query = request.rel_url.raw_query_string
         try:
             self._check_access(call, path)
             if decode:
@@ -52,7 +52,7 @@ class HttpPort:
             reply = _refuse(edge.refusal(call, error), call)
         finally:
             call.body = b""
-            edge.end(call, method, path, is_prediction=decode is not None)
+            edge.end(call, method, path)
         reply.headers["X-Request-Id"], reply.headers["Server"] = call.id, "fitserve"
         response = web.Response(body=reply.body, status=reply.status, headers=reply.headers)
         if len(reply.body) > _SHORT_BYTES:

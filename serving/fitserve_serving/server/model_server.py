@@ -21,5 +21,5 @@ def run_model_server(source: Source, settings: Settings, on_listening: Callable[
 def _assemble(source: Source, settings: Settings, shared: Path) -> Edge:
     from fitserve_serving.backends.embedded.start import start_backend  # only the worker needs TensorFlow
 
-    models = BareModels(start_backend(source))
+    models = BareModels(start_backend(source, settings.device))
     return Edge(Pipeline(models, (), settings), [tf_serving.endpoints(models)], settings)

@@ -36,11 +36,13 @@ class _Worker:
         self.process = _SPAWN.Process(target=work, args=(assemble, settings, shared, listener, theirs))
         self.process.start()
         self._has_started = False
+        self.obstacle: str | None = None
 
     def has_started(self) -> bool:
         if not self._has_started and self._news.poll():
             with suppress(EOFError):
-                self._has_started = bool(self._news.recv_bytes())
+                self.obstacle = self._news.recv()
+                self._has_started = self.obstacle is None
         return self._has_started
 
 
@@ -58,7 +60,8 @@ class _Supervisor:
             if all(map(self._await_start, self._workers)):
                 on_listening()
             elif not self._is_stopping:
-                raise SetupError("a worker ended before it could serve; the log above says why")
+                obstacles = (worker.obstacle for worker in self._workers if worker.obstacle)
+                raise SetupError(next(obstacles, "a worker ended before it could serve; the log above says why"))
             while not self._is_stopping:
                 wait([worker.process.sentinel for worker in self._workers], _POLL_SECONDS)
                 self._replace_the_dead()
@@ -82,6 +85,7 @@ class _Supervisor:
             if not worker.process.is_alive() and not self._is_stopping:
                 log.warning("a worker ended with status %s, and is replaced", worker.process.exitcode)
                 if not worker.has_started():
+                    log.warning("it had not begun to serve: %s", worker.obstacle or "see above")
                     time.sleep(_RETRY_SECONDS)
                 self._workers[at] = self._new_worker()
 

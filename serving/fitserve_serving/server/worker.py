@@ -15,6 +15,7 @@ from pathlib import Path
 
 import uvloop
 
+from fitserve_core.errors import SetupError
 from fitserve_serving.logs import log_config
 from fitserve_serving.server import memory
 from fitserve_serving.server.edge import Edge
@@ -33,11 +34,16 @@ _ORPHAN_SECONDS = 2
 def work(
     assemble: Assemble, settings: Settings, shared: Path, listener: socket.socket | None, ready: Connection
 ) -> None:
+    """`ready` gets None once the ports are open, or the reason why they will not be."""
     for number in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to all, and they are the supervisor's
         signal.signal(number, signal.SIG_IGN)
     logging.config.dictConfig(log_config(settings.json_logs))
     memory.keep_trimming()
-    edge = assemble(settings, shared)
+    try:
+        edge = assemble(settings, shared)
+    except SetupError as error:
+        ready.send(str(error))
+        return
     gc.freeze()
     gc.set_threshold(50_000)  # a large body makes a list for each row, and all die with the request
     sys.setswitchinterval(0.001)  # the event loop waits this long for a thread that is checking a large body
@@ -64,12 +70,12 @@ async def _serve(edge: Edge, listener: socket.socket | None, ready: Connection) 
     for port in ports:
         await port.__aenter__()
     if not stopping.is_set():
-        ready.send_bytes(b"ready")
+        ready.send(None)
     await stopping.wait()
     await asyncio.gather(*(port.__aexit__(None, None, None) for port in ports))  # both stop listening at once
     _exit(edge)
 
 
 def _exit(edge: Edge) -> None:
-    edge.pipeline.close()
+    edge.close()
     os._exit(0)  # the interpreter cannot shut down cleanly while a thread is inside TensorFlow

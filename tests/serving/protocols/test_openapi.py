@@ -5,7 +5,7 @@ import requests
 import schemathesis
 from jsonschema_rs import Draft202012Validator
 from schemathesis.engine import events, from_schema
-from schemathesis.openapi.checks import RejectedPositiveData
+from schemathesis.openapi.checks import RejectedPositiveData, UnsupportedMethodResponse
 
 from tests.console.odd_store import COLUMN, odd_store
 from tests.support import servers
@@ -40,11 +40,25 @@ def test_each_released_model_has_a_path_whose_examples_work(site, document):
     ]
     for name in names:
         bodies = document["paths"][f"/predict/{name}"]["post"]["requestBody"]["content"]
+        answers = []
         for media_type, body in bodies.items():
             sent = {"data": body["example"].encode()} if media_type == "text/csv" else {"json": body["example"]}
             headers = AUTHORIZED | {"Content-Type": media_type}
             answer = requests.post(f"{site.url}/predict/{name}", headers=headers, timeout=60, **sent)
             assert answer.status_code == 200, (name, answer.text)
+            answers.append(answer.json()["predictions"])
+        assert answers == [answers[0]] * len(bodies), name
+
+
+def test_the_other_protocols_have_paths_whose_examples_give_the_same_answer(site, document):
+    def answer(path):
+        example = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"]
+        return site.post(path.format(name="bp", version=1), example, headers=AUTHORIZED).json()
+
+    [wanted] = answer("/predict/bp")["predictions"]
+    for model in ("models/{name}", "models/{name}/versions/{version}"):
+        assert answer(f"/v1/{model}:predict")["outputs"] == [wanted]
+        assert answer(f"/v2/{model}/infer")["outputs"][0]["data"] == wanted
 
 
 def test_a_users_names_are_in_no_description(document):
@@ -82,11 +96,23 @@ def test_the_patterns_agree_with_the_gateway(site, document, model, column, acce
             assert site.post(f"/predict/{model}", record, headers=AUTHORIZED).ok == is_right, value
 
 
-def is_beyond_json_schema(failure, case, response):
+def is_by_column(case, document):
+    """No schema can say that columns have one length, or that a frame's names are the model's."""
+    *by_row, _, _ = case.operation.definition.raw["requestBody"]["content"]["application/json"]["schema"]["anyOf"]
+    return not Draft202012Validator({"anyOf": by_row, "components": document["components"]}).is_valid(case.body)
+
+
+def is_beyond_json_schema(failure, case, response, document):
     """Whether a body that fits its schema was refused for a reason that the document can give only in words."""
+    if isinstance(failure, UnsupportedMethodResponse):  # TF Serving answers a wrong method with 400
+        return case.path.startswith("/v1/") and response.status_code == 400
     if not isinstance(failure, RejectedPositiveData) or response.status_code != 400:
         return False
-    return case.media_type == "text/csv" or OVERFLOW_OR_INEXACT.search(response.json()["error"])
+    if case.path.startswith("/predict/") and case.media_type != "text/csv":
+        return OVERFLOW_OR_INEXACT.search(response.json()["error"]) or is_by_column(case, document)
+    # No schema says which columns a CSV file needs, or which tensors a model takes. The example shows it.
+    content = case.operation.definition.raw.get("requestBody", {}).get("content", {})
+    return case.media_type in content and case.body != content[case.media_type]["example"]
 
 
 def test_schemathesis_finds_no_disagreement(site, document):
@@ -113,7 +139,8 @@ def test_schemathesis_finds_no_disagreement(site, document):
                 faults += [
                     f"{check.name}: {case.as_curl_command()[:500]} gave {response.status_code} {response.text[:200]}"
                     for check in checks
-                    if check.failure_info and not is_beyond_json_schema(check.failure_info.failure, case, response)
+                    if check.failure_info
+                    and not is_beyond_json_schema(check.failure_info.failure, case, response, document)
                 ]
     assert not faults, "\n".join(faults)
     assert answered == document["paths"].keys()

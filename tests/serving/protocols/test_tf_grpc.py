@@ -18,9 +18,9 @@ ROW = np.array([[5, 10]], np.float32)
 ORDER = {"sizes": np.array([[1, 2]], np.float32), "count": np.array([7]), "note": [b"a"], "rush": [False]}
 
 
-@pytest.fixture
-def channel(stack):
-    with grpc.insecure_channel(stack.model_server.grpc) as channel:
+@pytest.fixture(params=["gateway", "model_server"])
+def channel(request, stack):
+    with grpc.insecure_channel(getattr(stack, request.param).grpc) as channel:
         yield channel
 
 
@@ -85,18 +85,11 @@ def test_metadata_and_status(channel):
     assert (status.version, status.state) == (1, status.AVAILABLE)
 
 
-@pytest.mark.parametrize(
-    "method",
-    [
-        "PredictionService/Classify",
-        "PredictionService/Regress",
-        "PredictionService/MultiInference",
-        "ModelService/HandleReloadConfigRequest",
-    ],
-)
-def test_what_is_lacking_points_to_tf_serving(embedded, method):
-    error = refusal(embedded.unary_unary(f"/tensorflow.serving.{method}"), b"")
-    assert (error.code().name, "TF Serving has it" in error.details()) == ("UNIMPLEMENTED", True)
+def test_no_caller_can_replace_the_config(gateway):
+    with grpc.insecure_channel(gateway.grpc) as channel:
+        error = refusal(channel.unary_unary("/tensorflow.serving.ModelService/HandleReloadConfigRequest"), b"\n\2\n\0")
+    assert error.code().name == "UNIMPLEMENTED"
+    assert gateway.post("/predict/bp", [5, 10]).ok
 
 
 def test_bytes_that_are_no_request(embedded):
@@ -111,4 +104,6 @@ def test_health_and_reflection(embedded):
 
     database = ProtoReflectionDescriptorDatabase(embedded)
     services = [DescriptorPool(database).FindServiceByName(name) for name in database.get_services()]
-    assert {"Predict", "GetModelStatus", "Check"} <= {method.name for each in services for method in each.methods}
+    assert {"Predict", "GetModelStatus", "ModelInfer", "Check"} <= {
+        method.name for each in services for method in each.methods
+    }

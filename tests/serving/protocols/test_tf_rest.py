@@ -42,6 +42,8 @@ def server(request, stack):
         ("varied", {"signature_name": "halve", "instances": [3.0, 4.0, 8.0]}, {"predictions": [1.5, 2, 4]}),
         ("line", {"instances": [[2, 4]]}, {"predictions": [[3, 4]]}),
         ("line", {"inputs": {"x": [2], "other": ["ignored"]}}, {"outputs": [3]}),
+        ("line", '{"instances": [2]}}', {"predictions": [3]}),
+        ("varied", '{"signature_name": "echo_string", "inputs": ["Inf", "\\"Inf"]}', {"outputs": ["Inf", '"Inf']}),
         ("files", {"instances": [FILE]}, {"predictions": [{"copy_bytes": FILE, "size": 4}]}),
     ],
 )
@@ -50,7 +52,7 @@ def test_predict(server, path, body, reply):
 
 
 def test_nan_infinity_and_gzip(server):
-    body = gzip.compress(b'{"instances": [NaN, Infinity, -Infinity]}')
+    body = gzip.compress(b'{"instances": [NaN, Infinity, -Inf]}')
     reply = server.post("/v1/models/line:predict", body, headers={"Content-Encoding": "gzip"})
     first, *others = reply.json()["predictions"]
     assert math.isnan(first)

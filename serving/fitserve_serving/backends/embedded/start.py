@@ -3,6 +3,7 @@
 from weakref import WeakValueDictionary
 
 from fitserve_core.errors import SetupError
+from fitserve_serving.backends.embedded.device import Device, take_device
 from fitserve_serving.backends.embedded.folders import Snapshot
 from fitserve_serving.backends.embedded.manager import Manager
 from fitserve_serving.backends.embedded.servable import Servable
@@ -25,8 +26,9 @@ class _Loader:
         return servable
 
 
-def start_backend(source: Source) -> Manager:
+def start_backend(source: Source, device: Device) -> Manager:
     """Load the models, and follow `source` from then on."""
+    log.info("models run on the %s", take_device(device))
     manager = Manager(source.entries(), _Loader(source.warm_up))
     last_complaint = ""
 

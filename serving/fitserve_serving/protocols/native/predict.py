@@ -1,5 +1,6 @@
 """POST /predict/MODEL, and the same over gRPC for the Python client."""
 
+import json
 import re
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from urllib.parse import parse_qs
 
 import msgspec
 from werkzeug.datastructures import MIMEAccept
-from werkzeug.http import parse_accept_header
+from werkzeug.http import parse_accept_header, parse_options_header
 
 from fitserve_core.backend import ModelSpec
 from fitserve_core.errors import InputError, LimitError
@@ -17,17 +18,25 @@ from fitserve_core.wire.jsontext import parse_strict
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.observer import Result
 from fitserve_serving.inference.pipeline import Decoded
-from fitserve_serving.inference.request import CsvRequest, DocumentRequest
+from fitserve_serving.inference.request import CsvRequest, DocumentRequest, Request
 from fitserve_serving.protocols.endpoints import JSON, HttpReply
 
 CSV = "text/csv"
+_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+def read_request(call: Call, name: str) -> Request:
+    spec = ModelSpec(name, _version(call.query) if call.query else None)
+    content_type = call.headers.get("content-type", "")
+    if content_type.lower().startswith((CSV, _WORKBOOK)):
+        return CsvRequest(spec, call.body, parse_options_header(content_type)[1].get("charset"))
+    return DocumentRequest(spec, _parse(call.body))
 
 
 def decode_post(call: Call, name: str) -> Decoded[HttpReply]:
-    spec = ModelSpec(name, _version(call.query) if call.query else None)
-    if not call.headers.get("content-type", "").lower().startswith(CSV):
-        return DocumentRequest(spec, _parse(call.body)), _as_json
-    request = CsvRequest(spec, call.body)
+    request = read_request(call, name)
+    if type(request) is not CsvRequest:
+        return request, _as_json
     wanted = parse_accept_header(call.headers.get("accept"), MIMEAccept).best_match([JSON, CSV])
     return request, partial(_as_csv, request) if wanted == CSV else _as_json
 
@@ -70,4 +79,5 @@ def _as_json(result: Result) -> HttpReply:
 
 def _as_csv(request: CsvRequest, result: Result) -> HttpReply:
     headers = {"Content-Type": f"{CSV}; charset=utf-8", "X-Model-Version": str(result.version.number)}
-    return HttpReply(request.rows.scored(result.predictions()), headers)
+    body = request.rows.scored(result.predictions())
+    return HttpReply(body, headers | {"X-Scored": json.dumps(request.rows.summary())})

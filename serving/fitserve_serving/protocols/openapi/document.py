@@ -12,11 +12,12 @@ from fitserve_serving.protocols.native.replies import ModelDetails, ModelList, R
 from fitserve_serving.protocols.openapi import operations
 from fitserve_serving.protocols.openapi.rows import record_schema
 from fitserve_serving.protocols.openapi.schemas import Json
+from fitserve_serving.protocols.openapi.tensor_paths import tensor_paths
 from fitserve_serving.protocols.openapi.values import SHARED_VALUES
 
 _DESCRIPTION = (
     "Each released model has a path under `/predict/`. Rows count from 0. "
-    "The gateway also answers TF Serving's REST API under `/v1/models/`, which TF Serving documents."
+    "The same pipeline answers TF Serving's API under `/v1`, and the Open Inference Protocol under `/v2`."
 )
 
 
@@ -32,13 +33,16 @@ def document(store: Store, *, needs_key: bool) -> Json:
             paths[f"/predict/{name}"] = {"post": operations.predict(name, card, canary_card, refusals)}
             records[f"{name}.Record"] = record_schema(card)
 
+    first = next(iter(released.items()), ("bp", 1))
     _, replies = msgspec.json.schema_components(
         [ModelList, ModelDetails, VersionDetails, Status, Refusal], ref_template="#/components/schemas/{name}"
     )
     whole: Json = {
         "openapi": "3.1.0",
         "info": {"title": "fitserve", "version": version("fitserve"), "description": _DESCRIPTION},
-        "paths": paths | operations.reading_paths(released, refusals),
+        "paths": paths
+        | operations.reading_paths(released, refusals)
+        | tensor_paths(*first, _card(store, *first), refusals),
         "components": {"schemas": records | SHARED_VALUES | replies},
     }
     if needs_key:

@@ -19,6 +19,7 @@ _REFUSALS = {
     503: "The model or the server is not ready, or too busy. The same call may work later.",
     504: "The model did not answer in time.",
 }
+_VERSION = "The released version, the canary or the shadow. Without it, the canary takes its share."
 _TEXT = {"schema": {"type": "string"}}
 
 
@@ -47,6 +48,14 @@ def predict(name: str, card: Card, canary: Card | None, refusals: Sequence[int])
             "One prediction for each row. A CSV request needs a column for each input, "
             "and with `Accept: text/csv` it comes back scored."
         ),
+        "parameters": [
+            {
+                "name": "version",
+                "in": "query",
+                "description": _VERSION,
+                "schema": {"type": "integer", "minimum": 1, "maximum": 10**18 - 1},
+            }
+        ],
         "requestBody": {"required": True, "content": _bodies(name, card)},
         "responses": responses(
             "The predictions.",
@@ -71,8 +80,8 @@ def _bodies(name: str, card: Card) -> Json:
 def reading_paths(released: dict[str, int], refusals: Sequence[int]) -> Json:
     """`refusals` are those that any guarded path can give."""
     first_name, first_version = next(iter(released.items()), ("bp", 1))
-    name = _in_path("name", {"type": "string", "minLength": 1}, first_name)
-    version = _in_path("version", {"type": "integer", "minimum": 1}, first_version)
+    name = in_path("name", {"type": "string", "minLength": 1}, first_name)
+    version = in_path("version", {"type": "integer", "minimum": 1}, first_version)
 
     def get(
         tag: str, identifier: str, summary: str, reply: str | None, statuses: Sequence[int], **more: object
@@ -100,5 +109,5 @@ def reading_paths(released: dict[str, int], refusals: Sequence[int]) -> Json:
     }
 
 
-def _in_path(name: str, schema: Json, example: object) -> Json:
+def in_path(name: str, schema: Json, example: object) -> Json:
     return {"name": name, "in": "path", "required": True, "schema": schema, "example": example}

@@ -10,13 +10,20 @@ from fitserve_serving.protocols.tf_serving import rest, rpc
 
 def endpoints(models: Models) -> Endpoints:
     return Endpoints(
-        posts={f"{rest.MODEL_PATH}(?i::predict)/?": rest.decode_predict},
+        posts={
+            f"{rest.MODEL_PATH}(?i::predict)/?": rest.decode_predict,
+            f"{rest.MODEL_PATH}:(?P<task>(?i:classify|regress))/?": rest.decode_examples,
+        },
         pages=[rest.pages(models)],
-        rpcs={f"/{PREDICTION_SERVICE}/Predict": rpc.decode_predict},
+        rpcs={
+            f"/{PREDICTION_SERVICE}/Predict": rpc.decode_predict,
+            f"/{PREDICTION_SERVICE}/Classify": rpc.decode_classify,
+            f"/{PREDICTION_SERVICE}/Regress": rpc.decode_regress,
+            f"/{PREDICTION_SERVICE}/MultiInference": rpc.decode_multi_inference,
+        },
         queries={
             f"/{PREDICTION_SERVICE}/GetModelMetadata": partial(rpc.metadata, models),
             f"/{MODEL_SERVICE}/GetModelStatus": partial(rpc.status, models),
             f"/{MODEL_SERVICE}/HandleReloadConfigRequest": rpc.refuse_reload,
-            **{f"/{PREDICTION_SERVICE}/{name}": rpc.lacking for name in ("Classify", "Regress", "MultiInference")},
         },
     )

@@ -1,15 +1,14 @@
 """TF Serving's REST API."""
 
 import re
-from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, request
 from google.protobuf.json_format import MessageToDict
 
 from fitserve_core.backend import ModelSpec, status_message
-from fitserve_core.errors import InputError, UnsupportedError
-from fitserve_core.wire.jsontext import write_with_nan
+from fitserve_core.errors import InputError
+from fitserve_core.wire.jsontext import parse_with_nan, write_with_nan
 from fitserve_core.wire.protocol import Message
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.models import Models
@@ -17,6 +16,7 @@ from fitserve_serving.inference.observer import Result
 from fitserve_serving.inference.pipeline import Decoded
 from fitserve_serving.inference.tensor_request import TensorRequest
 from fitserve_serving.protocols.endpoints import JSON, HttpReply, current_call
+from fitserve_serving.protocols.tf_serving import examples
 from fitserve_serving.protocols.tf_serving.bodies import PredictBody
 
 MODEL_PATH = (
@@ -31,16 +31,34 @@ _USAGE = (
 
 
 def decode_predict(call: Call, name: str, version: str | None, label: str | None) -> Decoded[HttpReply]:
+    body = PredictBody.parse(call.body)
+    request = TensorRequest(_spec(call, name, version, label, body.signature), body.inputs)
+    return request, lambda result: _reply(result, body.reply(result.outputs))
+
+
+def decode_examples(call: Call, name: str, version: str | None, label: str | None, task: str) -> Decoded[HttpReply]:
+    body = parse_with_nan(call.body)
+    if (
+        type(body) is not dict
+        or type(body.get("examples")) is not list
+        or type(body.get("signature_name", "")) is not str
+    ):
+        raise InputError('expected an object with "examples", and if you like "context" and "signature_name"')
+    spec = _spec(call, name, version, label, body.get("signature_name", ""))
+    listed, context = list(map(examples.example_from_json, body["examples"])), body.get("context", {})
+    results = examples.classifications if task.lower() == "classify" else examples.regressions
+    request = examples.ExamplesRequest(spec, listed, examples.example_from_json(context))
+    return request, lambda result: _reply(result, {"results": results(result.outputs, result.batch.rows)})
+
+
+def _spec(call: Call, name: str, version: str | None, label: str | None, signature: str = "") -> ModelSpec:
     if call.query:
         raise InputError(_USAGE)
-    body = PredictBody.parse(call.body)
-    spec = ModelSpec(name, int(version) if version else None, label, body.signature)
-    return TensorRequest(spec, body.inputs), partial(_encode, body)
+    return ModelSpec(name, int(version) if version else None, label, signature)
 
 
-def _encode(body: PredictBody, result: Result) -> HttpReply:
-    headers = {"Content-Type": JSON, "X-Model-Version": str(result.version.number)}
-    return HttpReply(write_with_nan(body.reply(result.outputs)), headers)
+def _reply(result: Result, document: dict[str, Any]) -> HttpReply:
+    return HttpReply(write_with_nan(document), {"Content-Type": JSON, "X-Model-Version": str(result.version.number)})
 
 
 def pages(models: Models) -> Blueprint:
@@ -49,12 +67,10 @@ def pages(models: Models) -> Blueprint:
     @routes.route("/v1/", defaults={"path": ""}, methods=_METHODS)
     @routes.route("/v1/<path:path>", methods=_METHODS)
     def status_or_metadata(path: str) -> Response:
-        if request.method == "POST" and path.endswith((":classify", ":regress")):
-            raise UnsupportedError("fitserve lacks this call; TF Serving has it. Use :predict.")
         match = _READING_PATH.fullmatch(f"/v1/{path}")
-        if not match or request.method != "GET" or request.query_string:
+        if not match or request.method != "GET":
             raise InputError(_USAGE)
-        spec = ModelSpec(match["name"], int(match["version"]) if match["version"] else None, match["label"])
+        spec = _spec(current_call(), match["name"], match["version"], match["label"])
         if match["metadata"]:
             document = _metadata(models, spec)
         else:

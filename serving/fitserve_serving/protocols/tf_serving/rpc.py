@@ -1,10 +1,11 @@
 """TF Serving's gRPC calls."""
 
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from fitserve_core.backend import ModelSpec, status_message
 from fitserve_core.errors import InputError, UnsupportedError
-from fitserve_core.wire import proto, protocol
+from fitserve_core.wire import Tensors, proto, protocol
 from fitserve_core.wire.protocol import Message
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.models import Models
@@ -12,6 +13,7 @@ from fitserve_serving.inference.observer import Result
 from fitserve_serving.inference.pipeline import Decoded
 from fitserve_serving.inference.tensor_request import TensorRequest
 from fitserve_serving.protocols.endpoints import parse_message
+from fitserve_serving.protocols.tf_serving import examples
 
 
 def decode_predict(call: Call) -> Decoded[bytes]:
@@ -21,12 +23,66 @@ def decode_predict(call: Call) -> Decoded[bytes]:
     request = TensorRequest(spec, lambda *_: proto.decode(inputs), message.output_filter, proto.declared_values(inputs))
 
     def encode(result: Result) -> bytes:
-        reply, version = protocol.PredictResponse(), result.version
-        ModelSpec(spec.name, version.number, signature=spec.signature or version.card.signature).write(reply.model_spec)
+        reply = protocol.PredictResponse(model_spec=_answered_by(spec, result))
         proto.encode(request.wanted(result.outputs), reply.outputs, typed=True)
         return bytes(reply.SerializeToString())
 
     return request, encode
+
+
+def decode_classify(call: Call) -> Decoded[bytes]:
+    return _decode_task(parse_message(protocol.ClassificationRequest, call), protocol.ClassificationResponse, _classes)
+
+
+def decode_regress(call: Call) -> Decoded[bytes]:
+    return _decode_task(parse_message(protocol.RegressionRequest, call), protocol.RegressionResponse, _values)
+
+
+def decode_multi_inference(call: Call) -> Decoded[bytes]:
+    message = parse_message(protocol.MultiInferenceRequest, call)
+    kinds = {
+        "tensorflow/serving/classify": ("classification_result", _classes),
+        "tensorflow/serving/regress": ("regression_result", _values),
+    }
+    if not all(task.method_name in kinds for task in message.tasks):
+        raise UnsupportedError(f"a task's method_name must be one of: {', '.join(kinds)}")
+    specs = [ModelSpec.from_message(task.model_spec) for task in message.tasks]
+    request = examples.MultiRequest(specs, *examples.examples_of(message.input))
+
+    def encode(result: Result) -> bytes:
+        reply = protocol.MultiInferenceResponse()
+        for task, spec, outputs in zip(message.tasks, specs, request.answers, strict=True):
+            field, content = kinds[task.method_name]
+            reply.results.add(model_spec=_answered_by(spec, result), **{field: content(outputs, result.batch.rows)})
+        return bytes(reply.SerializeToString())
+
+    return request, encode
+
+
+def _decode_task(message: Message, reply: Any, content: Callable[[Tensors, int], Any]) -> Decoded[bytes]:
+    spec = ModelSpec.from_message(message.model_spec)
+
+    def encode(result: Result) -> bytes:
+        fields = {"model_spec": _answered_by(spec, result), "result": content(result.outputs, result.batch.rows)}
+        return bytes(reply(**fields).SerializeToString())
+
+    return examples.ExamplesRequest(spec, *examples.examples_of(message.input)), encode
+
+
+def _classes(outputs: Tensors, rows: int) -> dict[str, Any]:
+    found = examples.classifications(outputs, rows)
+    return {
+        "classifications": [{"classes": [{"label": label, "score": score} for label, score in row]} for row in found]
+    }
+
+
+def _values(outputs: Tensors, rows: int) -> dict[str, Any]:
+    return {"regressions": [{"value": value} for value in examples.regressions(outputs, rows)]}
+
+
+def _answered_by(spec: ModelSpec, result: Result) -> dict[str, Any]:
+    signature = spec.signature or result.version.card.signature
+    return {"name": spec.name, "version": {"value": result.version.number}, "signature_name": signature}
 
 
 def metadata(models: Models, call: Call) -> Message:
@@ -47,7 +103,3 @@ def status(models: Models, call: Call) -> Message:
 
 def refuse_reload(call: Call) -> NoReturn:
     raise UnsupportedError("no caller may replace this server's model config; TF Serving has it on its own port")
-
-
-def lacking(call: Call) -> NoReturn:
-    raise UnsupportedError("fitserve lacks this call; TF Serving has it")

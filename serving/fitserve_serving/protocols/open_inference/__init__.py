@@ -1,0 +1,18 @@
+"""The Open Inference Protocol (KServe V2), over REST and gRPC, with Triton's binary data extension."""
+
+from functools import partial
+
+from fitserve_core.wire.protocol import OPEN_INFERENCE_SERVICE as SERVICE
+from fitserve_serving.inference.catalog import Catalog
+from fitserve_serving.protocols.endpoints import Endpoints
+from fitserve_serving.protocols.open_inference import rest, rpc
+
+
+def endpoints(catalog: Catalog) -> Endpoints:
+    return Endpoints(
+        posts={"/v2/models/(?P<name>[^/]+)(?:/versions/(?P<version>[^/]+))?/infer/?": rest.decode_infer},
+        pages=[rest.pages(catalog)],
+        rpcs={f"/{SERVICE}/ModelInfer": rpc.decode_infer},
+        queries={f"/{SERVICE}/{method}": partial(rpc.query, catalog, method) for method in rpc.QUERIES},
+        health=("/v2/health/live", "/v2/health/ready", f"/{SERVICE}/ServerLive", f"/{SERVICE}/ServerReady"),
+    )
