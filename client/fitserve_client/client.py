@@ -62,6 +62,8 @@ class Client:
         _check_version(version)
         if frame_source(rows) is None:
             rows = plain(rows)
+            if reply := self._connection.predict_rows(model, rows, self._deadline(), version):
+                return Prediction(**reply)
             if latest := self._latest.get((model, version)):
                 # An answer or a refusal counts only if the card that it was checked against is still the served one.
                 with suppress(InputError, _ReplacedError):

@@ -23,6 +23,7 @@ from fitserve_core.tabular.source import as_cell
 MAX_STRINGS_BYTES = 256 * MIB
 """The texts that a workbook's cells share are held in memory."""
 _BLOCK = 1 << 16
+_LONGEST_ELEMENT = 4 * MIB
 _FORMATS = BUILTIN_FORMATS | dict.fromkeys((*range(27, 37), *range(50, 59)), "yyyy-mm-dd")  # East Asian dates
 _MERGED = re.compile(rb"mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)[\"']")
 _DIMENSION = re.compile(rb"dimension\s+ref=.(?:[A-Z]+\d+:)?([A-Z]+)(\d+)")
@@ -170,10 +171,12 @@ class Workbook:
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, texts.append
         with self._archive.open(part) as file:
+            unended = 0
             while block := file.read(_BLOCK):
                 parser.Parse(block)
-                if len(parents) > 100:
-                    raise ValueError("its XML is nested too deeply")
+                unended = 0 if ended else unended + len(block)
+                if unended > _LONGEST_ELEMENT or len(parents) > 100:
+                    raise ValueError("its XML has an element that is too long, or nested too deeply")
                 yield from ended
                 ended.clear()
             parser.Parse(b"", True)

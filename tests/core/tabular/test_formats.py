@@ -228,3 +228,11 @@ def test_a_workbooks_shared_text_is_limited(path, monkeypatch):
     monkeypatch.setattr(xlsx, "MAX_STRINGS_BYTES", 50)
     with pytest.raises(LimitError, match="MiB of text"):
         read(path)
+
+
+def test_an_endless_cell_of_a_workbook_is_not_collected(path):
+    parts = workbook(path, ["a", "b"], ["x", 1])
+    sheet = parts["xl/worksheets/sheet1.xml"].replace(b">x<", b">" + b"x" * (5 << 20) + b"<")
+    write_zip(path, parts | {"xl/worksheets/sheet1.xml": sheet})
+    with pytest.raises(InputError, match="too long"):
+        read(path)
