@@ -34,3 +34,19 @@ jobs:
       - name: Pull the official TF Serving image for the Compose test
         run: FITSERVE_DEVICE=cpu docker compose pull tf-serving
       - run: .ci/run
+
+  kind:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        overlay: [base, bucket]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      # The runner has Docker, kind and kubectl.
+      - run: micromamba create --quiet --yes --prefix "$RUNNER_TEMP/tools" --channel conda-forge minio-server
+      - run: PATH=$PATH:$RUNNER_TEMP/tools/bin .ci/kind ${{ matrix.overlay }}

@@ -1,6 +1,8 @@
 """Keeping a store in step with a bucket, at the cost of one listing while nothing changes."""
 
+import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from fitserve_core.errors import StoreError
 from fitserve_core.store import Store
@@ -9,11 +11,20 @@ from fitserve_core.store.bucket.bucket import Bucket
 from fitserve_core.store.release import Release
 from fitserve_core.store.writer import Writer
 
+_LONGEST_REST_SECONDS = 60
+
+
+class _Failure(NamedTuple):
+    number: int
+    message: str
+    rests_until: float
+
 
 class Mirror:
     def __init__(self, store: Store, bucket: Bucket, keep: int | None = None) -> None:
         self._store, self._bucket, self._keep = store, bucket, keep
         self._pulled: dict[str, tuple[int, Release]] = {}
+        self._failed: dict[str, _Failure] = {}
 
     @property
     def names(self) -> list[str]:
@@ -28,7 +39,16 @@ class Mirror:
         return {name: number for name, number in latest.items() if not self._is_current(name, number)}
 
     def pull(self, name: str, number: int) -> transfer.Transfer:
-        done = transfer.pull(self._store, self._bucket, name, number, self._keep)
+        """After a failure it rests ten times as long as it had tried, or a damaged file would be fetched nonstop."""
+        began, failure = time.monotonic(), self._failed.get(name)
+        if failure and failure.number == number and began < failure.rests_until:
+            raise StoreError(failure.message)
+        try:
+            done = transfer.pull(self._store, self._bucket, name, number, self._keep)
+        except StoreError as error:
+            rest = min(10 * (time.monotonic() - began), _LONGEST_REST_SECONDS)
+            self._failed[name] = _Failure(number, str(error), time.monotonic() + rest)
+            raise
         self._pulled[name] = number, self._store.release(name)
         return done
 

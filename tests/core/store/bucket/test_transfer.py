@@ -1,9 +1,11 @@
 import hashlib
+import itertools
 import json
 import random
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -11,7 +13,7 @@ from typer.testing import CliRunner
 from fitserve.cli import app
 from fitserve_core.errors import FitserveError, StoreError
 from fitserve_core.store import Store, release
-from fitserve_core.store.bucket import transfer
+from fitserve_core.store.bucket import mirror, transfer
 from fitserve_core.store.bucket.bucket import Bucket
 from fitserve_core.store.bucket.objects import Objects
 from fitserve_core.store.writer import Writer
@@ -205,6 +207,21 @@ def test_keep_holds_only_what_is_in_use_and_a_rollback_fetches_more(run, here, f
     run("push", here)
     run("pull", fresh, "--keep=0")
     assert (fresh.versions("m"), fresh.release("m").roles) == ([2, 3], {"released": 3, "previous": 2})
+
+
+def test_a_follower_rests_after_a_failure_and_then_tries_again(url, run, here, fresh, monkeypatch):
+    clock = itertools.count()
+    monkeypatch.setattr(mirror, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    following = mirror.Mirror(fresh, Bucket(url))
+    Objects(url).delete(f"files/m/{hashlib.sha256(b'two').hexdigest()}")
+    for _ in range(2):
+        with pytest.raises(StoreError):
+            following.pull("m", following.changed()["m"])
+        run("push", here)
+
+    clock = itertools.count(100)
+    assert following.pull("m", following.changed()["m"]).copied == [2]
+    assert following.changed() == {}
 
 
 def test_an_empty_bucket_gives_a_store_that_tf_serving_can_start_on(run, fresh):
