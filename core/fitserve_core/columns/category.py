@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.columns.bins import FEW_VALUES, Bins
+from fitserve_core.columns.bins import Bins
 from fitserve_core.columns.field import StringField
 from fitserve_core.columns.kind import CONSTANT, EMPTY, Description, Json, Kind, Written
 from fitserve_core.columns.sample import Sample
@@ -22,6 +22,7 @@ from fitserve_core.wire import Tensor
 
 MAX_CATEGORIES = 10_000
 _MOST_BINS = 15
+_SHARED_BINS = 4
 _MOST_EXAMPLES = 20
 _REGION_CODE = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
 
@@ -47,23 +48,37 @@ class CategoryField(StringField):
 
 
 class CategoryBins:
-    """The commonest categories have a bin each. Rare and unseen ones share one."""
+    """The commonest categories have a bin each, and the others are dealt out to a few. Then come unseen values."""
 
-    def __init__(self, column: Column) -> None:
-        self._names = column.categories[:_MOST_BINS]
-        self.training = [*column.counts[:_MOST_BINS], sum(column.counts[_MOST_BINS:]), column.missing]
-        self._bins = {name.encode(): index for index, name in enumerate(self._names)} | {b"": -1}
+    familiar = slice(0, -2)
 
-    def count(self, values: Tensor, counts: list[int]) -> None:
-        if len(values) <= FEW_VALUES:
-            for value in values.tolist():
-                counts[self._bins.get(value, -2)] += 1
-            return
+    def __init__(self, column: Column, rows: int) -> None:
+        self._column, self._unlearnt = column, max(0, rows - sum(column.counts) - column.missing)
+        self._names = [[name] for name in column.categories[:_MOST_BINS]]
+        rarer = column.categories[_MOST_BINS:]
+        self._names += [list(rarer[first::_SHARED_BINS]) for first in range(min(len(rarer), _SHARED_BINS))]
+        self._bins = {name.encode(): at for at, names in enumerate(self._names) for name in names} | {b"": -1}
+        # New rows bring unseen values about as often as training had one only once, or for the second and last time.
+        self.training = [*(0 for _ in self._names), self._unlearnt, column.missing]
+        for name, times in zip(column.categories, column.counts, strict=True):
+            barely_learnt = times == 2 and bool(rarer)
+            self.training[self._bins[name.encode()]] += times - barely_learnt
+            self.training[-2] += barely_learnt
+
+    def count(self, values: Tensor) -> list[int]:
+        counts = [0] * len(self.training)
         for value, times in Counter(values.tolist()).items():
             counts[self._bins.get(value, -2)] += times
+        return counts
 
     def labels(self) -> list[str]:
-        return [*self._names, "other", "missing"]
+        known = (f"{first} and {len(others):,} more" if others else first for first, *others in self._names)
+        return [*known, "never seen", "missing"]
+
+    def values_at(self, shares: Tensor) -> Tensor:
+        values = np.array([*map(str.encode, self._column.categories), b"(never seen)", b""], object)
+        up_to = np.cumsum([*self._column.counts, self._unlearnt, self._column.missing])
+        return np.asarray(values[np.searchsorted(up_to, shares * up_to[-1])])
 
 
 class Category(Kind):
@@ -111,8 +126,8 @@ class Category(Kind):
             "examples": column.categories[:_MOST_EXAMPLES],
         }
 
-    def bins(self, column: Column) -> Bins:
-        return CategoryBins(column)
+    def bins(self, column: Column, rows: int) -> list[Bins]:
+        return [CategoryBins(column, rows)]
 
     def belonging(self, column: Column) -> Callable[[str], bool]:
         field, known = self.field(column), set(column.categories)

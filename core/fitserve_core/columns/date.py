@@ -103,8 +103,8 @@ class Date(Kind):
             ],
         }
 
-    def bins(self, column: Column) -> Bins:
-        return RangeBins(column, measure=_days, spell=_spell_day)
+    def bins(self, column: Column, rows: int) -> list[Bins]:
+        return [RangeBins(column, measure=_days, restore=from_days, spellings=(_spell_day, from_days))]
 
     def made_up(self, column: Column, share: float) -> str:
         days = edge_at(column, share)

@@ -71,8 +71,8 @@ class Kind(ABC):
         """The JSON Schema of what `field` takes. A value unlike training's gets a notice, so it is allowed."""
 
     @abstractmethod
-    def bins(self, column: Column) -> Bins:
-        """What drift counts."""
+    def bins(self, column: Column, rows: int) -> Sequence[Bins]:
+        """The ways in which drift looks at a column of a table of so many rows. Explanations draw from the first."""
 
     @abstractmethod
     def made_up(self, column: Column, share: float) -> float | str:

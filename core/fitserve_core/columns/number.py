@@ -105,8 +105,8 @@ class Number(Kind):
         remark = f"Training saw {column.minimum:.10g} to {column.maximum:.10g}{unit}. null is missing."
         return {"type": ["number", "null", *(["string"] if column.clock else [])], "description": remark}
 
-    def bins(self, column: Column) -> Bins:
-        return RangeBins(column)
+    def bins(self, column: Column, rows: int) -> list[Bins]:
+        return [RangeBins(column)]
 
     def belonging(self, column: Column) -> Callable[[str], bool]:
         return lambda text: parse_number(text) is not None or parse_duration(text) is not None

@@ -1,11 +1,13 @@
-"""Free text. The value is its first MAX_CHARACTERS characters, and the card knows only its lengths."""
+"""Free text. The value is its first MAX_CHARACTERS characters, and the card holds none of its words."""
 
 import math
 import re
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from fitserve_core.columns.bins import Bins, RangeBins
@@ -21,12 +23,15 @@ from fitserve_core.tabular.style import Style
 from fitserve_core.wire import Tensor
 
 MAX_CHARACTERS = 2000
+_WORD_GROUPS = 16
+_MOST_TEXTS = 5000
 
 _GAPS = re.compile(r"[\s,;|]+")
 _LETTER = re.compile(r"[^\W\d_]")
 _CODE = re.compile(r"[\d@_\\]|://")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters
 _UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f]")
+_WORD = re.compile(f"{_UNSPACED.pattern}|[^\\W\\d_]+")
 
 
 class TextField(StringField):
@@ -39,6 +44,25 @@ class TextField(StringField):
 
     def _is_unusual(self, text: bytes) -> bool:
         return False
+
+
+class WordBins:
+    """Each text falls into a group by its word of the lowest checksum. So other words give other groups."""
+
+    familiar = slice(0, _WORD_GROUPS)
+
+    def __init__(self, column: Column) -> None:
+        self.training = [*column.words, round(column.missing * sum(column.words) / sum(column.counts))]
+
+    def count(self, values: Tensor) -> list[int]:
+        texts = [text.decode(errors="replace") for text in values.tolist() if text]
+        return [*_word_groups(texts), len(values) - len(texts)]
+
+    def labels(self) -> list[str]:
+        return [*(f"words, group {number + 1}" for number in range(_WORD_GROUPS)), "missing"]
+
+    def values_at(self, shares: Tensor) -> Tensor:
+        return np.full(len(shares), b"", object)
 
 
 class Text(Kind):
@@ -60,7 +84,8 @@ class Text(Kind):
     def describe(self, name: str, values: NDArray[Any], style: Style) -> Description | str:
         if is_constant(values):
             return CONSTANT if values[0] else EMPTY
-        column = describe_numbers(name, _lengths(values), "text")
+        words = _word_groups(values[values != ""][:: len(values) // _MOST_TEXTS + 1].tolist())
+        column = replace(describe_numbers(name, _lengths(values), "text"), words=tuple(words))
         cut = ", where it is cut" if column.maximum == MAX_CHARACTERS else ""
         return Description(column, values, f"{column.minimum:,.0f} to {column.maximum:,.0f} characters{cut}")
 
@@ -73,8 +98,10 @@ class Text(Kind):
             "description": f"Free text, of which the first {MAX_CHARACTERS:,} characters count. null is missing.",
         }
 
-    def bins(self, column: Column) -> Bins:
-        return RangeBins(column, measure=_decoded_lengths, spell=lambda length: f"{length:,.0f} characters")
+    def bins(self, column: Column, rows: int) -> list[Bins]:
+        spellings = ["{:,.0f} characters".format, "{:,.1f} characters".format]
+        lengths = RangeBins(column, measure=_decoded_lengths, restore=lambda length: "", spellings=spellings)
+        return [lengths, WordBins(column)] if column.words else [lengths]
 
     def belonging(self, column: Column) -> Callable[[str], bool]:
         return lambda text: True
@@ -92,6 +119,15 @@ def _count_words(text: str) -> float:
     """Codes and addresses are no words. In a script without spaces, a word has about two characters."""
     spaced, unspaced = _UNSPACED.subn(" ", text)
     return unspaced / 2 + sum(bool(_LETTER.search(word)) and not _CODE.search(word) for word in _GAPS.split(spaced))
+
+
+def _word_groups(texts: list[str]) -> list[int]:
+    """A card keeps these counts, so the grouping is part of the store's format."""
+    counts = [0] * _WORD_GROUPS
+    for text in texts:
+        lowest = min(map(zlib.crc32, map(str.encode, _WORD.findall(text[:200].casefold()))), default=0)
+        counts[lowest % _WORD_GROUPS] += 1
+    return counts
 
 
 def _lengths(texts: Any) -> Tensor:

@@ -72,8 +72,8 @@ class Time(Kind):
             "anyOf": [{"type": "string", "pattern": _JSON}, {"enum": [None, ""]}],
         }
 
-    def bins(self, column: Column) -> Bins:
-        return RangeBins(column, measure=_seconds, spell=from_seconds)
+    def bins(self, column: Column, rows: int) -> list[Bins]:
+        return [RangeBins(column, measure=_seconds, restore=from_seconds, spellings=[from_seconds])]
 
     def made_up(self, column: Column, share: float) -> str:
         return from_seconds(max(edge_at(column, share) // 60 * 60, column.minimum or 0))

@@ -57,6 +57,12 @@ class Column(Struct, frozen=True, omit_defaults=True):
     """Checksums of the stray words that training counted as missing, or "any" if there were too many to list."""
     clock: Literal["h:mm", "m:ss"] | None = None
     """Set if the numbers are the seconds of durations: what 45:30 counts."""
+    words: tuple[int, ...] = ()
+    """For a text, a sample's rows in each group of words."""
+    swing: float = 0
+    """The highest drift score of a stretch of training's own rows, in the order of their time or subject."""
+    rises: bool = False
+    """Whether it never fell in that order, like a year."""
 
 
 class Reading(Struct, frozen=True, omit_defaults=True):
@@ -91,6 +97,8 @@ class Target(Struct, frozen=True, omit_defaults=True):
     """The probability from which `positive` is the label. Without one, the label is the likeliest class."""
     positive: str | None = None
     """The rarer of two classes."""
+    constant: tuple[float, ...] = ()
+    """The best answer for all of training's rows alike: one number, or each class's probability."""
 
 
 class Layer(Struct, frozen=True):
@@ -116,6 +124,8 @@ class Card(Struct, frozen=True, kw_only=True):
     columns: tuple[Column, ...] = ()
     """A table's inputs in order, or the positions of a trained network's input."""
     target: Target | None = None
+    predictions: Column | None = None
+    """The values or labels that it gives for a sample of its training rows."""
     reading: Reading = Reading()
     layers: tuple[Layer, ...] = ()
     members: int = 1

@@ -12,6 +12,9 @@ def describe_numbers(name: str, values: NDArray[np.float64], kind: ColumnKind = 
     """The range of `values` and their counts in bins of about equal weight. NaN is missing."""
     known = values[~np.isnan(values)]
     edges = np.unique(np.quantile(known, np.arange(1, BINS) / BINS))
+    # A value that fills a bin by itself, as 0 often does, gets one that no lower value shares.
+    common = [edge for edge in edges if edge > known.min() and np.mean(known == edge) > 1 / BINS]
+    edges = np.union1d(edges, [known[known < edge].max() for edge in common])
     return Column(
         name,
         kind,

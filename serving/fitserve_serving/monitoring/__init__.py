@@ -2,24 +2,40 @@
 
 from pathlib import Path
 
+from fitserve_core.records.folder import RecordFolder, prepare
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer
 from fitserve_serving.monitoring.counters import Counters
 from fitserve_serving.monitoring.drift import DriftWatch
+from fitserve_serving.monitoring.drift.shelf import Shelf, lasting_folder
 from fitserve_serving.monitoring.metrics import Metrics
+from fitserve_serving.monitoring.model_metrics import ModelMetrics
+from fitserve_serving.monitoring.records import Recorder
+from fitserve_serving.monitoring.records.files import RecordFiles
+from fitserve_serving.monitoring.shadow import Shadow
 from fitserve_serving.periodic import repeat
 from fitserve_serving.settings import Settings
-
-_SHARE_SECONDS = 1
 
 
 class Monitors:
     """One worker's observers, and what reads their figures. `shared` is a folder that all workers share."""
 
     def __init__(self, catalog: Catalog, settings: Settings, shared: Path) -> None:
-        counters = Counters(shared)
-        self.drift = DriftWatch(shared)
-        self.metrics = Metrics(counters, catalog, self.drift)
-        self.observers: list[Observer] = [counters, self.drift]
-        repeat(counters.restore, _SHARE_SECONDS)
-        repeat(self.drift.share, _SHARE_SECONDS)
+        counters, shelf = Counters(shared), Shelf(lasting_folder(catalog.store.root, settings.record, shared))
+        self.folder = RecordFolder(settings.record) if settings.record else None
+        self.recorder = None
+        if self.folder:
+            prepare(self.folder.root)
+            files = RecordFiles(self.folder, settings.record_days * 86_400, settings.record_bytes)
+            self.recorder = Recorder(files, counters)
+            repeat(self.recorder.write, 0.25)
+        self.drift = DriftWatch(catalog, shelf)
+        self.shadow = Shadow(catalog, counters, self.recorder)
+        self.metrics = Metrics(counters, ModelMetrics(catalog, self.drift, self.shadow, self.recorder, self.folder))
+        # They close in this order, and the shadow's last rows are still to be recorded.
+        self.observers: list[Observer] = [counters, self.drift, self.shadow, *filter(None, [self.recorder])]
+        shelf.clear_out()
+        repeat(counters.restore, 1)
+        repeat(self.drift.share, 1)
+        repeat(shelf.clear_out, 3600)
+        repeat(self.shadow.work, 0.1)

@@ -8,7 +8,7 @@ import mmap
 import secrets
 import threading
 from bisect import bisect_left
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -59,11 +59,11 @@ class Counters(Observer):
         with self._lock:
             (self._own.get(key) or self._map(key))[0] += amount
 
-    def totals(self, kind: str) -> Counter[tuple[str, ...]]:
+    def totals(self, kind: str) -> defaultdict[tuple[str, ...], float]:
         """What `add` has counted in all workers, by labels."""
-        totals: Counter[tuple[str, ...]] = Counter()
+        totals: defaultdict[tuple[str, ...], float] = defaultdict(float)
         for labels, cells in self._read(kind):
-            totals[labels] += int(cells[0])
+            totals[labels] += cells[0]
         return totals
 
     def series(self) -> list[Series]:

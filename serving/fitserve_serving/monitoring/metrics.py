@@ -7,12 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.monitoring.counters import BOUNDS, Counters, Series
-from fitserve_serving.monitoring.drift import DriftWatch
 
 _LABELS = ("model", "version")
 _BUCKET_NAMES = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
@@ -29,8 +27,8 @@ class Traffic(Struct):
 
 
 class Metrics(Collector):
-    def __init__(self, counters: Counters, catalog: Catalog, drift: DriftWatch) -> None:
-        self._counters, self._catalog, self._drift = counters, catalog, drift
+    def __init__(self, counters: Counters, models: Collector) -> None:
+        self._counters, self._models = counters, models
 
     def exposition(self) -> bytes:
         return generate_latest(self)
@@ -40,30 +38,13 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from _request_metrics(self._counters.series())
-        yield from self._model_gauges()
-        yield GaugeMetricFamily(
-            "fitserve_store_readable", "0 while the store cannot be read", not self._catalog.watch.trouble
-        )
+        yield from self._models.collect()
         failures = CounterMetricFamily(
             "fitserve_observer_errors", "Faults in what watches predictions", labels=["observer"]
         )
         for labels, count in self._counters.totals("observer_errors").items():
             failures.add_metric(labels, count)
         yield failures
-
-    def _model_gauges(self) -> Iterator[Metric]:
-        ready = GaugeMetricFamily("fitserve_model_ready", "1 if the released version answers rightly", labels=["model"])
-        drift = GaugeMetricFamily("fitserve_drift_score", "Shift from the training data", labels=[*_LABELS, "column"])
-        for name, model in self._catalog.models.items():
-            service = model.service
-            if service.health.state != "unreleased":
-                ready.add_metric([name], service.health.state == "ready")
-            for version in service.versions:
-                report = self._drift.report(version)
-                for column in report.columns if report else ():
-                    if column.score is not None:
-                        drift.add_metric([name, str(version.number), column.name], column.score)
-        yield from (ready, drift)
 
 
 def _request_metrics(series: list[Series]) -> Iterator[Metric]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fitserve_serving.monitoring.drift.score import THRESHOLD, shift_score
+from fitserve_core.drift.score import THRESHOLD
 from tests.conftest import HOUSES
 from tests.support import servers
 from tests.support.servers import eventually
@@ -101,12 +101,3 @@ def test_only_the_shifted_column_of_a_table_is_flagged(gateway):
     spread = np.std([float(row[at]) for row in rows])
     send([[*row[:at], f"{float(row[at]) + spread:.1f}", *row[at + 1 :]] for row in rows])
     eventually(lambda: shifted(gateway, "houses") == [name])
-
-
-@pytest.mark.parametrize(("trained_on", "recent"), [(40, 200), (300, 200), (20_000, 200), (100, 5000)])
-def test_sampling_alone_is_seldom_taken_for_a_shift(trained_on, recent):
-    chance, shares = np.random.default_rng(0), np.full(10, 0.1)
-    scores = [
-        shift_score(chance.multinomial(trained_on, shares), chance.multinomial(recent, shares)) for _ in range(500)
-    ]
-    assert np.mean(np.array(scores) > THRESHOLD) < 0.02

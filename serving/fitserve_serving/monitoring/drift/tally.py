@@ -1,72 +1,66 @@
 """One worker's counts for one version."""
 
-import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import add
 
 from msgspec import Struct
 
-from fitserve_core.columns import KINDS
-from fitserve_core.columns.bins import Bins, RangeBins
-from fitserve_core.model.card import Card
-from fitserve_core.rows import Batch
+from fitserve_core.drift.watched import Watched
+from fitserve_core.wire import Tensor
 
 RECENT_ROWS = 2000
+OLDEST_SECONDS = 7 * 24 * 3600
 _PERIOD_ROWS = 250
-_OLDEST_SECONDS = 7 * 24 * 3600
+_PERIOD_SECONDS = 24 * 3600
+
+Counts = list[list[list[int]]]
+"""By column, view and bin."""
 
 
 class Period(Struct):
-    """The counts of a stretch of requests, by column and bin."""
+    """The counts of a stretch of requests."""
 
-    counts: list[list[int]]
-    rows: int = 0
-    ended: float = 0
+    counts: Counts
+    rows: int
+    began: float
+    ended: float
 
 
 def recent(periods: Iterable[Period]) -> list[Period]:
     """The latest periods, as many as hold RECENT_ROWS."""
     kept, rows = [], 0
     for period in sorted(periods, key=lambda period: -period.ended):
-        if rows < RECENT_ROWS and period.ended > time.time() - _OLDEST_SECONDS:
+        if rows < RECENT_ROWS and period.ended > time.time() - OLDEST_SECONDS:
             kept.append(period)
             rows += period.rows
     return kept
 
 
+def summed(first: Counts, second: Counts) -> Counts:
+    return [
+        [list(map(add, ours, theirs)) for ours, theirs in zip(*views, strict=True)]
+        for views in zip(first, second, strict=True)
+    ]
+
+
 class Tally:
-    def __init__(self, card: Card) -> None:
-        self.changed = False
-        """Since the last call of `periods`."""
-        self.bins: list[Bins] = [
-            KINDS[column.kind].bins(column) if card.kind == "table" else RangeBins(column, "float32")
-            for column in card.columns
+    def __init__(self, watched: Sequence[Watched]) -> None:
+        self.watched = watched
+        self.periods: list[Period] = []
+        """The latest first. The list is replaced and never changed, so readers need no lock."""
+
+    def nothing(self) -> Counts:
+        return [[[0] * len(bins.training) for bins in each.views] for each in self.watched]
+
+    def add(self, columns: Sequence[Tensor | None]) -> None:
+        """None stands for a column of which these rows say nothing."""
+        now, periods = time.time(), self.periods
+        counts = [
+            zeros if values is None else each.count(values)
+            for each, values, zeros in zip(self.watched, columns, self.nothing(), strict=True)
         ]
-        self._names = [column.name for column in card.columns] if card.kind == "table" else None
-        self._lock = threading.Lock()
-        self._open = self._new_period()
-        self._closed: list[Period] = []
-
-    def add(self, batch: Batch) -> None:
-        tensors = batch.tensors
-        columns = map(tensors.__getitem__, self._names) if self._names else tensors["inputs"].T
-        with self._lock:
-            period = self._open
-            for bins, values, counts in zip(self.bins, columns, period.counts, strict=True):
-                bins.count(values, counts)
-            period.rows += batch.rows
-            period.ended = time.time()
-            self.changed = True
-
-    def periods(self) -> list[Period]:
-        """A copy of the recent counts. A period ends here, so under heavy traffic it spans all since the last call."""
-        with self._lock:
-            self.changed = False
-            latest = Period([*map(list, self._open.counts)], self._open.rows, self._open.ended)
-            periods = recent([latest, *self._closed])
-            if latest.rows >= _PERIOD_ROWS:
-                self._open, self._closed = self._new_period(), periods
-        return periods
-
-    def _new_period(self) -> Period:
-        return Period([[0] * len(bins.training) for bins in self.bins])
+        new = Period(counts, max(len(values) for values in columns if values is not None), now, now)
+        if periods and (last := periods[0]).rows < _PERIOD_ROWS and now - last.began < _PERIOD_SECONDS:
+            new, periods = Period(summed(last.counts, counts), last.rows + new.rows, last.began, now), periods[1:]
+        self.periods = recent([new, *periods])

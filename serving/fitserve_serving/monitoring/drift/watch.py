@@ -1,73 +1,106 @@
-"""Drift over all workers, who share their counts through a folder."""
+"""The observer that counts for drift."""
 
-import os
 import threading
-from pathlib import Path
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
+import numpy as np
 
+from fitserve_core.columns import KINDS
+from fitserve_core.drift.watched import input_columns, predicted_column, watched_inputs, watched_predictions
+from fitserve_core.errors import InputError
+from fitserve_core.limits import MIB
+from fitserve_core.model.card import Card, Column
+from fitserve_core.records.folder import version_name
+from fitserve_core.wire import Tensor, Tensors
+from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer, Result
 from fitserve_serving.inference.version import ServedVersion
-from fitserve_serving.monitoring.drift.score import FEWEST_ROWS, THRESHOLD, ColumnDrift, Drift, shift_score
-from fitserve_serving.monitoring.drift.tally import Period, Tally, recent
+from fitserve_serving.monitoring.backlog import Backlog, Rows, by_version, joined, size_of
+from fitserve_serving.monitoring.drift.report import Drift, report
+from fitserve_serving.monitoring.drift.shelf import Shelf
+from fitserve_serving.monitoring.drift.tally import RECENT_ROWS, Tally, recent
 
-_Key = tuple[str, int, str]
+_BACKLOG_BYTES = 32 * MIB
 
 
 class DriftWatch(Observer):
-    def __init__(self, shared: Path) -> None:
-        self._shared = shared
-        self._tallies: dict[_Key, Tally] = {}
-        self._sharing = threading.Lock()
+    def __init__(self, catalog: Catalog, shelf: Shelf) -> None:
+        self._catalog, self._shelf = catalog, shelf
+        self._backlog: Backlog[Rows] = Backlog(_BACKLOG_BYTES)
+        self._tallies: dict[tuple[str, int, str], tuple[str, Tally]] = {}
+        self._counting = threading.Lock()
 
     def predicted(self, result: Result) -> None:
         if result.version.card.columns:
-            self._tally(result.version).add(result.batch)
+            self._backlog.offer(Rows.of(result), size_of(result))
 
     def share(self) -> None:
-        """Write this worker's counts where the others can read them."""
-        with self._sharing:
-            for key, tally in list(self._tallies.items()):
-                path = self._shared / f"{_stem(key)}.{os.getpid()}.drift"
-                if tally.changed or not path.exists():
-                    self._shared.mkdir(0o700, exist_ok=True)
-                    draft = path.with_suffix(".draft")
-                    draft.write_bytes(msgspec.json.encode(tally.periods()))
-                    draft.replace(path)
+        self._count_waiting()
+        for name, tally in list(self._tallies.values()):
+            self._shelf.put(name, tally.periods)
+
+    def close(self) -> None:
+        last = threading.Thread(target=self.share, daemon=True)
+        last.start()
+        last.join(2)
 
     def report(self, version: ServedVersion) -> Drift | None:
-        """None for a version whose card has no training statistics."""
+        """Over all workers. None for a version whose card has no training statistics."""
         if not version.card.columns:
             return None
-        self.share()
-        periods: list[Period] = []
-        for path in self._shared.glob(f"{_stem(_key(version))}.*.drift"):
-            periods += msgspec.json.decode(path.read_bytes(), type=list[Period])
-        periods = recent(periods)
-        rows = sum(period.rows for period in periods)
-        columns = []
-        for index, (column, bins) in enumerate(zip(version.card.columns, self._tally(version).bins, strict=True)):
-            counts = [sum(period.counts[index][at] for period in periods) for at in range(len(bins.training))]
-            score = shift_score(bins.training, counts) if rows >= FEWEST_ROWS else None
-            columns.append(
-                ColumnDrift(column.name, score, (score or 0) > THRESHOLD, bins.labels(), bins.training, counts)
-            )
-        if rows < FEWEST_ROWS:
-            return Drift("too few requests", version.number, rows, columns)
-        return Drift(
-            "shifted" if any(column.shifted for column in columns) else "steady", version.number, rows, columns
-        )
+        self._count_waiting()
+        name, tally = self._tally(version)
+        return report(version, tally, recent([*tally.periods, *self._shelf.others(name)]))
 
-    def _tally(self, version: ServedVersion) -> Tally:
-        key = _key(version)
-        return self._tallies.get(key) or self._tallies.setdefault(key, Tally(version.card))
+    def _count_waiting(self) -> None:
+        with self._counting:
+            waiting = self._backlog.take(most=_BACKLOG_BYTES)
+            for version, requests in by_version((rows.version, rows) for rows in waiting):
+                self._count(version, *_sample(requests))
+
+    def _count(self, version: ServedVersion, inputs: Tensors, outputs: Tensors) -> None:
+        card = version.card
+        columns = list(input_columns(card, inputs))
+        self._tally(version)[1].add([*columns, predicted_column(outputs)] if card.predictions else columns)
+
+        # The rows that a canary answers are part of what the model is sent, whichever version is asked about it.
+        model = self._catalog.models.get(version.model)
+        if (serving := model and model.service.serving) and serving.number != version.number:
+            as_served = [_as_read_by(column, serving.card, card, columns) for column in serving.card.columns]
+            if any(values is not None for values in as_served):
+                self._tally(serving)[1].add([*as_served, None] if serving.card.predictions else as_served)
+
+    def _tally(self, version: ServedVersion) -> tuple[str, Tally]:
+        """With the name of its counts on the shelf. That differs if a later fitserve has other bins."""
+        card, key = version.card, (version.model, version.number, version.card.created)
+        if key not in self._tallies:
+            watched = [*watched_inputs(card), *filter(None, [watched_predictions(card)])]
+            layout = zlib.crc32(msgspec.json.encode([bins.training for each in watched for bins in each.views]))
+            name = f"{version.model}.{version_name(version.number, card)}.{layout:x}"
+            self._tallies.setdefault(key, (name, Tally(watched)))
+        return self._tallies[key]
 
 
-def _key(version: ServedVersion) -> _Key:
-    """A model that was deleted and trained anew has its old version numbers, but not its old time."""
-    return version.model, version.number, version.card.created
+def _sample(requests: Sequence[Rows]) -> tuple[Tensors, Tensors]:
+    """The inputs and outputs of at most RECENT_ROWS rows, from the latest requests."""
+    latest, rows = [], 0
+    for request in reversed(requests):
+        latest.append(request)
+        if (rows := rows + request.length) >= RECENT_ROWS:
+            break
+    kept = np.random.default_rng(0).permutation(rows)[:RECENT_ROWS]
+    sides = joined([each.inputs for each in latest]), joined([each.outputs for each in latest])
+    inputs, outputs = ({name: array[kept] for name, array in side.items()} for side in sides)
+    return inputs, outputs
 
 
-def _stem(key: _Key) -> str:
-    model, version, created = key
-    return f"{model}.{version}.{''.join(filter(str.isdigit, created))}"
+def _as_read_by(column: Column, reader: Card, given: Card, values: Sequence[Tensor]) -> Tensor | None:
+    """Another version may spell a category otherwise, or lack the column."""
+    for other, cells in zip(given.columns, values, strict=True):
+        if (other.name, other.kind, given.kind) == (column.name, column.kind, reader.kind):
+            with suppress(InputError):
+                return cells if cells.dtype != object else KINDS[column.kind].field(column).read(cells.tolist())[0]
+    return None

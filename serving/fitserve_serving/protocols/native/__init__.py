@@ -4,13 +4,14 @@ from fitserve_core.wire.protocol import PREDICT_ROWS
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.monitoring import Monitors
 from fitserve_serving.protocols.endpoints import Endpoints
+from fitserve_serving.protocols.native.explain import decode_explain
 from fitserve_serving.protocols.native.pages import pages
 from fitserve_serving.protocols.native.predict import decode_post, decode_rpc
 
 
 def endpoints(catalog: Catalog, monitors: Monitors) -> Endpoints:
     return Endpoints(
-        posts={"/predict/(?P<name>[^/]*)/?": decode_post},
+        posts={"/predict/(?P<name>[^/]*)/?": decode_post, "/explain/(?P<name>[^/]*)/?": decode_explain},
         pages=[pages(catalog, monitors)],
         rpcs={PREDICT_ROWS: decode_rpc},
         health=("/healthz", "/readyz"),

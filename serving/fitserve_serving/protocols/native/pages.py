@@ -12,6 +12,7 @@ from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.served_model import ServedModel
 from fitserve_serving.monitoring import Monitors
 from fitserve_serving.monitoring.drift import Drift
+from fitserve_serving.monitoring.live import figures_of, read_live
 from fitserve_serving.monitoring.metrics import Traffic
 from fitserve_serving.protocols.endpoints import json_response
 from fitserve_serving.protocols.native.replies import ModelDetails, ModelList, ModelOverview, Status, VersionDetails
@@ -24,6 +25,7 @@ def pages(catalog: Catalog, monitors: Monitors) -> Blueprint:
     def overview(model: ServedModel, traffic: dict[str, Traffic], shift: Drift | None) -> ModelOverview:
         service = model.service
         serving = service.serving
+        live = figures_of(read_live(monitors.folder, model.name), serving)
         return ModelOverview(
             **asdict(replace(summarise(store, model.name), error=service.health.error)),
             state=service.health.state,
@@ -31,9 +33,13 @@ def pages(catalog: Catalog, monitors: Monitors) -> Blueprint:
             target=serving.card.target if serving else None,
             canary_state=service.canary.health.state if service.canary else None,
             canary_error=service.canary.health.error if service.canary else None,
+            shadow_state=service.shadow.health.state if service.shadow else None,
+            shadow_error=service.shadow.health.error if service.shadow else None,
             store_error=catalog.watch.trouble_with(model.name),
             traffic=traffic.get(model.name, Traffic()),
             drift_state=shift.state if shift else None,
+            recording=monitors.recorder is not None,
+            live_error=live.error if live else None,
         )
 
     def drift_of(model: ServedModel) -> Drift | None:
@@ -48,13 +54,18 @@ def pages(catalog: Catalog, monitors: Monitors) -> Blueprint:
     @routes.get("/models/<name>")
     def model(name: str) -> Response:
         model = catalog.model(name)
-        serving, shift = model.service.serving, drift_of(model)
+        service, shift = model.service, drift_of(model)
+        serving, canary = service.serving, service.canary and service.canary.version
         details = ModelDetails(
             **asdict(overview(model, metrics.traffic(), shift)),
             card=serving.card if serving else None,
             example=example_row(serving.card) if serving else None,
             tf_serving_call=tf_serving_call(name, serving.card) if serving else None,
             drift=shift,
+            canary_drift=drift.report(canary) if canary else None,
+            disagreement=monitors.shadow.disagreement(service),
+            records=monitors.recorder.counts(name) if monitors.recorder else None,
+            live=read_live(monitors.folder, name),
         )
         return json_response(details)
 
@@ -67,8 +78,9 @@ def pages(catalog: Catalog, monitors: Monitors) -> Blueprint:
             raise UnavailableError(str(error)) from None
         return json_response(VersionDetails(name, version, card, report))
 
-    # The pipeline answers it. With the rule in place, Flask answers other methods with 405.
-    routes.add_url_rule("/predict/<name>", "predict", methods=["POST"], provide_automatic_options=False)
+    # The pipeline answers these. With the rules in place, Flask answers other methods with 405.
+    for verb in ("predict", "explain"):
+        routes.add_url_rule(f"/{verb}/<name>", verb, methods=["POST"], provide_automatic_options=False)
 
     @routes.get("/metrics")
     def prometheus() -> Response:

@@ -5,12 +5,15 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from fitserve_core.errors import Detail
+from fitserve_core.evaluation.figures import LiveEvaluation
 from fitserve_core.model.card import Card, Target
 from fitserve_core.model.report import Report
 from fitserve_core.store.summary import ModelSummary
 from fitserve_serving.inference.probe import State
 from fitserve_serving.monitoring.drift import Drift
 from fitserve_serving.monitoring.metrics import Traffic
+from fitserve_serving.monitoring.records import RecordCounts
+from fitserve_serving.monitoring.shadow import Disagreement
 
 
 class ModelOverview(ModelSummary, kw_only=True):
@@ -21,10 +24,15 @@ class ModelOverview(ModelSummary, kw_only=True):
     target: Target | None
     canary_state: State | None
     canary_error: str | None
+    shadow_state: State | None
+    shadow_error: str | None
     store_error: str | None
     """Why its release cannot be read now. What is loaded stays in service."""
     traffic: Traffic
     drift_state: str | None
+    recording: bool
+    live_error: float | None
+    """Of the version in `serving`, when `fitserve outcomes` last ran."""
 
 
 class ModelDetails(ModelOverview, kw_only=True):
@@ -34,6 +42,10 @@ class ModelDetails(ModelOverview, kw_only=True):
     example: Any
     tf_serving_call: dict[str, Any] | None
     drift: Drift | None
+    canary_drift: Drift | None
+    disagreement: Disagreement | None
+    records: RecordCounts | None
+    live: LiveEvaluation | None
 
 
 class ModelList(Struct):

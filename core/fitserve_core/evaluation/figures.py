@@ -1,0 +1,99 @@
+"""What `evaluate` and `outcomes` find, as they print it in JSON and as the gateway passes it on."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fitserve_core.model.score import ClassScore, Metric
+
+PeriodLength = Literal["day", "week", "month", "year"]
+
+
+class Period(Struct):
+    start: str
+    """Its first day."""
+    rows: int
+    error: float
+    coverage: float | None
+    accuracy: float | None
+
+
+class Segment(Struct):
+    """The rows with one category, or with values in one range."""
+
+    column: str
+    value: str
+    rows: int
+    error: float
+
+
+class Stated(Struct):
+    """What training said."""
+
+    error: float | None
+    coverage: float | None
+    accuracy: float | None
+
+
+class VersionFigures(Struct, kw_only=True, omit_defaults=True):
+    version: int
+    metric: Metric
+    error: float
+    rows: int
+    standard_error: float
+    coverage: float | None
+    """The share of true values within the interval."""
+    accuracy: float | None
+    stated: Stated
+    periods: list[Period]
+    recent: Period | None
+    """The latest days, as many as hold 200 rows."""
+
+    # These need all rows at once, so only `evaluate` has them.
+    rmse: float | None = None
+    mae: float | None = None
+    relative_error: float | None = None
+    constant_accuracy: float | None = None
+    classes: tuple[ClassScore, ...] = ()
+    baselines: dict[str, float] = {}
+    segments: list[Segment] = []
+    """Those whose error is clearly above the others', worst first."""
+    learnt_rows: int | None = None
+    """How many of the rows it learnt from, if it has a record of that."""
+
+
+class Comparison(Struct):
+    """Two versions on the same rows, by the metric of `against`."""
+
+    version: int
+    against: int
+    rows: int
+    metric: Metric
+    error: float
+    against_error: float
+    ratio: float | None
+    low: float | None
+    high: float | None
+    """The 95% interval of the ratio."""
+    verdict: Literal["better", "worse", "unclear"]
+
+
+class Evaluation(Struct, kw_only=True):
+    model: str
+    target: str
+    measured: str
+    versions: list[VersionFigures]
+    comparisons: list[Comparison]
+    period: PeriodLength
+    period_column: str | None
+    """The date column that the periods go by. Without one, live periods go by the time of the request."""
+    warnings: list[str]
+
+
+class LiveEvaluation(Evaluation, kw_only=True):
+    outcomes: int
+    """The keys that have a true value."""
+    unmatched: int
+    """Those of them that no record has."""
+    waiting: int
+    """The recorded keys that have no true value yet."""

@@ -1,0 +1,76 @@
+"""Work that an observer leaves for its own thread."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from fitserve_core.wire import Tensors
+from fitserve_serving.inference.observer import Result
+from fitserve_serving.inference.version import ServedVersion
+
+Item = TypeVar("Item")
+
+_ARRAY_BYTES = 200
+_CELL_BYTES = 16
+
+
+class Backlog(Generic[Item]):
+    """A queue that refuses work, where another would make the caller wait or let memory grow."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._room = most_bytes
+        self._items: deque[tuple[Item, int]] = deque()
+        self._lock = threading.Lock()
+
+    def offer(self, item: Item, size: int) -> bool:
+        """The last item may go over the limit, so that none is too large to be taken at all."""
+        with self._lock:
+            if self._room <= 0:
+                return False
+            self._room -= size
+            self._items.append((item, size))
+            return True
+
+    def take(self, most: int = 500) -> list[Item]:
+        """The oldest items."""
+        with self._lock:
+            taken = [self._items.popleft() for _ in range(min(most, len(self._items)))]
+            self._room += sum(size for _, size in taken)
+        return [item for item, _ in taken]
+
+
+class Rows(NamedTuple):
+    """What outlives a request: none of its body, and none of its parsed form."""
+
+    version: ServedVersion
+    length: int
+    inputs: Tensors
+    outputs: Tensors
+
+    @staticmethod
+    def of(result: Result) -> "Rows":
+        return Rows(result.version, result.batch.rows, result.batch.tensors, result.outputs)
+
+
+def size_of(result: Result) -> int:
+    """About the bytes of its `Rows`. The body's length stands for that of the strings."""
+    if result.version.card.kind == "table":
+        arrays = len(result.batch.tensors) + 3 + len(result.version.card.target.classes)  # type: ignore[union-attr]
+        return len(result.call.body) + arrays * (_ARRAY_BYTES + _CELL_BYTES * result.batch.rows)
+    tensors = (*result.batch.tensors.values(), *result.outputs.values())
+    return len(result.call.body) + sum(_ARRAY_BYTES + array.nbytes for array in tensors)
+
+
+def joined(parts: Sequence[Tensors]) -> Tensors:
+    """One step over many requests' rows costs little more than a step over one request's."""
+    return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def by_version(items: Iterable[tuple[ServedVersion, Item]]) -> Iterable[tuple[ServedVersion, list[Item]]]:
+    groups: dict[ServedVersion, list[Item]] = {}
+    for version, item in items:
+        groups.setdefault(version, []).append(item)
+    return groups.items()

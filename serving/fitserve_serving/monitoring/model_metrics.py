@@ -1,0 +1,98 @@
+"""The metrics of each model's state: readiness, drift, records, the shadow and live error."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from fitserve_core.evaluation.figures import LiveEvaluation
+from fitserve_core.records.folder import RecordFolder
+from fitserve_serving.inference.catalog import Catalog
+from fitserve_serving.inference.served_model import Service
+from fitserve_serving.monitoring.drift import DriftWatch
+from fitserve_serving.monitoring.live import figures_of, read_live
+from fitserve_serving.monitoring.records import Recorder
+from fitserve_serving.monitoring.shadow import Shadow
+
+_Sample = tuple[str, dict[str, str], float | None]
+"""A metric, its labels beside the model, and its value if it has one."""
+
+_MEANINGS = {
+    "model_ready": "1 if the released version answers rightly",
+    "drift_score": "Shift of an input from the training data",
+    "prediction_drift_score": "Shift of the predictions from those for the training data",
+    "records_total": "Rows to be recorded, by what became of them",
+    "shadow_rows_total": "Rows for the shadow, by what became of them",
+    "shadow_disagreement": "Share of the rows on which the shadow disagrees with the answer",
+    "live_rows": "Recorded rows that have an outcome",
+    "live_error": "Error on the recorded rows that have an outcome",
+    "live_coverage": "Share of the outcomes within their interval",
+    "stated_error": "The error that training stated",
+    "stated_coverage": "The share that the interval should hold",
+    "outcomes_unmatched": "Outcomes whose key no record has",
+    "outcomes_measured_timestamp_seconds": "When `fitserve outcomes` last ran",
+}
+
+
+class ModelMetrics(Collector):
+    def __init__(
+        self,
+        catalog: Catalog,
+        drift: DriftWatch,
+        shadow: Shadow,
+        recorder: Recorder | None,
+        folder: RecordFolder | None,
+    ) -> None:
+        self._catalog, self._drift, self._shadow = catalog, drift, shadow
+        self._recorder, self._folder = recorder, folder
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily(
+            "fitserve_store_readable", "0 while the store cannot be read", not self._catalog.watch.trouble
+        )
+        families = {
+            name: (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(f"fitserve_{name}", meaning)
+            for name, meaning in _MEANINGS.items()
+        }
+        for model, served in self._catalog.models.items():
+            for name, labels, value in self._samples(model, served.service):
+                if value is not None:
+                    families[name].add_sample(f"fitserve_{name}", {"model": model, **labels}, value)
+        yield from families.values()
+
+    def _samples(self, model: str, service: Service) -> Iterator[_Sample]:
+        if service.health.state != "unreleased":
+            yield "model_ready", {}, service.health.state == "ready"
+        for drift in filter(None, map(self._drift.report, service.versions)):
+            version = {"version": str(drift.version)}
+            yield from (("drift_score", version | {"column": each.name}, each.score) for each in drift.columns)
+            yield "prediction_drift_score", version, drift.predictions.score if drift.predictions else None
+        if self._recorder:
+            counts = self._recorder.counts(model)
+            yield "records_total", {"fate": "written"}, counts.written
+            yield "records_total", {"fate": "dropped"}, counts.dropped
+        if found := self._shadow.disagreement(service):
+            version = {"version": str(found.version)}
+            for fate, rows in (("compared", found.rows), ("dropped", found.dropped), ("failed", found.failed)):
+                yield "shadow_rows_total", version | {"fate": fate}, rows
+            yield "shadow_disagreement", version, found.share
+        if live := read_live(self._folder, model):
+            yield from _live_samples(live, service)
+
+
+def _live_samples(live: LiveEvaluation, service: Service) -> Iterator[_Sample]:
+    yield "outcomes_unmatched", {}, live.unmatched
+    yield "outcomes_measured_timestamp_seconds", {}, datetime.fromisoformat(live.measured).timestamp()
+    trials = {"canary": service.canary, "shadow": service.shadow}
+    roles = {"released": service.serving} | {role: trial.version for role, trial in trials.items() if trial}
+    for role, version in roles.items():
+        if figures := figures_of(live, version):
+            labels = {"version": str(figures.version), "role": role}
+            yield "stated_error", labels, figures.stated.error
+            yield "stated_coverage", labels, figures.stated.coverage
+            for span, found in (("all", figures), ("recent", figures.recent)):
+                if found:
+                    yield "live_rows", labels | {"span": span}, found.rows
+                    yield "live_error", labels | {"span": span}, found.error
+                    yield "live_coverage", labels | {"span": span}, found.coverage

@@ -1,0 +1,102 @@
+"""Records as JSON Lines."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import islice, repeat
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from fitserve_core.columns import KINDS
+from fitserve_core.errors import InputError
+from fitserve_core.records.folder import key_text, request_key
+from fitserve_core.rows.added import as_lists
+from fitserve_core.wire import Tensor, Tensors, nested
+from fitserve_serving.inference.version import ServedVersion
+from fitserve_serving.monitoring.backlog import Rows, joined
+
+_CELLS_AT_ONCE = 20_000
+"""The encoder keeps the interpreter to itself, and callers wait meanwhile."""
+
+
+class Entry(NamedTuple):
+    """One request, as one version answered it."""
+
+    time: float
+    request_id: str
+    keys: Sequence[Any] | None
+    rows: Rows
+    is_shadow: bool = False
+
+
+class Record(msgspec.Struct, gc=False):
+    time: datetime
+    version: int
+    shadow: bool
+    key: str
+    request_id: str
+    row: int
+    inputs: Any
+    prediction: Any
+
+
+def encode(version: ServedVersion, entries: Sequence[Entry]) -> Iterator[tuple[int, bytes]]:
+    """Pieces of whole lines, each with its count of rows."""
+    encoder, places = msgspec.json.Encoder(), _places(entries)
+    for count, inputs, outputs in _pieces(version, [entry.rows for entry in entries]):
+        rows = zip(islice(places, count), _inputs(version, inputs, count), _said(version, outputs, count), strict=True)
+        yield count, encoder.encode_lines([Record(*place, given, said) for place, given, said in rows])
+
+
+def _places(entries: Sequence[Entry]) -> Iterator[tuple[datetime, int, bool, str, str, int]]:
+    for time, request_id, keys, rows, is_shadow in entries:
+        moment = datetime.fromtimestamp(time, UTC)
+        for row, key in enumerate(keys if keys is not None and len(keys) == rows.length else repeat(None, rows.length)):
+            yield moment, rows.version.number, is_shadow, key_text(key) or request_key(request_id, row), request_id, row
+
+
+def _pieces(version: ServedVersion, requests: list[Rows]) -> Iterator[tuple[int, Tensors, Tensors]]:
+    if not version.is_trained:  # its tensors may differ in shape from one request to the next
+        yield from ((each.length, each.inputs, each.outputs) for each in requests)
+        return
+    inputs, outputs = joined([each.inputs for each in requests]), joined([each.outputs for each in requests])
+    total, cells = sum(each.length for each in requests), sum(each.size for each in (inputs | outputs).values())
+    step = math.ceil(_CELLS_AT_ONCE * total / cells)
+    for start in range(0, total, step):
+        cut = slice(start, start + step)
+        parts = ({name: array[cut] for name, array in tensors.items()} for tensors in (inputs, outputs))
+        yield min(step, total - start), next(parts), next(parts)
+
+
+def _inputs(version: ServedVersion, tensors: Tensors, count: int) -> list[dict[str, Any]]:
+    """As the model got them, in the form that `/predict` takes."""
+    if version.card.kind != "table":
+        return _by_row(tensors, count)
+    names, columns = [column.name for column in version.card.columns], []
+    for column in version.card.columns:
+        values, kind = tensors[column.name].tolist(), KINDS[column.kind]
+        if kind.dtype == "string":
+            spelt = {value: kind.as_json(value.decode(errors="replace")) for value in set(values)}
+            values = list(map(spelt.__getitem__, values))
+        columns.append(values)
+    return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
+
+
+def _said(version: ServedVersion, outputs: Tensors, count: int) -> list[Any]:
+    try:
+        return as_lists(version.schema.predictions(outputs, count))
+    except (InputError, KeyError):  # a model server's protocols also give outputs that `/predict` cannot
+        return _by_row(outputs, count)
+
+
+def _by_row(tensors: Tensors, count: int) -> list[dict[str, Any]]:
+    columns = {name: _values(name, array, count) for name, array in tensors.items()}
+    return [{name: values[row] for name, values in columns.items()} for row in range(count)]
+
+
+def _values(name: str, array: Tensor, count: int) -> list[Any]:
+    """A tensor that has no rows stands whole in the first one."""
+    values = nested.encode(name, np.asarray(array))
+    return values if array.shape[:1] == (count,) else [values, *repeat(None, count - 1)]

@@ -1,0 +1,83 @@
+"""The observer that keeps records."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from fitserve_core.limits import MIB
+from fitserve_core.records.folder import version_name
+from fitserve_serving.inference.observer import Observer, Result
+from fitserve_serving.inference.version import ServedVersion
+from fitserve_serving.logs import log, log_bug
+from fitserve_serving.monitoring.backlog import Backlog, Rows, by_version, size_of
+from fitserve_serving.monitoring.counters import Counters
+from fitserve_serving.monitoring.records.files import RecordFiles
+from fitserve_serving.monitoring.records.lines import Entry, encode
+
+_BACKLOG_BYTES = 128 * MIB
+_COMPLAINT_SECONDS = 60
+_CLOSING_SECONDS = 10
+
+
+class RecordCounts(Struct):
+    """Rows, since the gateway started."""
+
+    written: int
+    dropped: int
+
+
+class Recorder(Observer):
+    def __init__(self, files: RecordFiles, counters: Counters, backlog_bytes: int = _BACKLOG_BYTES) -> None:
+        self._files, self._counters = files, counters
+        self._backlog: Backlog[Entry] = Backlog(backlog_bytes)
+        self._writing = threading.Lock()
+        self._quiet_until = 0.0
+
+    def predicted(self, result: Result) -> None:
+        self.add(Entry(time.time(), result.call.id, result.keys(), Rows.of(result)), size_of(result))
+
+    def add(self, entry: Entry, size: int) -> None:
+        if not self._backlog.offer(entry, size):
+            self._count(entry.rows.version, "dropped", entry.rows.length)
+
+    def write(self) -> None:
+        with self._writing:
+            self._files.tidy()
+            while entries := self._backlog.take():
+                for version, own in by_version((entry.rows.version, entry) for entry in entries):
+                    self._write(version, own)
+
+    def close(self) -> None:
+        """A disk that hangs must not keep the worker from ending."""
+        last = threading.Thread(target=self.write, daemon=True)
+        last.start()
+        last.join(_CLOSING_SECONDS)
+
+    def counts(self, model: str) -> RecordCounts:
+        totals = self._counters.totals("records")
+        return RecordCounts(int(totals[model, "written"]), int(totals[model, "dropped"]))
+
+    def _write(self, version: ServedVersion, entries: Sequence[Entry]) -> None:
+        name, written = version_name(version.number, version.card), 0
+        try:
+            for count, lines in encode(version, entries):
+                self._files.append(version.model, name, lines)
+                written += count
+                self._files.tidy()
+        except Exception as error:
+            self._complain(error)
+            self._count(version, "dropped", sum(entry.rows.length for entry in entries) - written)
+        self._count(version, "written", written)
+
+    def _count(self, version: ServedVersion, fate: str, rows: int) -> None:
+        self._counters.add("records", version.model, fate, amount=rows)
+
+    def _complain(self, error: Exception) -> None:
+        if time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + _COMPLAINT_SECONDS
+            if isinstance(error, OSError):
+                log.warning("records are being dropped: %s", error.strerror)
+            else:
+                log_bug("writing records")

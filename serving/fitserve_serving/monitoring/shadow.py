@@ -1,0 +1,184 @@
+"""Running a second version on live rows, with the time that callers leave over."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from fitserve_core.errors import FitserveError, InputError, ModelError
+from fitserve_core.limits import MIB
+from fitserve_core.rows import Batch
+from fitserve_core.rows.groups import run_rows
+from fitserve_core.wire import Tensor, Tensors
+from fitserve_serving.inference.catalog import Catalog
+from fitserve_serving.inference.observer import Observer, Result
+from fitserve_serving.inference.request import Request
+from fitserve_serving.inference.served_model import Service
+from fitserve_serving.inference.tensor_request import TensorRequest
+from fitserve_serving.inference.version import ServedVersion
+from fitserve_serving.monitoring.backlog import Backlog, Rows, by_version, joined, size_of
+from fitserve_serving.monitoring.counters import Counters
+from fitserve_serving.monitoring.records import Entry, Recorder
+
+_BACKLOG_BYTES = 64 * MIB
+_PARSED = 16
+"""A waiting request keeps its parsed body, which takes many times the bytes of its text."""
+_BUSY = 0.8
+"""The share of a processor from which a worker has none to spare."""
+_MOST_TIME = 0.25
+"""The share of the time that a shadow may take, in the worker and the backend together."""
+_ROWS_AT_ONCE = 2048
+_CALL_SECONDS = 30
+_CLOSING_SECONDS = 2
+_TOLERANCE = 1e-3
+
+
+class Disagreement(Struct):
+    """The shadow beside the answers that callers got, since the gateway started."""
+
+    version: int
+    rows: int
+    dropped: int
+    """Rows for which there was no time."""
+    failed: int
+    """Rows that the shadow refused, or broke on."""
+    share: float | None
+    """Of the rows with another label or a value outside the served interval; for a network, with other outputs."""
+    mean_difference: float | None
+    """Between the two values, or between the probabilities or outputs that differ most in each row."""
+
+
+class _Task(NamedTuple):
+    time: float
+    request_id: str
+    keys: Sequence[Any] | None
+    request: Request
+    answered: Rows
+    size: int
+
+
+class Shadow(Observer):
+    def __init__(self, catalog: Catalog, counters: Counters, recorder: Recorder | None) -> None:
+        self._catalog, self._counters, self._recorder = catalog, counters, recorder
+        self._backlog: Backlog[tuple[ServedVersion, _Task]] = Backlog(_BACKLOG_BYTES)
+        self._working = threading.Lock()
+        self._rested = time.monotonic(), time.process_time()
+        self._rest_until = 0.0
+
+    def predicted(self, result: Result) -> None:
+        model = self._catalog.models.get(result.version.model)
+        shadow = model and model.service.shadow and model.service.shadow.version
+        if shadow and shadow.number != result.version.number:
+            keys, size = result.keys() if self._recorder else None, size_of(result)
+            task = _Task(time.time(), result.call.id, keys, result.request, Rows.of(result), size)
+            if not self._backlog.offer((shadow, task), size + _PARSED * len(result.call.body)):
+                self._count(shadow, result.version, "dropped", result.batch.rows)
+
+    def work(self) -> None:
+        """Take a turn unless the worker is busy. So a burst waits, and under lasting load the backlog overflows."""
+        (since, used), now = self._rested, time.monotonic()
+        if now >= self._rest_until and time.process_time() - used < _BUSY * (now - since):
+            with self._working:
+                self._run(self._backlog.take())
+            self._rest_until = now + (time.monotonic() - now) / _MOST_TIME
+        self._rested = time.monotonic(), time.process_time()
+
+    def close(self) -> None:
+        def finish() -> None:
+            with self._working:
+                while tasks := self._backlog.take():
+                    self._run(tasks)
+
+        last = threading.Thread(target=finish, daemon=True)
+        last.start()
+        last.join(_CLOSING_SECONDS)
+
+    def disagreement(self, service: Service) -> Disagreement | None:
+        """With the versions that answer now."""
+        if not (shadow := service.shadow and service.shadow.version):
+            return None
+        totals = self._counters.totals("shadow")
+
+        def total(what: str) -> float:
+            return sum(totals[shadow.model, str(shadow.number), str(each.number), what] for each in service.versions)
+
+        rows, dropped, failed = (int(total(fate)) for fate in ("compared", "dropped", "failed"))
+        share, gap = (total(what) / rows if rows else None for what in ("differing", "difference"))
+        return Disagreement(shadow.number, rows, dropped, failed, share, gap)
+
+    def _run(self, tasks: list[tuple[ServedVersion, _Task]]) -> None:
+        for shadow, own in by_version(tasks):
+            for served, alike in by_version((task.answered.version, task) for task in own):
+                checked = list(self._checked(shadow, alike))
+                can_join = shadow.is_trained and served.is_trained and checked
+                for group in [checked] if can_join else ([each] for each in checked):
+                    self._compare(shadow, served, group)
+
+    def _checked(self, shadow: ServedVersion, tasks: list[_Task]) -> Iterator[tuple[_Task, Batch]]:
+        """The shadow reads the caller's own cells, as it would if it were released."""
+        for task in tasks:
+            try:
+                if (batch := task.request.check(shadow)).rows != task.answered.length:
+                    raise InputError("it takes the body for other rows")
+            except InputError:
+                self._count(shadow, task.answered.version, "failed", task.answered.length)
+            else:
+                yield task, batch
+
+    def _compare(self, shadow: ServedVersion, served: ServedVersion, group: list[tuple[_Task, Batch]]) -> None:
+        rows = sum(batch.rows for _, batch in group)
+        try:
+            outputs = _outputs(shadow, Batch(joined([batch.tensors for _, batch in group]), rows, []), group[0][0])
+        except FitserveError:
+            self._count(shadow, served, "failed", rows)
+            return
+        differs, gaps = _differences(served, joined([task.answered.outputs for task, _ in group]), outputs, rows)
+        for what, amount in (("differing", differs.sum()), ("difference", gaps.sum()), ("compared", rows)):
+            self._count(shadow, served, what, float(amount))
+        start = 0
+        for task, batch in group:
+            if self._recorder:
+                cut = slice(start, start := start + batch.rows)
+                own = {name: array[cut] for name, array in outputs.items()} if len(group) > 1 else outputs
+                answered = Rows(shadow, batch.rows, batch.tensors, own)
+                self._recorder.add(Entry(task.time, task.request_id, task.keys, answered, is_shadow=True), task.size)
+
+    def _count(self, shadow: ServedVersion, served: ServedVersion, what: str, amount: float) -> None:
+        self._counters.add("shadow", shadow.model, str(shadow.number), str(served.number), what, amount=amount)
+
+
+def _outputs(shadow: ServedVersion, batch: Batch, task: _Task) -> Tensors:
+    send = partial(shadow.send, deadline=time.monotonic() + _CALL_SECONDS)
+    if not shadow.is_trained:
+        return send(batch.tensors) if isinstance(task.request, TensorRequest) else run_rows(shadow.card, batch, send)
+    cuts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, batch.rows, _ROWS_AT_ONCE))
+    outputs = joined([send({name: array[cut] for name, array in batch.tensors.items()}) for cut in cuts])
+    if not all(np.isfinite(array).all() for array in outputs.values() if array.dtype.kind == "f"):
+        raise ModelError("its prediction is not finite")
+    return outputs
+
+
+def _differences(served: ServedVersion, given: Tensors, other: Tensors, rows: int) -> tuple[Tensor, Tensor]:
+    """For each row, whether the shadow disagrees, and by how much."""
+    differs, gaps = np.zeros(rows, bool), np.zeros(rows)
+    is_table = served.card.kind == "table"
+    for name in [name for name in given if not (is_table and name in ("lower", "upper"))]:
+        if name not in other or other[name].shape != given[name].shape:
+            differs[:] = True
+            continue
+        lines = rows if given[name].shape[:1] == (rows,) else 1
+        ours, theirs = given[name].reshape(lines, -1), other[name].reshape(lines, -1)
+        if object in (ours.dtype, theirs.dtype):
+            differs |= (ours != theirs).any(axis=1)
+            continue
+        gap = np.abs(ours.astype(float) - theirs)
+        gaps = np.maximum(gaps, np.where(np.isfinite(gap), gap, 0).max(axis=1, initial=0))
+        if not is_table:
+            differs |= ~np.isclose(ours, theirs, rtol=_TOLERANCE, equal_nan=True).all(axis=1)
+        elif name == "value":
+            differs |= (other[name] < given["lower"]) | (other[name] > given["upper"])
+    return differs, gaps
