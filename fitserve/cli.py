@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fitserve.commands import buckets, complain, model_server, predict, releases, serve, show, train
+from fitserve.commands import buckets, complain, model_server, predict, releases, serve, shadow, show, train
 from fitserve_core.errors import FitserveError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -19,6 +19,7 @@ app.command()(predict.predict)
 app.command()(show.models)
 for _command in (releases.add, releases.promote, releases.rollback, releases.canary, releases.prune):
     app.command()(_command)
+app.command()(shadow.shadow)
 app.command()(buckets.push)
 app.command()(buckets.pull)
 

@@ -7,7 +7,7 @@ from fitserve_core.errors import SetupError
 
 _TRAIN = ["tensorflow", "tensorboard", "matplotlib", "scipy", "sklearn"]
 _SERVE = [
-    "aiohttp",
+    "httptools",
     "duckdb",
     "flask",
     "flask_swagger_ui",
