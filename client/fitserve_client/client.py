@@ -54,13 +54,13 @@ class Client:
         self._connections = {os.getpid(): self._connect()}
         self._latest: dict[tuple[str, int | None], Model] = {}
 
-    def predict(self, model: str, rows: Any, *, version: int | None = None) -> Prediction:
+    def predict(self, model: str, rows: Any, *, version: int | None = None, explain: bool = False) -> Prediction:
         """`rows` is a DataFrame, a row, a record or a list of either. Arrays may stand for lists, and bytes for text.
 
-        One version answers all the rows. A DataFrame, like a file, never goes to a canary.
+        One version answers all the rows. A DataFrame, a file or rows to explain never go to a canary.
         """
         _check_version(version)
-        if frame_source(rows) is None:
+        if frame_source(rows) is None and not explain:
             rows = plain(rows)
             if reply := self._connection.predict_rows(model, rows, self._deadline(), version):
                 return Prediction(**reply)
@@ -70,7 +70,7 @@ class Client:
                     return latest.predict(rows)
         for _ in range(_TRIES):
             with suppress(_ReplacedError):
-                return self._learn(model, version).predict(rows)
+                return self._learn(model, version).predict(rows, explain=explain)
         raise NotFoundError(f"the version of {model} changed on each of {_TRIES} tries; name one with `version`")
 
     def card(self, model: str, *, version: int | None = None) -> Card:
@@ -86,10 +86,12 @@ class Client:
         version: int | None = None,
         reading: Reading | None = None,
         sheet: str | None = None,
+        explain: bool = False,
         progress: Callable[[float], None] = lambda done: None,
     ) -> "Scored":
         """Write `source` with its predictions to `out`, whole or not at all. One version scores every row."""
-        return self._learn(model, version).score_file(source, out, reading=reading, sheet=sheet, progress=progress)
+        served = self._learn(model, version)
+        return served.score_file(source, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
 
     def close(self) -> None:
         self._connection.close()
@@ -116,10 +118,10 @@ class Client:
         _check_version(wanted)
         version, card = self._fetch_card(name, wanted, self._deadline())
 
-        def run(asked: int | None, inputs: Tensors) -> Tensors:
+        def run(asked: int | None, inputs: Tensors, *, made_up: bool = False) -> Tensors:
             spec = ModelSpec(name, asked, signature=card.signature)
             try:
-                answered, outputs = self._connection.predict(spec, inputs, self._deadline())
+                answered, outputs = self._connection.predict(spec, inputs, self._deadline(), made_up=made_up)
             except NotFoundError as error:
                 raise _ReplacedError(str(error)) from None
             if answered != version:
@@ -127,10 +129,9 @@ class Client:
             return outputs
 
         self._latest[name, wanted] = Model(name, version, card, partial(run, wanted))
-        key = card.key or "id"
-        if card.kind != "table" or any(column.name == key for column in card.columns):
-            return Model(name, version, card, partial(run, version))
-        return Model(name, version, card, _offering(key, partial(run, version)), key)
+        pinned, key = partial(run, version), _key_of(card)
+        made_up = partial(pinned, made_up=True)
+        return Model(name, version, card, _offering(key, pinned) if key else pinned, key=key, run_made_up=made_up)
 
     def _fetch_card(self, name: str, wanted: int | None, deadline: float) -> tuple[int, Card]:
         """A gateway has a card for every model. Bare TF Serving has one only if the model brings it."""
@@ -151,6 +152,12 @@ class Client:
 
 class _ReplacedError(NotFoundError):
     """The version whose card the rows were checked against did not answer."""
+
+
+def _key_of(card: Card) -> str | None:
+    """The column that names a table's rows, unless the model gets it anyway."""
+    key = card.key or "id"
+    return key if card.kind == "table" and all(column.name != key for column in card.columns) else None
 
 
 def _offering(key: str, run: Run) -> Run:

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,25 +18,37 @@ from fitserve_core.tabular.source import from_numpy
 
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
+    from fitserve_core.explaining import Explainer, Explanation
+
+
+class Answers(NamedTuple):
+    predictions: list[Any]
+    explanations: list["Explanation"]
+    """Empty unless they were asked for."""
 
 
 class Model:
     """Safe to share between threads. Every failure is a FitserveError."""
 
-    def __init__(self, name: str, version: int, card: Card, run: Run, key: str | None = None) -> None:
-        """`run` runs the card's signature. If a table has the column `key`, `run` gets that as one more input."""
-        self.key = key
-        self.name, self.version, self.card = name, version, card
-        self.schema, self._run = schema_for(card), run
+    def __init__(
+        self, name: str, version: int, card: Card, run: Run, *, key: str | None = None, run_made_up: Run | None = None
+    ) -> None:
+        """`run` runs the card's signature. If a table has the column `key`, `run` gets that as one more input.
 
-    def predict(self, rows: Any) -> Prediction:
+        `run_made_up` takes its place for the rows that an explanation invents.
+        """
+        self.name, self.version, self.card, self.key = name, version, card, key
+        self.schema, self._run, self._run_made_up = schema_for(card), run, run_made_up or run
+
+    def predict(self, rows: Any, *, explain: bool = False) -> Prediction:
         """`rows` is a DataFrame, a row, a record or a list of either. Arrays may stand for lists."""
         if frame := frame_source(rows):
             from fitserve_client.scoring import score_frame  # the table reader would slow every start
 
-            return score_frame(self, frame)
+            return score_frame(self, frame, explain=explain)
         batch = read_rows(self.card, self.schema, plain(rows))
-        return Prediction(self.name, self.version, self.predict_batch(batch), batch.notices)
+        predictions, explanations = self.answer(batch, explain=explain)
+        return Prediction(self.name, self.version, predictions, batch.notices).keeping(explanations)
 
     def score_file(
         self,
@@ -44,15 +57,36 @@ class Model:
         *,
         reading: Reading | None = None,
         sheet: str | None = None,
+        explain: bool = False,
         progress: Callable[[float], None] = lambda done: None,
     ) -> "Scored":
         """Write `source` with its predictions to `out`, whole or not at all. The name of `out` gives the format."""
         from fitserve_client.scoring import score_file
 
-        return score_file(self, Path(source), Path(out), reading or Reading(), sheet, progress)
+        return score_file(self, Path(source), Path(out), reading or Reading(), sheet, progress, explain=explain)
 
     def predict_batch(self, batch: Batch) -> list[Any]:
-        return as_lists(self.schema.predictions(run_rows(self.card, batch, self._run), batch.rows))
+        return self.answer(batch).predictions
+
+    def answer(
+        self, batch: Batch, *, explain: bool = False, progress: Callable[[float], None] = lambda done: None
+    ) -> Answers:
+        """`progress` gets the share of the rows that are explained, since that is what takes time."""
+        explainer = self._explainer if explain else None
+        outputs = run_rows(self.card, batch, self._run)
+        answers = Answers(as_lists(self.schema.predictions(outputs, batch.rows)), [])
+        if explainer:
+            for row in range(batch.rows):
+                replies = [self._run_made_up(each.tensors) for each in explainer.questions(batch, row)]
+                answers.explanations.append(explainer.explanation(outputs, row, replies))
+                progress((row + 1) / batch.rows)
+        return answers
+
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from fitserve_core.explaining import Explainer
+
+        return Explainer(self.card)
 
     def __repr__(self) -> str:
         return f"<fitserve model {self.name}, version {self.version}>"

@@ -1,6 +1,9 @@
 """The answer to some rows."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import orjson
 
 from fitserve_core.errors import Detail, SetupError
 from fitserve_core.limits import MAX_DETAILS
@@ -18,17 +21,22 @@ class _Reply(NamedTuple):
 
 
 class Prediction(_Reply):
+    explanations: Sequence[Any] = ()
+    """One for each row, if they were asked for."""
     _labels: Any = None
     _doubts: list[str] | None = None
 
-    def of_frame(self, labels: Any, doubts: list[str] | None) -> "Prediction":
-        """Keep the DataFrame's index and each row's notices, for `to_pandas`."""
-        self._labels, self._doubts = labels, doubts
+    def keeping(self, explanations: Sequence[Any], labels: Any = None, doubts: list[str] | None = None) -> "Prediction":
+        """What is no part of the tuple. A DataFrame brings its index, and all of each row's notices."""
+        self.explanations, self._labels, self._doubts = explanations, labels, doubts
         return self
 
     def to_json(self) -> str:
         """What the gateway would answer."""
-        return reply_json(*self).decode()
+        reply = reply_json(*self)
+        if self.explanations:
+            reply = orjson.dumps(orjson.loads(reply) | {"explanations": self.explanations})
+        return reply.decode()
 
     def to_pandas(self) -> Any:
         """The columns that a scored file gains, with the index of the DataFrame that was predicted."""
@@ -40,16 +48,18 @@ class Prediction(_Reply):
         columns = prediction_columns(self.predictions, is_table=is_table) if self.predictions else {}
         if self._doubts is not None or is_table or self.notices:
             columns[NOTICES] = self._listed_doubts() if self._doubts is None else self._doubts
+        if self.explanations:
+            from fitserve_core.explaining import reason_columns
+
+            columns |= reason_columns(self.explanations)
         return pandas.DataFrame(columns, index=self._labels)
 
     def _listed_doubts(self) -> list[str]:
         doubts = [Doubt(str(each.field), each.message, [each.row]) for each in self.notices if each.row is not None]
         cells = in_words(doubts, len(self.predictions))
         if len(doubts) == MAX_DETAILS:
-            unlisted = doubts[-1].rows[0] + 1
-            cells[unlisted:] = [f"not known: only a DataFrame gets more than {MAX_DETAILS} notices"] * len(
-                cells[unlisted:]
-            )
+            for row in range(doubts[-1].rows[0] + 1, len(cells)):
+                cells[row] = f"not known: only a DataFrame gets more than {MAX_DETAILS} notices"
         return cells
 
 

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from fitserve_client.drafts import new_file
+from fitserve_client.model import Answers, Model
 from fitserve_client.prediction import Prediction
 from fitserve_core.errors import Detail, InputError
+from fitserve_core.explaining import reason_columns
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Reading
 from fitserve_core.rows.added import added_columns
@@ -27,9 +29,6 @@ from fitserve_core.tabular.files import file_source
 from fitserve_core.tabular.frames import FrameSource
 from fitserve_core.tabular.text import is_unicode
 
-if TYPE_CHECKING:
-    from fitserve_client.model import Model
-
 _MOST_NOTICES = 10
 _OTHER_FORMATS = {".xlsm", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".bz2", ".xz", ".feather", ".arrow"}
 
@@ -41,68 +40,82 @@ class Scored(NamedTuple):
 
 class _Answered(NamedTuple):
     chunk: Chunk
-    predictions: list[Any]
+    answers: Answers
     notices: list[Detail]
     doubts: list[Doubt]
 
 
 @without_options()
-def score_frame(model: "Model", frame: FrameSource) -> Prediction:
+def score_frame(model: Model, frame: FrameSource, *, explain: bool) -> Prediction:
     """Every row gets a prediction. Its cells are read as a file's are, so a frame that trained a model fits it."""
     batcher = Batcher(model.card, model.schema, frame, Reading(), strict=True)
-    predictions: list[Any] = []
+    predictions, explanations = Answers([], [])
     notices: list[Detail] = []
     words: list[str] = []
     try:
-        for _, answers, first, doubts in _answers(model, batcher):
+        for chunk, answers, first, doubts in _answers(model, batcher, explain, lambda done: None):
             notices += _shifted(first[: MAX_DETAILS - len(notices)], len(predictions))
-            predictions += answers
-            words += in_words(doubts, len(answers))
+            predictions += answers.predictions
+            explanations += answers.explanations
+            words += in_words(doubts, len(chunk.rows))
     except InputError as error:
         error.details = tuple(_shifted(list(error.details), len(predictions)))
         raise
-    notices = [*batcher.dropped_units(), *notices][:MAX_DETAILS]
-    reply = Prediction(model.name, model.version, predictions, notices)
-    return reply.of_frame(frame.labels, words if model.card.columns else None)
+    reply = Prediction(model.name, model.version, predictions, [*batcher.dropped_units(), *notices][:MAX_DETAILS])
+    return reply.keeping(explanations, frame.labels, words if model.card.columns else None)
 
 
 def score_file(
-    model: "Model", source: Path, out: Path, reading: Reading, sheet: str | None, progress: Callable[[float], None]
+    model: Model,
+    source: Path,
+    out: Path,
+    reading: Reading,
+    sheet: str | None,
+    progress: Callable[[float], None],
+    *,
+    explain: bool,
 ) -> Scored:
     """`progress` gets the share that is done."""
     card = model.card
     _check_name(out, source)
     opened = file_source(source, wanted_names(card), encoding=reading.encoding, sheet=sheet, trained=card.reading)
     batcher = Batcher(card, model.schema, opened, reading, strict=False)
-    answers = _answers(model, batcher)
-    first = next(answers)
+    answered = _answers(model, batcher, explain, progress)
+    first = next(answered)
     if not first.chunk.rows:
         skipped = Skipped(first.chunk.asides).phrases()
         raise InputError(f"{opened.name} has a header but no rows" + "".join(f"; {phrase}" for phrase in skipped))
 
     rows, asides, tally = 0, Skipped(), DoubtTally()
     with _writing(out, batcher.table, batcher.decimal_mark(first.chunk)) as writer:
-        for chunk, predictions, _, doubts in chain([first], answers):
-            writer.write(chunk, added_columns(card, predictions, doubts) if predictions else {})
+        for chunk, (predictions, explanations), _, doubts in chain([first], answered):
+            added = added_columns(card, predictions, doubts) if predictions else {}
+            writer.write(chunk, added | reason_columns(explanations) if explanations else added)
             rows += len(chunk.rows)
             asides.add(chunk.asides)
             tally.add(doubts, opened, chunk.lines)
-            progress(opened.done)
     progress(1.0)
     return Scored(rows, _notices(batcher, writer, asides, tally))
 
 
-def _answers(model: "Model", batcher: Batcher) -> Iterator[_Answered]:
+def _answers(model: Model, batcher: Batcher, explain: bool, progress: Callable[[float], None]) -> Iterator[_Answered]:
+    before = after = 0.0
+
+    def within(share: float) -> None:
+        progress(before + share * (after - before))
+
     for chunk in batcher.table.chunks():
         if not chunk.rows:
-            yield _Answered(chunk, [], [], [])
+            yield _Answered(chunk, Answers([], []), [], [])
             continue
+        before, after = after, max(after, batcher.table.source.done)
         batch, doubts = batcher.read(chunk)
         if model.key and (keys := batcher.cells_under(model.key, chunk)):
             batch.tensors[model.key] = np.array([clean(key).encode() for key in keys], object)
         with batcher.naming_lines(chunk):
-            predictions = model.predict_batch(batch)
-        yield _Answered(chunk, predictions, batch.notices, doubts)
+            answers = model.answer(batch, explain=explain, progress=within)
+        progress(after)
+        yield _Answered(chunk, answers, batch.notices, doubts)
 
 
 def _shifted(details: list[Detail], rows: int) -> list[Detail]:

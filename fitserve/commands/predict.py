@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -33,6 +33,7 @@ def predict(
         int | None, Option(help="In place of the released one: a loaded version or, with --local, any stored one.")
     ] = None,
     local: Annotated[bool, Option("--local", help="Predict from the store, with no server.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Add each column's share in a table model's answer.")] = False,
     models: options.Models = DEFAULT_MODELS,
     server: Annotated[str, Option(envvar="FITSERVE_SERVER", metavar="HOST:PORT", help="A gRPC port.")] = DEFAULT_SERVER,
     tls: Annotated[bool, Option("--tls", envvar="FITSERVE_TLS", help="Use TLS.")] = False,
@@ -50,7 +51,7 @@ def predict(
     if (rows is None) == (file is None) or (file is None) != (out is None):
         raise InputError("give either rows as JSON, such as '[5,10]', or both --file and --out")
     with ExitStack() as stack:
-        answer: Callable[[Any], Prediction]
+        answer: Callable[..., Prediction]
         score: Callable[..., Scored]
         if local:
             loaded = load(model, version, models)
@@ -60,12 +61,13 @@ def predict(
             answer = partial(client.predict, model, version=version)
             score = partial(client.score_file, model, version=version)
         if rows is not None:
-            print(answer(parse_strict(sys.stdin.buffer.read() if rows == "-" else os.fsencode(rows))).to_json())
+            document = parse_strict(sys.stdin.buffer.read() if rows == "-" else os.fsencode(rows))
+            print(answer(document, explain=explain).to_json())
             return
         assert file and out
         reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
         with _progress() as progress:
-            scored = score(file, out, reading=reading, sheet=sheet, progress=progress)
+            scored = score(file, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
     for notice in scored.notices:
         say(notice)
     say(f"Wrote {scored.rows:,} scored rows to {out}")

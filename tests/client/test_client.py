@@ -124,3 +124,24 @@ def test_any_stored_version_predicts_without_a_server(models, tmp_path, capsys):
     app(["predict", "line", "--local", "--version", "1", "--models", str(models), *files], standalone_mode=False)
     assert pandas.read_parquet(tmp_path / "out.parquet")["prediction"].tolist() == [4, 5]
     assert "Wrote 2 scored rows" in capsys.readouterr().out
+
+
+def test_explanations_of_rows_files_and_frames_are_the_gateways(stack, client, models, tmp_path):
+    frame = pandas.read_csv(HOUSES).dropna()[:2]
+    records = frame.to_dict("records")
+    wanted = stack.gateway.post("/explain/houses", records).json()["explanations"]
+    got = json.loads(client.predict("houses", records, explain=True).to_json())["explanations"]
+    assert [each["contributions"] for each in got] == [pytest.approx(each["contributions"], abs=1) for each in wanted]
+
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    done = []
+    client.score_file("houses", tmp_path / "in.csv", tmp_path / "out.csv", explain=True, progress=done.append)
+    assert done[:2] == [0.5, 1]
+    local = fitserve.load("houses", models=models).predict(frame, explain=True).to_pandas()
+    largest = [max(each["contributions"].items(), key=lambda share: abs(share[1])) for each in wanted]
+    for scored in (pandas.read_csv(tmp_path / "out.csv"), local):
+        assert list(zip(scored["reason_1"], scored["effect_1"], strict=True)) == [
+            (name, pytest.approx(effect, abs=1)) for name, effect in largest
+        ]
+    with pytest.raises(fitserve.InputError, match="only a table model"):
+        client.predict("bp", [5, 10], explain=True)

@@ -51,6 +51,7 @@ class DelimitedSource(Source):
                     for cells in reader:
                         yield start, cast(list[Cell], cells)
                         start = reader.line_num + 1
+                    self.done = 1.0
                     return
                 except csv.Error:
                     if reader.line_num > start:
