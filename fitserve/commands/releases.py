@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from fitserve.commands import complain, options, say
+from fitserve.commands.show import say_doubts
 from fitserve.extras import require
 from fitserve.training import DEFAULT_MODELS
 from fitserve_core.errors import ModelError, StoreError
@@ -40,13 +41,13 @@ def add(
 
 def promote(name: options.Name, version: options.Version, models: options.Models = DEFAULT_MODELS) -> None:
     """Release a version. It ends a canary."""
-    _change(models, name, partial(release.promote, version=version), repair=True)
+    change_release(models, name, partial(release.promote, version=version), repair=True)
     say(f"Released {name} version {version}.")
 
 
 def rollback(name: options.Name, models: options.Models = DEFAULT_MODELS) -> None:
     """Go back to the release before this one. It ends a canary."""
-    say(f"Rolled {name} back to version {_change(models, name, release.rollback).released}.")
+    say(f"Rolled {name} back to version {change_release(models, name, release.rollback).released}.")
 
 
 def canary(
@@ -56,7 +57,7 @@ def canary(
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """Send a share of the traffic to another version."""
-    state = _change(models, name, partial(release.canary, version=version, percent=percent))
+    state = change_release(models, name, partial(release.canary, version=version, percent=percent))
     if state.canary:
         say(
             f"{name} sends {percent:g}% of its requests to version {version}, and the rest to version {state.released}."
@@ -86,7 +87,7 @@ def prune(
     raise Exit(1 if damaged else 0)
 
 
-def _change(models: Path, name: str, step: Callable[[Release], Release], *, repair: bool = False) -> Release:
+def change_release(models: Path, name: str, step: Callable[[Release], Release], *, repair: bool = False) -> Release:
     from fitserve_core.store.writer import Writer
 
     store = Store(models)
@@ -99,5 +100,7 @@ def _change(models: Path, name: str, step: Callable[[Release], Release], *, repa
             check_version(store.folder(name, version))
         except (ModelError, StoreError) as error:
             raise ModelError(f"{name} version {version} cannot be served, so nothing changed: {error}") from None
+        card = store.card(name, version)
+        say_doubts(name, version, card.objections, card.warnings)
 
     return Writer(store).change(name, step, check, repair=repair)

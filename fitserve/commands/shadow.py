@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fitserve.commands import options, say
-from fitserve.commands.releases import _change
+from fitserve.commands.releases import change_release
 from fitserve.training import DEFAULT_MODELS
 from fitserve_core.errors import InputError
 from fitserve_core.store import release
@@ -21,7 +21,7 @@ def shadow(
     """Also run a version on live requests. Callers never see its answers."""
     if off == (version is not None):
         raise InputError("give either a version or --off")
-    state = _change(models, name, partial(release.shadow, version=version))
+    state = change_release(models, name, partial(release.shadow, version=version))
     if off:
         say(f"{name} has no shadow now.")
     else:

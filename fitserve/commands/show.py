@@ -1,6 +1,7 @@
 """`fitserve models`."""
 
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from fitserve.commands import options, say
 from fitserve.training import DEFAULT_MODELS
 from fitserve_core.errors import StoreError
 from fitserve_core.model.card import Card
-from fitserve_core.model.score import Score
+from fitserve_core.model.score import USE_NAMES, Score, figure
 from fitserve_core.rows.example import tf_serving_call
 from fitserve_core.store import Store
 from fitserve_core.store.summary import ModelSummary, summarise
@@ -45,30 +46,35 @@ def models(
 def _print_versions(summaries: list[ModelSummary]) -> None:
     from rich.table import Table
 
-    table = Table("Model", "Version", "Release", "Error", "Constant guess", "Created", box=None, header_style="dim")
+    table = Table(
+        "Model", "Version", "Release", "Error", "Measured on", "Constant guess", "Created", box=None, header_style="dim"
+    )
     for model in summaries:
-        roles = {model.rollback_target: "previous", model.released: "released"}
+        roles = {model.rollback_target: "previous", model.shadow: "shadow", model.released: "released"}
         if model.canary:
             roles[model.canary.version] = f"canary {model.canary.percent:g}%"
         for each in model.versions:
-            error, constant = _figures(each.score)
-            table.add_row(
-                model.name, str(each.version), roles.get(each.version), error, constant, (each.created or "")[:10]
-            )
+            role = roles.get(each.version, "held back" if each.objections else "")
+            table.add_row(model.name, str(each.version), role, *_figures(each.score), (each.created or "")[:10])
     console().print(table)
     for model in summaries:
         for damage in filter(None, [model.error, *(each.error for each in model.versions)]):
             say(damage)
+        for each in model.versions:
+            say_doubts(model.name, each.version, each.objections, each.warnings)
 
 
-def _figures(score: Score | None) -> tuple[str, str]:
+def say_doubts(name: str, version: int, objections: Sequence[str], warnings: Sequence[str]) -> None:
+    for kind, doubts in (("objection", objections), ("warning", warnings)):
+        for doubt in doubts:
+            say(f"{name} version {version}, {kind}: {doubt}")
+
+
+def _figures(score: Score | None) -> tuple[str, str, str]:
     if score is None:
-        return "", ""
-    return f"{score.metric} {_figure(score.error)}", "" if score.constant is None else _figure(score.constant)
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+        return "", "", ""
+    constant = "" if score.constant is None else figure(score.constant)
+    return f"{score.metric} {figure(score.error)}", USE_NAMES.get(score.split or "", ""), constant
 
 
 def _print_interface(name: str, card: Card) -> None:

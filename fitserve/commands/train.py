@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
@@ -12,7 +12,8 @@ from fitserve.commands import complain, options, say
 from fitserve.extras import require
 from fitserve.training import DEFAULT_MODELS, DEFAULT_SPECS, find_job, run_job
 from fitserve_core.errors import FitserveError, InputError
-from fitserve_core.model.card import Task
+from fitserve_core.model.card import ColumnKind, Task
+from fitserve_core.model.score import RegressionMetric
 
 if TYPE_CHECKING:
     from fitserve_training.specs import Job
@@ -31,8 +32,17 @@ def train(
     ignore: Annotated[list[str] | None, Option(help="A column to leave out.", rich_help_panel=_PANEL)] = None,
     kind: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=KIND", help="number, category, boolean or date.", rich_help_panel=_PANEL),
+        Option(metavar="COLUMN=KIND", help=f"One of {', '.join(get_args(ColumnKind))}.", rich_help_panel=_PANEL),
     ] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Test on later rows.", rich_help_panel=_PANEL)] = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="Test on new subjects.", rich_help_panel=_PANEL)] = None,
+    split: Annotated[Literal["random"] | None, Option(help="Test on random rows.", rich_help_panel=_PANEL)] = None,
+    metric: Annotated[RegressionMetric | None, Option(help="The error to minimise.", rich_help_panel=_PANEL)] = None,
+    threshold: Annotated[
+        float | None,
+        Option(help="The probability from which the rarer of two classes is the label.", rich_help_panel=_PANEL),
+    ] = None,
+    release: Annotated[bool, Option(help="Release it if it passes the gate, or only store it.")] = True,
     missing: options.Missing = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -45,7 +55,7 @@ def train(
 ) -> None:
     """Train specs (all of them by default), or a table with --target.
 
-    The exit status is 1 if a training failed, and 3 if a version was stored but not released.
+    The exit status is 1 if a training failed, and 3 if the gate held a version back.
     """
     require("train", "Training")
     from fitserve_training.specs import find_specs
@@ -55,6 +65,11 @@ def train(
         "task": task,
         "ignore": ignore or None,
         "kinds": dict(map(_column_and_kind, kind)) if kind else None,
+        "time": time,
+        "group": group,
+        "split": split,
+        "metric": metric,
+        "threshold": threshold,
         "missing": missing or None,
         "encoding": encoding,
         "decimal": decimal,
@@ -75,7 +90,7 @@ def train(
             complain(error)
             statuses.add(FAILED)
         else:
-            statuses.add(_train_one(job, models, live))
+            statuses.add(_train_one(job._replace(release=release), models, live))
     raise typer.Exit(FAILED if FAILED in statuses else max(statuses))
 
 
@@ -113,11 +128,15 @@ def _train_one(job: "Job", models: Path, live: bool = False) -> int:
     if trained.released:
         say(f"Released {trained.name} version {trained.version}.\n")
         return 0
-    say(f"Stored {trained.name} version {trained.version}, but did not release it:")
+    stored = f"Stored {trained.name} version {trained.version}"
+    if not trained.objections:
+        say(f"{stored}. To release it: {options.promote_command(trained.name, trained.version, models)}\n")
+        return 0
+    say(f"{stored}, but did not release it:" if job.release else f"{stored}. The gate would not have released it:")
     for objection in trained.objections:
         say(f"  - {objection}")
     say(f"To release it anyway: {options.promote_command(trained.name, trained.version, models)}\n")
-    return NOT_RELEASED
+    return NOT_RELEASED if job.release else 0
 
 
 def _column_and_kind(text: str) -> tuple[str, str]:

@@ -37,7 +37,7 @@ def read(folder, text, encoding="utf-8"):
         ("", "layers: is missing"),
         ('target = "price"', "table: is missing"),
         ('table = "gone.csv"\ntarget = "price"', "table: "),
-        ('table = "a.csv"\ntarget = "y"\nkinds = { zip = "text" }', "kinds[...]: expected one of boolean, "),
+        ('table = "a.csv"\ntarget = "y"\nkinds = { zip = "postcode" }', "kinds[...]: expected one of boolean, "),
     ],
 )
 def test_a_mistake_is_named_with_its_file_and_key(tmp_path, text, mistake):

@@ -39,5 +39,3 @@ class Fitted:
     other_signatures: Mapping[str, Computation] = field(default_factory=dict)
     extra_files: Mapping[str, bytes] = field(default_factory=dict)
     """Written to `assets.extra/`, and never served."""
-    objections: tuple[str, ...] = ()
-    """Why this version should be stored without being released."""

@@ -15,6 +15,7 @@ from msgspec import inspect
 
 from fitserve_core.errors import InputError, SpecError
 from fitserve_core.store.store import check_name
+from fitserve_core.tabular.source import Source
 from fitserve_training.networks.spec import NetworkSpec
 from fitserve_training.tables.spec import TableSpec
 
@@ -28,6 +29,10 @@ class Job(NamedTuple):
     spec: NetworkSpec | TableSpec
     fingerprint: str | None = None
     """Of a spec file's settings and its table's bytes."""
+    source: Source | None = None
+    """The rows, such as a DataFrame's, if they are in no file. The spec's `table` is then only their name."""
+    release: bool = True
+    """Whether a version that passes the gate is released, or only stored."""
 
 
 def find_specs(folder: Path, *, examples: bool = True) -> dict[str, Path]:

@@ -8,12 +8,14 @@ from pathlib import Path
 import msgspec
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from fitserve_core.errors import ModelError, StoreError
 from fitserve_core.model.card import Card
 from fitserve_core.model.examples import check_examples
 from fitserve_core.store import Store
 from fitserve_core.store.writer import Writer
+from fitserve_core.tabular.source import Source
 from fitserve_core.terminal import printable
 from fitserve_training.export import export
 from fitserve_training.fitted import Fitted, Incumbent, Loaded
@@ -34,7 +36,7 @@ class Trained:
     released: bool
     card: Card
     objections: tuple[str, ...]
-    """Why it was not released."""
+    """Why it was not released, other than because that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -57,15 +59,19 @@ class Trainer:
             card = msgspec.structs.replace(fitted.card, created=now.isoformat(timespec="seconds"))
             export(replace(fitted, card=card), staged)
             check_examples(card, self.load(staged).run)
+            is_wanted = job.release and not card.objections
             # A table's gate judged against the release of the time, which another writer may have changed.
             version, state = writer.commit(
                 job.name,
                 staged,
-                lambda state: not fitted.objections and (card.kind != "table" or state.released == before),
+                lambda state: is_wanted and (card.kind != "table" or state.released == before),
                 job.fingerprint,
             )
-        released = state.released == version
-        objections = () if released else fitted.objections or ("the release changed while it was being trained",)
+        released, objections = state.released == version, card.objections
+        if is_wanted and not released:
+            objections = ("the release changed while it was being trained",)
+        for warning in card.warnings:
+            self.console.print(Text(printable(f"Warning: {warning}"), "yellow"))
         if logs.exists():
             self.console.print(f"Logs: tensorboard --logdir {logs.parent}")
         return Trained(job.name, version, released, card, objections)
@@ -73,20 +79,20 @@ class Trainer:
     def _fit(self, job: Job, released: int | None, logs: Path) -> Fitted:
         try:
             if isinstance(job.spec, TableSpec):
-                return self._fit_table(job.name, job.spec, released, logs)
+                return self._fit_table(job.spec, job.source, self._incumbent(job.name, released), logs)
             return fit_network(job.spec, self.console, logs, live=self.live)
         except (tf.errors.PermissionDeniedError, tf.errors.ResourceExhaustedError) as error:
             raise StoreError(f"training stopped: {system_cause(error)}") from None
 
-    def _fit_table(self, name: str, spec: TableSpec, released: int | None, logs: Path) -> Fitted:
-        dataset = load_dataset(spec)
+    def _fit_table(self, spec: TableSpec, source: Source | None, released: Incumbent | None, logs: Path) -> Fitted:
+        dataset = load_dataset(spec, source, released)
         columns = Table("Column", "Read as", "", box=None, header_style="dim")
         for note in dataset.notes:
             columns.add_row(printable(note.name), note.role, printable(note.note))
         self.console.print(columns, soft_wrap=False)
-        for remark in dataset.remarks:
+        for remark in (*dataset.remarks, *dataset.left_out):
             self.console.print(printable(remark))
-        return fit_table(dataset, spec, self._incumbent(name, released), self.console, logs)
+        return fit_table(dataset, spec, released, self.console, logs)
 
     def _incumbent(self, name: str, version: int | None) -> Incumbent | None:
         if version is None:

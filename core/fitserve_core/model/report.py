@@ -22,10 +22,11 @@ class LossCurve(Struct, frozen=True):
 class FitFrame(Struct, frozen=True):
     step: int
     y: list[float]
+    loss: float | None = None
 
 
 class FittedCurve(Struct, frozen=True):
-    """A one-input network's points, and its first output over `grid` as training went on."""
+    """A one-input network's points, and one output over `grid` as training went on."""
 
     x: list[float]
     y: list[float]
@@ -93,6 +94,8 @@ class Comparison(Struct, frozen=True):
 class Report(Struct, frozen=True, omit_defaults=True):
     loss: LossCurve | None = None
     curve: FittedCurve | None = None
+    other_curves: list[FittedCurve] = []
+    """Those of the second and later outputs."""
     layers: list[Weights] = []
     """Only for a network that is small enough to draw."""
     agreement: Agreement | None = None

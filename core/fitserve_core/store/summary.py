@@ -13,6 +13,9 @@ class VersionSummary(Struct):
     kind: str | None = None
     created: str | None = None
     score: Score | None = None
+    objections: tuple[str, ...] = ()
+    """Why training did not release it."""
+    warnings: tuple[str, ...] = ()
     error: str | None = None
     """Why its card cannot be read."""
 
@@ -21,6 +24,7 @@ class ModelSummary(Struct):
     name: str
     released: int | None
     canary: Canary | None
+    shadow: int | None
     rollback_target: int | None
     versions: list[VersionSummary]
     error: str | None = None
@@ -33,7 +37,9 @@ def summarise(store: Store, name: str) -> ModelSummary:
     except StoreError as error:
         release, damage = Release(), str(error)
     versions = [_version(store, name, version) for version in store.versions(name)]
-    return ModelSummary(name, release.released, release.canary, release.rollback_target, versions, damage)
+    return ModelSummary(
+        name, release.released, release.canary, release.shadow, release.rollback_target, versions, damage
+    )
 
 
 def _version(store: Store, name: str, version: int) -> VersionSummary:
@@ -41,4 +47,4 @@ def _version(store: Store, name: str, version: int) -> VersionSummary:
         card = store.card(name, version)
     except StoreError as error:
         return VersionSummary(version, error=str(error))
-    return VersionSummary(version, card.kind, card.created, card.score)
+    return VersionSummary(version, card.kind, card.created, card.score, card.objections, card.warnings)

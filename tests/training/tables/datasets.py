@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from fitserve_core.model.card import Column, Reading, Target
+from fitserve_core.model.card import Column, Target
 from fitserve_core.model.statistics import describe_numbers
 from fitserve_training.tables.dataset import Dataset
 
@@ -13,10 +13,10 @@ def texts(values):
     return np.array([str(value) for value in values], object)
 
 
-def dataset(inputs, answers, classes=(), dates=(), target="y"):
+def dataset(inputs, answers, classes=(), dates=(), **others):
     columns = tuple(describe(name, values, name in dates) for name, values in inputs.items())
-    task = "classification" if classes else "regression"
-    return Dataset(columns, inputs, Target(target, task, classes), answers, Reading(), [], [])
+    target = Target("y", "classification", classes) if classes else Target("y", "regression", interval=0.9)
+    return Dataset(columns, inputs, target, answers, "log_loss" if classes else "rmse", **others)
 
 
 def describe(name, values, is_date):

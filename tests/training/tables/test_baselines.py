@@ -1,39 +1,46 @@
+"""Each baseline against the same guess, worked out row by row."""
+
 import numpy as np
 import pytest
-from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.preprocessing import scale
 
-from fitserve_training.tables.baselines import constant_guesses, linear_guesses
-from fitserve_training.tables.features import Features
+from fitserve_training.tables.fitting.trials import Trials
+from fitserve_training.tables.judging.baselines import baseline_predictions
+from fitserve_training.tables.splits.split import hold_out
+from fitserve_training.tables.splits.structure import Structure, Time
 from tests.training.tables.datasets import dataset, texts
 
 RANDOM = np.random.default_rng(0)
-X, SKEWED, KIND = RANDOM.normal(size=1000), RANDOM.lognormal(size=1000), RANDOM.integers(3, size=1000)
-INPUTS = {"x": X * 1e6, "skewed": SKEWED, "kind": texts(KIND)}
-DESIGN = np.column_stack([scale(X), scale(SKEWED), np.eye(3)[KIND]])
-Y = 2 * X + SKEWED + KIND**2 + RANDOM.normal(size=1000)
-FOLDS = np.arange(1000) % 5
+X, SKEWED, KIND = RANDOM.normal(size=3000), RANDOM.lognormal(size=3000), RANDOM.integers(3, size=3000)
+Y = 2 * X + SKEWED + KIND**2 + RANDOM.normal(size=3000)
 
 
-def linear(answers, classes):
-    features = Features(dataset(INPUTS, answers).columns, INPUTS)
-    return linear_guesses(features, features.cells(INPUTS), answers, classes, FOLDS)
+@pytest.mark.parametrize(
+    ("answers", "classes", "model", "method"),
+    [
+        (Y, (), LinearRegression(), "predict"),
+        (np.searchsorted([2, 5], Y), tuple("abc"), LogisticRegression(), "predict_proba"),
+    ],
+)
+def test_the_linear_model_is_linear_or_logistic_regression(answers, classes, model, method):
+    table = dataset({"x": X * 1e6, "skewed": SKEWED, "kind": texts(KIND)}, answers, classes)
+    split = hold_out(Structure(), table.keys)
+    design, folds = np.column_stack([X, SKEWED, np.eye(3)[KIND]]), PredefinedSplit(split.uses[0].trials)
+    theirs = cross_val_predict(model, design, answers, cv=folds, method=method)
+    assert np.abs(Trials(table, split).predictions(split.uses[0]) - theirs).mean() < 0.02
 
 
-def theirs(model, answers, method="predict"):
-    return cross_val_predict(model, DESIGN, answers, cv=PredefinedSplit(FOLDS), method=method)
-
-
-def test_the_constant_guess_is_the_mean_of_the_other_folds():
-    assert constant_guesses(Y, 0, FOLDS) == pytest.approx(theirs(DummyRegressor(), Y))
-
-
-def test_the_linear_model_is_ridge_regression():
-    assert linear(Y, 0) == pytest.approx(theirs(Ridge(), Y), abs=0.05)
-
-
-def test_the_linear_model_is_logistic_regression():
-    labels = np.searchsorted([2, 5], Y)
-    assert linear(labels, 3) == pytest.approx(theirs(LogisticRegression(), labels, "predict_proba"), abs=0.04)
+def test_forecasts_recall_each_series_from_what_their_trial_knew():
+    day, region = np.arange(1000).repeat(3), np.tile(np.arange(3), 1000)
+    table = dataset({"x": X, "region": texts(region)}, Y, structure=Structure(Time("day", day * 1.0, True, "")))
+    split = hold_out(table.structure, table.keys)
+    (use,) = split.uses
+    guesses = baseline_predictions(table, split, use)
+    for at in range(0, len(use.rows), 37):
+        row, learnt = use.rows[at], split.learnt[use.trials[at]]
+        known = {day[each]: Y[each] for each in learnt if region[each] == region[row]}
+        assert guesses["a constant guess"][at] == pytest.approx(Y[learnt].mean())
+        assert guesses["the last known level"][at] == known[max(known)]
+        for name, days in (("the same time last week", 7), ("the same time last year", 364)):
+            assert guesses[name][at] == next(known[then] for then in range(day[row], -1, -days) if then in known)

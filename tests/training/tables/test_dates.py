@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fitserve_training.framework import tf
-from fitserve_training.tables.dates import date_parts
+from fitserve_training.tables.columns.date import date_parts
 
 
 def parts(*texts):

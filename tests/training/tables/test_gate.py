@@ -1,82 +1,111 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from msgspec import structs
 
-from fitserve_core.model.card import Target
-from fitserve_training.tables import gate
-from fitserve_training.tables.losses import Losses
-from fitserve_training.tables.rows import take_rows
-from tests.training.tables.datasets import dataset, texts
+import fitserve
+from fitserve_core.store import Store
+from tests.support import generated
+from tests.support.generated import rmse, take
 
 RANDOM = np.random.default_rng(0)
-INPUTS = {name: RANDOM.uniform(-1, 1, 900) for name in "abc"}
-ANSWERS = 4 * INPUTS["a"] * INPUTS["b"] + INPUTS["c"] + RANDOM.normal(0, 0.3, 900)
-GROWN = dataset(INPUTS, ANSWERS)
-FIRST = take_rows(GROWN, np.arange(600))
+GROWN = generated.independent(RANDOM).train
+del GROWN["date"]
+FIRST = take(GROWN, slice(1100))
+
+
+def without(table, *names):
+    return {name: cells for name, cells in table.items() if name not in names}
 
 
 @pytest.fixture(scope="module")
-def released(fit):
-    return fit(FIRST).released
+def released(train):
+    return train(FIRST)
 
 
-def test_the_released_version_is_judged_only_on_rows_that_it_was_kept_from(released):
-    """Its own figure is out of fold, so any use of a member that saw the row would change it."""
-    order = np.random.default_rng(1).permutation(900)
-    changed = dataset({"new": np.arange(900.0), **{name: INPUTS[name][order] for name in "cab"}}, ANSWERS[order])
-    losses = gate.released_losses(changed, released).of_rows
-    assert np.sqrt(losses[order < 600].mean()) == pytest.approx(released.card.score.error, rel=1e-5)
-
-
-def test_a_grown_and_reordered_table_passes_and_keeps_the_order_of_inputs(fit, released):
-    new = fit(dataset({name: INPUTS[name] for name in "cab"}, ANSWERS), released)
-    assert new.objections == ()
-    assert new.card.inputs == released.card.inputs
+def test_a_grown_and_reordered_table_is_compared_on_its_new_rows_alone(train, released):
+    new = train(take(dict(reversed(GROWN.items())), RANDOM.permutation(1600)), over=released)
+    assert new.released and new.card.inputs == released.card.inputs
+    served = new.report.comparisons[0]
+    fresh = take(GROWN, slice(1100, None))
+    assert 470 < served.rows <= 500 and not served.refitted
+    assert served.released_error == pytest.approx(rmse(released.predict(fresh), fresh), rel=0.05)
     assert "released version 1" in new.printed
 
 
-def test_a_clearly_worse_model_is_held_back(fit, released):
-    (objection,) = fit(GROWN, released, layers=()).objections
-    assert "clearly worse than that of version 1" in objection
+def test_on_the_same_table_the_released_spec_is_fitted_again(train, released):
+    assert train(FIRST, over=released).released
+    weak = train(FIRST, over=released, layers=[])
+    (refitted,) = weak.report.comparisons
+    assert refitted.refitted and refitted.released_error == pytest.approx(released.score.error)
+    assert "clearly worse than that of version 1" in weak.objections[0]
+    assert Store(weak.models).card("m", 2).objections == weak.objections
 
 
-def objections(table, released, new=None, old=None):
-    rows = np.arange(len(table.answers))
-    return " ".join(gate.against_released(table, new, old, rows, released))
+def test_each_version_reads_the_cells_as_it_would_when_served(train, released):
+    few = take(GROWN, slice(1100, 1160))
+    new = train(few | {"region": np.char.upper(few["region"])}, over=released)
+    assert not new.released
+    assert new.report.comparisons[0].released_error == pytest.approx(rmse(released.predict(few), few), rel=0.1)
 
 
-def test_a_steady_but_tiny_loss_is_let_through(released):
-    old = gate.released_losses(GROWN, released)
-    assert not objections(GROWN, released, Losses(old.of_rows * 1.01**2, True), old)
-    assert objections(GROWN, released, Losses(old.of_rows * 1.05**2, True), old)
+def test_far_fewer_rows_must_show_that_they_are_as_good(train, released):
+    (objection,) = train(take(FIRST, slice(150)), over=released).objections
+    assert "version 1" in objection
+
+
+@pytest.mark.parametrize("column", ["y", "b"])
+def test_spoilt_rows_are_held_back_though_the_released_version_fails_on_them_too(train, released, column):
+    spoilt = FIRST | {column: np.where(RANDOM.random(1100) < 0.4, RANDOM.permutation(FIRST[column]), FIRST[column])}
+    assert "clearly worse" in train(spoilt, over=released).objections[0]
+
+
+def test_later_weeks_are_judged_alike_for_both_versions(train):
+    table, following = generated.shops(np.random.default_rng(2), count=45, weeks=160)
+    old = train(take(table, slice(45 * 96)))
+    new = train(table, over=old)
+    served = next(each for each in new.report.comparisons if each.split == "time" and not each.refitted)
+    later = take(table, slice(45 * 102, None))
+    assert served.released_error == pytest.approx(rmse(old.predict(later), later), rel=0.2)
+    assert new.released and rmse(new.predict(following), following) < rmse(old.predict(following), following)
+    assert not train(table, over=old, layers=[]).released
 
 
 @pytest.mark.parametrize(
-    ("table", "reason"),
+    ("table", "options", "reason"),
     [
-        (dataset({name: INPUTS[name] for name in "ab"}, ANSWERS), "no longer takes 'c'"),
-        (dataset({**INPUTS, "c": texts(INPUTS["c"] > 0)}, ANSWERS), "'c' is now a category, not a number"),
-        (dataset(INPUTS, ANSWERS, target="z"), "predicts 'z', not 'y'"),
-        (dataset(INPUTS, (ANSWERS > 0) * 1, classes=("low", "high")), "task is classification, not regression"),
+        (without(FIRST, "b"), {}, "no longer takes 'b'"),
+        (FIRST | {"c": RANDOM.normal(size=1100)}, {}, "needs the new input 'c'"),
+        (FIRST | {"b": np.where(FIRST["b"] > 0, "up", "down")}, {}, "'b' is now a category, not a number"),
+        (FIRST, {"target": "a"}, "predicts 'a', not 'y'"),
+        (FIRST | {"y": np.where(FIRST["y"] > 110, "high", "low")}, {}, "task is classification, not regression"),
     ],
 )
-def test_a_change_that_prevents_comparing_breaks_callers_too(released, table, reason):
-    assert gate.released_losses(table, released) is None
-    assert reason in objections(table, released)
+def test_a_change_that_would_break_callers_is_held_back(train, released, table, options, reason):
+    assert reason in " ".join(train(table, over=released, **options).objections)
 
 
-def test_a_new_input_or_another_kind_of_model_breaks_callers(released):
-    assert "needs the new input 'd'" in objections(dataset({**INPUTS, "d": ANSWERS}, ANSWERS), released)
-    network = replace(released, card=structs.replace(released.card, kind="network", target=None))
-    assert gate.released_losses(GROWN, network) is None
-    assert "not a table model" in objections(GROWN, network)
+def test_a_table_does_not_replace_a_network(train, tmp_path):
+    class Network:
+        models = tmp_path / "models"
+
+    fitserve.train("bp", name="m", models=Network.models, quiet=True)
+    assert "not a table model" in train(FIRST, over=Network).objections[0]
 
 
-def test_classes_keep_their_order_and_may_not_come_or_go(released):
-    card = structs.replace(released.card, target=Target("y", "classification", ("b", "c", "a")))
-    kept = gate.in_released_order(dataset(INPUTS, np.array([0, 1, 2]), classes=("a", "b", "c")), card)
-    assert (kept.target.classes, kept.answers.tolist()) == (("b", "c", "a"), [2, 0, 1])
-    reasons = objections(dataset(INPUTS, np.array([0, 1, 2]), classes=("a", "b", "d")), replace(released, card=card))
-    assert "new class 'd'" in reasons and "lacks the class 'c'" in reasons
+def test_classes_keep_their_order_and_spelling_and_may_not_come_or_go(train):
+    labels = np.array(["Low", "Mid", "Top"])[np.searchsorted([105, 115], FIRST["y"])]
+    old = train(FIRST | {"y": labels})
+    respelt = train(FIRST | {"y": np.where(labels == "Low", "low", labels)}, over=old)
+    assert respelt.released and respelt.card.target.classes == ("Low", "Mid", "Top")
+    assert respelt.score.error == old.score.error
+    (reasons,) = train(FIRST | {"y": np.where(labels == "Top", "Best", labels)}, over=old).objections
+    assert "new class 'Best'" in reasons and "lacks the class 'Top'" in reasons
+
+
+def test_a_retrain_keeps_the_released_inputs_and_says_what_a_fresh_reading_would_change(train):
+    floor, promoted = np.arange(1100) % 8, np.arange(1100) // 8 % 2
+    old = train(FIRST | {"floor": floor, "promoted": promoted, "spare": 0 * floor}, kinds={"floor": "category"})
+    table = FIRST | {"floor": floor, "promoted": 0 * promoted, "spare": RANDOM.normal(size=1100)}
+    new = train(table, over=old)
+    assert (new.objections, new.card.inputs) == ((), old.card.inputs)
+    assert "read 'floor' as number (--kind 'floor=number'); leave 'promoted' out" in new.printed
+    assert "needs the new input 'spare'" in train(table, over=new, kinds={"spare": "number"}).objections[0]

@@ -99,7 +99,7 @@ def test_local_spellings_give_the_same_values_and_are_recorded(load):
     assert dataset.inputs["x"].tolist() == X
     assert dataset.inputs["a"].tolist() == [day.isoformat() for day in DAYS]
     assert dataset.answers[:3].tolist() == [1500, 2250, 900]
-    assert dataset.reading == Reading("utf-8", ",", True)
+    assert dataset.reading == Reading("utf-8", ",", True, delimiter=";")
 
 
 def test_ambiguity_names_the_column_and_the_option(load):
@@ -128,10 +128,10 @@ def test_a_frequent_word_needs_a_decision(load):
 
 def test_a_marker_is_pointed_out_and_then_leaves_rows_without_a_target(load):
     columns = {"y": [-200] * 4 + Y[4:]}
-    assert "--missing=-200" in load(columns).remarks[-1]
+    assert "--missing=-200" in load(columns).warnings[-1]
     dataset = load(columns, missing=("-200",))
     assert (dataset.answers.tolist(), dataset.inputs["x"].tolist()) == (Y[4:], X[4:])
-    assert dataset.remarks[1:] == ["Left out: 4 rows with no target, from line 2."]
+    assert dataset.left_out == ["Left out: 4 rows with no target, from line 2."]
 
 
 @pytest.mark.parametrize(
@@ -143,11 +143,11 @@ def test_a_marker_is_pointed_out_and_then_leaves_rows_without_a_target(load):
     ],
 )
 def test_a_leak_is_pointed_out(load, columns):
-    assert [remark[:3] for remark in load(columns).remarks if "gives the target away" in remark] == ["'a'"]
+    assert [remark[:3] for remark in load(columns).warnings if "gives the target away" in remark] == ["'a'"]
 
 
 def test_a_file_sorted_by_its_target_is_no_leak(load):
-    assert load({"y": sorted(Y), "a": cycle("p", "q")}).remarks[1:] == []
+    assert load({"y": sorted(Y), "a": cycle("p", "q")}).warnings == []
 
 
 @pytest.mark.parametrize(

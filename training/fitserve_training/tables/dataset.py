@@ -1,25 +1,65 @@
 """A table once it is understood: what the fit starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.model.card import Column, Reading, Target
 from fitserve_core.model.report import ColumnNote
+from fitserve_core.model.score import Metric
+from fitserve_training.tables.arrays import Indices, Keys
+from fitserve_training.tables.splits.identity import copy_keys
+from fitserve_training.tables.splits.structure import Structure
 
 
 @dataclass(frozen=True)
 class Dataset:
     columns: tuple[Column, ...]
-    """The inputs, in the file's order."""
+    """The inputs, in the order that callers send them."""
     inputs: dict[str, NDArray[Any]]
     """Each input as the SavedModel takes it: float64, or an object array of str (see `Column`)."""
     target: Target
     answers: NDArray[Any]
     """The target of each row: float64, or an index into `target.classes`."""
-    reading: Reading
-    notes: list[ColumnNote]
+    metric: Metric
+    structure: Structure = field(default_factory=Structure)
+    reading: Reading = field(default_factory=Reading)
+    key: str | None = None
+    notes: list[ColumnNote] = field(default_factory=list)
     """One for every column of the file."""
-    remarks: list[str]
-    """What else to tell the user before fitting: the encoding, rows left out, suspect values and columns."""
+    remarks: list[str] = field(default_factory=list)
+    """What else to tell the user before fitting. They may quote cells, so they are only printed."""
+    left_out: list[str] = field(default_factory=list)
+    """The rows of the file that are not here."""
+    warnings: list[str] = field(default_factory=list)
+    """What may make the figures untrue. The card keeps them, so they quote no cell."""
+    as_released: dict[str, NDArray[Any]] | None = None
+    """The rows as the released version reads them, if it can."""
+    on_trial: frozenset[str] = frozenset()
+    """The inputs that stay only if they help."""
+
+    @cached_property
+    def keys(self) -> Keys:
+        """Copies of a row share theirs."""
+        classes = self.target.classes
+        return copy_keys(self.inputs, np.array(classes, object)[self.answers] if classes else self.answers)
+
+    def take(self, rows: Indices) -> "Dataset":
+        return replace(
+            self,
+            inputs={name: cells[rows] for name, cells in self.inputs.items()},
+            answers=self.answers[rows],
+            structure=self.structure.take(rows),
+            as_released=self.as_released and {name: cells[rows] for name, cells in self.as_released.items()},
+        )
+
+    def without(self, name: str, why: str) -> "Dataset":
+        return replace(
+            self,
+            columns=tuple(column for column in self.columns if column.name != name),
+            inputs={each: cells for each, cells in self.inputs.items() if each != name},
+            notes=[ColumnNote(name, "left out", why) if note.name == name else note for note in self.notes],
+        )

@@ -1,121 +1,153 @@
 """From an understood table to a model that is ready to be stored, with its figures and the gate's verdict."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.text import Text
 
-from fitserve_core.errors import InputError, LimitError, TrainingError
+from fitserve_core.drift.reference import with_reference
+from fitserve_core.errors import InputError, LimitError
 from fitserve_core.model import examples
 from fitserve_core.model.card import Card, Layer
-from fitserve_core.model.report import Report
-from fitserve_core.model.score import Score
+from fitserve_core.tabular.cells import quote
+from fitserve_core.terminal import printable
+from fitserve_core.wire import Tensors
 from fitserve_training.fitted import Computation, Fitted, Incumbent
 from fitserve_training.framework import tf
-from fitserve_training.tables import gate, graph
-from fitserve_training.tables.baselines import constant_guesses, linear_guesses
 from fitserve_training.tables.dataset import Dataset
-from fitserve_training.tables.descent import ROUNDS
-from fitserve_training.tables.ensemble import fit_ensemble
-from fitserve_training.tables.figures import print_figures, write_logs
-from fitserve_training.tables.folds import FOLDS, Folds, assign_folds
-from fitserve_training.tables.forecast import try_forecast
-from fitserve_training.tables.insights import agreement, importance
-from fitserve_training.tables.losses import Losses
-from fitserve_training.tables.rows import take_rows, written_answers
+from fitserve_training.tables.fitting import graph
+from fitserve_training.tables.fitting.descent import ROUNDS
+from fitserve_training.tables.fitting.model import Model
+from fitserve_training.tables.fitting.trials import Trials
+from fitserve_training.tables.judging import figures, gate
+from fitserve_training.tables.judging.baselines import best_constant
+from fitserve_training.tables.judging.findings import Findings
+from fitserve_training.tables.judging.insights import report_of
 from fitserve_training.tables.samples import made_up_rows
 from fitserve_training.tables.spec import TableSpec
+from fitserve_training.tables.splits.choice import describe
+from fitserve_training.tables.splits.identity import learnt_file
+from fitserve_training.tables.splits.split import Split, hold_out
 
 LAYERS = (128, 128, 128)
 MAX_WEIGHTS = 5_000_000
 """The SavedModel holds every member twice, in a file that cannot pass 2 GiB."""
-_LARGEST_ANSWER = 1e100
+_OVERRULE = "To overrule it: --time COLUMN, --group COLUMN or --split random."
 
 
 def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, console: Console, logs: Path) -> Fitted:
     layers = LAYERS if spec.layers is None else spec.layers
     if (weights := sum(a * b for a, b in pairwise(layers))) > MAX_WEIGHTS:
         raise LimitError(f"`layers` have {weights:,} weights between them, and the limit is {MAX_WEIGHTS:,}")
-    if incumbent:
-        dataset = gate.in_released_order(dataset, incumbent.card)
-    dataset, folds = _in_folds(dataset)
-    answers, classes, fold_of = dataset.answers, len(dataset.target.classes), folds.of_rows
+    # Sorted by hash, so that the order of the file's rows makes no difference beyond what the split read in it.
+    dataset = dataset.take(np.lexsort((dataset.answers, dataset.keys)))
+    split, held_out = _split(dataset), describe(dataset.structure, spec.split == "random")
+    console.print(Text(printable(f"{held_out} {_OVERRULE}")))
 
-    bar = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    bar = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), TimeRemainingColumn()
     with Progress(*bar, console=console, transient=True) as progress:
-        task = progress.add_task(f"Training {FOLDS} networks", total=ROUNDS + 1)
-        ensemble, curve = fit_ensemble(dataset, fold_of, layers, spec.seed, lambda: progress.advance(task))
-        progress.update(task, description="Testing them", completed=ROUNDS)
-        cells = ensemble.features.cells(dataset.inputs)
-        held_out = ensemble.held_out(cells, fold_of)
-        if not np.isfinite(held_out).all():
-            raise TrainingError("training diverged; try fewer or smaller `layers`")
-        losses = Losses.of(answers, held_out)
-        constant = Losses.of(answers, constant_guesses(answers, classes, fold_of))
-        linear = Losses.of(answers, linear_guesses(ensemble.features, cells, answers, classes, fold_of))
-        forecast = try_forecast(dataset, ensemble, layers, spec.seed)
-        report = Report(
-            loss=curve,
-            agreement=agreement(dataset, held_out),
-            importance=importance(dataset, ensemble, cells, fold_of),
-            columns=dataset.notes,
-        )
 
-    score = Score(
-        "log_loss" if classes else "rmse",
-        losses.error,
-        len(answers),
-        standard_error=losses.standard_error(folds.keys),
-        constant=constant.error,
-        linear=linear.error,
-        forecast=forecast.error if forecast else None,
-        accuracy=float(np.mean(held_out.argmax(axis=1) == answers)) if classes else None,
+        def stage(description: str, rounds: int) -> Callable[[], None]:
+            task = progress.add_task(description, total=rounds)
+            return lambda: progress.advance(task)
+
+        trials = _with_helpful_inputs(dataset, split, console)
+        trials.train(layers, spec.seed, stage("Testing on held-out rows", ROUNDS))
+        dataset, findings = trials.dataset, Findings(trials)
+        score = findings.score(held_out)
+
+        def refit() -> Trials:
+            assert incumbent is not None
+            return _refit(trials, (layers, spec.seed), incumbent.card, stage("Refitting the released spec", ROUNDS))
+
+        verdict = gate.judge(findings, score, incumbent, refit)
+        model = trials.model(layers, spec.seed, stage("Learning from all rows", trials.recipe.rounds))
+        report = report_of(findings, model, verdict.comparisons)
+
+    warnings = (*dataset.warnings, *verdict.warnings, *figures.missed_classes(dataset.target, score, report))
+    figures.print_figures(console, dataset.target, score, report)
+    figures.write_logs(logs, trials.curve)
+    predict = graph.answering(model, trials)
+    card = _card(dataset, spec, layers, model, predict)
+    card = msgspec.structs.replace(card, score=score, objections=tuple(verdict.objections), warnings=warnings)
+    card = with_reference(card, dataset.inputs, partial(_run, predict), dataset.structure.order)
+    return Fitted(
+        card, report, predict, {graph.MEMBERS_SIGNATURE: graph.each_member(model)}, learnt_file(dataset.inputs)
     )
-    others = {"a linear model": linear.error, "a constant guess": constant.error}
-    objections = list(gate.against_constant(losses, constant, folds.keys))
-    if incumbent:
-        released = gate.released_losses(dataset, incumbent)
-        objections += gate.against_released(dataset, losses, released, folds.keys, incumbent)
-        if released:
-            others = {f"released version {incumbent.version}": released.error, **others}
-    print_figures(console, score, others, forecast)
-    write_logs(logs, curve)
-
-    predict = graph.answering(ensemble, dataset, held_out, fold_of, spec.interval)
-    card = _card(dataset, spec, layers, score, predict)
-    signatures = {graph.MEMBERS_SIGNATURE: graph.each_member(ensemble)}
-    return Fitted(card, report, predict, signatures, gate.recurring_file(folds), tuple(objections))
 
 
-def _in_folds(dataset: Dataset) -> tuple[Dataset, Folds]:
-    """Sorted by hash, so that the order of the file's rows makes no difference to the model."""
-    if np.abs(dataset.answers).max() > _LARGEST_ANSWER:
-        raise InputError(f"{dataset.target.name!r} holds a number beyond {_LARGEST_ANSWER:g}; correct or rescale it")
-    folds = assign_folds(dataset.inputs, written_answers(dataset))
-    if len(np.unique(folds.of_rows)) < 2:
-        different = len(np.unique(folds.keys))
+def _split(dataset: Dataset) -> Split:
+    split = hold_out(dataset.structure, dataset.keys)
+    if not all(map(len, split.learnt)):
+        different = len(np.unique(dataset.keys))
         raise InputError(f"the table has too few different rows ({different}) to keep some back for testing a model")
-    order = np.lexsort((dataset.answers, folds.keys))
-    return take_rows(dataset, order), Folds(folds.keys[order], folds.recurring)
+    return split
 
 
-def _card(dataset: Dataset, spec: TableSpec, layers: tuple[int, ...], score: Score, predict: Computation) -> Card:
+def _with_helpful_inputs(dataset: Dataset, split: Split, console: Console) -> Trials:
+    """An input on trial stays if the linear model is clearly better with it, so that names and addresses stay out."""
+    trials, use = Trials(dataset, split), split.uses[0]
+    for name in sorted(dataset.on_trial):
+        if len(trials.dataset.columns) > 1:
+            without = trials.without(name, "text that does not help on held-out rows")
+            if not trials.losses(use).clearly_below(without.losses(use), use.clusters):
+                trials = without
+                console.print(Text(f"Left out {quote(name)}: its text does not help on held-out rows."))
+    return trials
+
+
+def _refit(
+    trials: Trials, settings: tuple[tuple[int, ...], int], released: Card, on_round: Callable[[], None]
+) -> Trials:
+    """The released version's spec, on this table as that version reads it."""
+    new = trials.dataset
+    old = tuple(layer.size for layer in released.layers[:-1]), int(released.spec.get("seed", 0))
+    inputs = new.as_released or {}
+    metric = released.score.metric if released.score and released.score.metric != "loss" else new.metric
+    if metric == "rmsle" and new.answers.min() < 0:
+        metric = new.metric
+    has_same_inputs = [column.kind for column in released.columns] == [column.kind for column in new.columns] and all(
+        name in new.inputs and (cells.dtype == object or np.array_equal(cells, new.inputs[name], equal_nan=True))
+        for name, cells in inputs.items()
+    )
+    if has_same_inputs and (old, metric) == (settings, new.metric):
+        return trials
+    dataset = (
+        replace(new, metric=metric)
+        if has_same_inputs
+        else replace(new, metric=metric, columns=released.columns, inputs=inputs)
+    )
+    again = Trials(dataset, trials.split)
+    again.train(*old, on_round)
+    return again
+
+
+def _run(predict: Computation, rows: Tensors) -> Tensors:
+    outputs = predict({name: tf.constant(cells) for name, cells in rows.items()})
+    return {name: output.numpy() for name, output in outputs.items()}
+
+
+def _card(dataset: Dataset, spec: TableSpec, layers: tuple[int, ...], model: Model, predict: Computation) -> Card:
     classes = len(dataset.target.classes)
     rows = made_up_rows(dataset.columns)
-    outputs = predict({name: tf.constant(cells) for name, cells in rows.items()})
+    constant = tuple(np.atleast_1d(best_constant(dataset.metric, dataset.answers, classes)).tolist())
     return Card(
         kind="table",
         inputs=graph.input_specs(dataset.columns),
         outputs=graph.output_specs(dataset.target),
-        examples=examples.record(rows, {name: output.numpy() for name, output in outputs.items()}),
+        examples=examples.record(rows, _run(predict, rows)),
         columns=dataset.columns,
-        target=msgspec.structs.replace(dataset.target, interval=None if classes else spec.interval),
+        target=msgspec.structs.replace(dataset.target, constant=constant),
         reading=dataset.reading,
+        key=dataset.key,
         layers=(*(Layer(size, "relu") for size in layers), Layer(classes or 1, "softmax" if classes else "linear")),
-        members=FOLDS,
-        score=score,
+        members=len(model.networks),
         spec=msgspec.to_builtins(msgspec.structs.replace(spec, table=Path(spec.table).name)),
     )

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from fitserve_core.model.card import ColumnKind, Task
+from fitserve_core.model.score import RegressionMetric
 
 
 class TableSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -19,6 +20,11 @@ class TableSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    time: str | None = None
+    group: str | None = None
+    split: Literal["random"] | None = None
+    metric: RegressionMetric | None = None
+    threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
     layers: tuple[Annotated[int, Meta(ge=1, le=4096)], ...] | None = None
     """The sizes of each member's hidden layers."""
     interval: Annotated[float, Meta(gt=0, lt=1)] = 0.9

@@ -1,128 +1,166 @@
 """From a user's file to a dataset, with an account of every choice made on the way."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from msgspec import structs
 
 from fitserve_core.columns.reader import CellReader
 from fitserve_core.errors import InputError, LimitError
-from fitserve_core.model.card import ColumnKind, Reading
+from fitserve_core.model.card import Card, ColumnKind, Reading, Target
 from fitserve_core.model.report import ColumnNote
-from fitserve_core.tabular.cells import Cell, plural, quote, quote_all
-from fitserve_core.tabular.style import DECIMAL_MARKS, Markers
-from fitserve_training.tables import suspects
-from fitserve_training.tables.answers import Answers, read_answers
+from fitserve_core.model.score import Metric
+from fitserve_core.tabular.cells import Cell, plural, quote
+from fitserve_core.tabular.source import Source
+from fitserve_core.tabular.style import Markers
+from fitserve_training.fitted import Incumbent
+from fitserve_training.tables import cautions
+from fitserve_training.tables.clues import structure_of
 from fitserve_training.tables.contents import Contents
+from fitserve_training.tables.continuity import IGNORED, Continuity
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.inputs import ROW_COUNTER, Input, read_input
-from fitserve_training.tables.kinds import guess_kind
+from fitserve_training.tables.kinds import guess_kind, is_code
 from fitserve_training.tables.spec import TableSpec
+from fitserve_training.tables.splits.structure import Structure
+from fitserve_training.tables.target import Answers, natural_metric, read_answers
 
 MAX_INPUTS = 1000
 
+Outcomes = dict[int, Input | str]
+"""By the position of each column that is neither ignored nor the target: an input, or why it is none."""
 
-def load_dataset(spec: TableSpec) -> Dataset:
-    """Read and understand the spec's table. Raises InputError."""
-    contents = Contents(spec)
+
+def load_dataset(spec: TableSpec, source: Source | None = None, released: Incumbent | None = None) -> Dataset:
+    """Read and understand the spec's table, or `source` in its place. Raises InputError."""
+    contents = Contents(spec, source)
     if not contents.lines:
         raise InputError(f"{contents.name} has a header but no rows")
-    used = [at for at in range(len(contents.names)) if at not in contents.ignored]
-    markers = Markers(spec.missing)
-    kinds = {at: contents.kinds.get(at) or guess_kind(contents.columns[at], markers) for at in used}
+    names, given, markers = contents.names, set(contents.kinds), Markers(spec.missing)
+    used = [at for at in range(len(names)) if at not in contents.ignored]
+    kinds = {at: contents.kinds.get(at) or guess_kind(contents.columns[at], markers, names[at]) for at in used}
 
     def survey(kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
-        return ((contents.names[at], contents.columns[at]) for at in used if kinds[at] == kind)
+        return ((names[at], contents.columns[at]) for at in used if kinds[at] == kind)
 
     options = Reading(decimal=spec.decimal, day_first=spec.day_first, missing=spec.missing)
     reader = CellReader(contents.source, options, Reading(), survey)
-    decimal, order = reader.decimal.of_file(), reader.order.of_file()
+    reader.reading([])  # settles the file's conventions while it has all its rows
 
-    answers = read_answers(spec, contents, reader, kinds[contents.target])
-    remarks = contents.remarks() + answers.remarks
+    answers, continuity, before = read_answers(spec.task, contents, reader, kinds[contents.target]), None, None
+    if released and (target := released.card.target) and target.name == answers.target.name:
+        continuity, before = Continuity(released, target, contents, reader), released.card
+        answers = continuity.answers(answers, kinds[contents.target], spec.task is not None)
+    remarks, left_out = contents.remarks() + answers.remarks, []
     if not answers.known.all():
         first = contents.lines[int(answers.known.argmin())]
-        remarks.append(f"Left out: {plural(int((~answers.known).sum()), 'row')} with no target, from line {first}.")
+        left_out.append(f"Left out: {plural(int((~answers.known).sum()), 'row')} with no target, from line {first}.")
         contents.keep(answers.known.tolist())
 
     outcomes = _read_inputs(contents, reader, {at: kind for at, kind in kinds.items() if at != contents.target})
-    inputs = [outcome for outcome in outcomes.values() if isinstance(outcome, Input)]
-    remarks += [remark for each in inputs for remark in each.remarks]
-    reading = Reading(
-        contents.source.encoding,
-        None if decimal is None else DECIMAL_MARKS[decimal],
-        None if order is None else order == 0,
-        spec.missing,
-        {name: unit for name in (each.column.name for each in inputs) if (unit := reader.units.get(name))},
-    )
+    structure = structure_of(spec, contents, reader, outcomes, answers)
+    outcomes |= _inputs_for(structure, contents, reader, outcomes, given)
+    if continuity:
+        outcomes = continuity.inputs(outcomes, given)
+    inputs = _check_inputs(contents, outcomes)
+    settled = {names[at] for at in given} | {column.name for column in (before.columns if before else ())}
     return Dataset(
         columns=tuple(each.column for each in inputs),
         inputs={each.column.name: each.values for each in inputs},
-        target=answers.target,
+        target=_target(spec, answers, before),
         answers=answers.values,
-        reading=reading,
+        metric=_metric(spec, answers, before),
+        structure=structure,
+        reading=reader.reading([each.column.name for each in inputs]),
+        key=_key(contents, outcomes),
         notes=[
             ColumnNote(name, "target", answers.note) if at == contents.target else _note(name, outcomes.get(at))
-            for at, name in enumerate(contents.names)
+            for at, name in enumerate(names)
         ],
-        remarks=[*remarks, *_suspect_values(inputs, answers), *_leaks(inputs, answers)],
+        remarks=[
+            *remarks,
+            *(line for each in inputs for line in each.remarks),
+            *(continuity.remarks() if continuity else ()),
+        ],
+        left_out=left_out,
+        warnings=[*answers.warnings, *cautions.about_columns(inputs, answers, structure)],
+        as_released=continuity.own_reading(survey) if continuity else None,
+        on_trial=frozenset(each.column.name for each in inputs if each.column.kind == "text") - settled,
     )
 
 
-def _read_inputs(contents: Contents, reader: CellReader, kinds: dict[int, ColumnKind]) -> dict[int, Input | str]:
+def _read_inputs(contents: Contents, reader: CellReader, kinds: dict[int, ColumnKind]) -> Outcomes:
     outcomes = {at: read_input(contents, reader, at, kind) for at, kind in kinds.items()}
     count = sum(isinstance(outcome, Input) for outcome in outcomes.values())
     if count > MAX_INPUTS:
         raise LimitError(f"{contents.name} has {count:,} usable columns, and a model takes up to {MAX_INPUTS:,}.")
-    if count:
-        return outcomes
-    if counters := [at for at, outcome in outcomes.items() if outcome == ROW_COUNTER]:
-        # With nothing else to learn from, 1, 2, 3... is the x of a curve.
-        contents.kinds |= dict.fromkeys(counters, "number")
-        return _read_inputs(contents, reader, kinds)
+    # With nothing else to learn from, 1, 2, 3... is the x of a curve.
+    counters = [] if count else [at for at, outcome in outcomes.items() if outcome == ROW_COUNTER]
+    return outcomes | {at: _read_as(contents, reader, at, "number") for at in counters}
+
+
+def _inputs_for(
+    structure: Structure, contents: Contents, reader: CellReader, outcomes: Outcomes, given: set[int]
+) -> Outcomes:
+    """A counter that tells the time is an input after all, and a number that names a subject is a category."""
+    changed: Outcomes = {}
+    for at, outcome in outcomes.items():
+        name, is_number = contents.names[at], isinstance(outcome, Input) and outcome.column.kind == "number"
+        if outcome == ROW_COUNTER and structure.time and name == structure.time.column:
+            changed[at] = _read_as(contents, reader, at, "number")
+        elif is_number and at not in given and structure.subjects and name == structure.subjects.id_column:
+            changed[at] = _read_as(contents, reader, at, "category")
+    return changed
+
+
+def _read_as(contents: Contents, reader: CellReader, at: int, kind: ColumnKind) -> Input | str:
+    contents.kinds[at] = kind
+    return read_input(contents, reader, at, kind)
+
+
+def _check_inputs(contents: Contents, outcomes: Outcomes) -> list[Input]:
+    if inputs := [outcome for outcome in outcomes.values() if isinstance(outcome, Input)]:
+        return inputs
     reasons = [f"{quote(contents.names[at])} ({outcome})" for at, outcome in outcomes.items()][:10]
     advice = f" Left out: {', '.join(reasons)}. To use one anyway, give its kind with --kind." if reasons else ""
     raise InputError(f"{contents.name} has no column to predict {quote(contents.names[contents.target])} from.{advice}")
 
 
+def _target(spec: TableSpec, answers: Answers, released: Card | None) -> Target:
+    target, old = answers.target, released.target if released else None
+    if spec.threshold is not None and len(target.classes) != 2:
+        raise InputError(f"--threshold is for a target of two classes, and {quote(target.name)} is none.")
+    if len(target.classes) != 2:
+        return structs.replace(target, interval=None if target.classes else spec.interval)
+    if spec.threshold is None and old and old.threshold and old.classes == target.classes:
+        return old
+    rarer = int(2 * answers.values.sum() <= len(answers.values))
+    return structs.replace(target, positive=target.classes[rarer], threshold=spec.threshold)
+
+
+def _metric(spec: TableSpec, answers: Answers, released: Card | None) -> Metric:
+    name = quote(answers.target.name)
+    if spec.metric and answers.target.classes:
+        raise InputError(f"--metric is for numbers, and {name} is read as classes. Drop it, or add --task regression.")
+    may_be_negative = not answers.target.classes and answers.values.min() < 0
+    if spec.metric == "rmsle" and may_be_negative:
+        raise InputError(f"--metric rmsle needs a target that is never negative, and {name} is.")
+    old = released.score.metric if released and released.score and not answers.target.classes else None
+    if old == "rmse" or old == "mae" or (old == "rmsle" and not may_be_negative):
+        return spec.metric or old
+    return spec.metric or natural_metric(answers)
+
+
+def _key(contents: Contents, outcomes: Outcomes) -> str | None:
+    """The column that is no input, and names each row."""
+    for at, (name, cells) in enumerate(zip(contents.names, contents.columns, strict=True)):
+        outcome = outcomes.get(at, IGNORED)
+        is_id = isinstance(outcome, str) and (is_code(name) or outcome.startswith(("an id", ROW_COUNTER)))
+        if is_id and at != contents.target and len(set(cells)) >= 0.99 * len(cells):
+            return name
+    return None
+
+
 def _note(name: str, outcome: Input | str | None) -> ColumnNote:
     if isinstance(outcome, Input):
         return ColumnNote(name, outcome.column.kind, outcome.note)
-    return ColumnNote(name, "left out", outcome or "ignored, as asked")
-
-
-def _suspect_values(inputs: list[Input], answers: Answers) -> Iterator[str]:
-    numbers: dict[str, NDArray[Any]] = {
-        each.column.name: each.values for each in inputs if each.column.kind == "number"
-    }
-    for name in filter(lambda name: suspects.may_be_serial_dates(numbers[name]), numbers):
-        yield f"{quote(name)} may hold a spreadsheet's day numbers. If so, add --kind {quote(f'{name}=date')}."
-    if answers.target.task == "regression":
-        numbers = {answers.target.name: answers.values} | numbers
-    places: dict[float, list[str]] = {}
-    for name, values in numbers.items():
-        if (marker := suspects.suspect_marker(values)) is not None:
-            places.setdefault(marker, []).append(name)
-    for marker, names in places.items():
-        cells = sum(np.count_nonzero(numbers[name] == marker) for name in names)
-        yield (
-            f"{marker:.15g} stands apart from the other values in {cells:,} cells of {quote_all(names, 3)}. "
-            f"If it means missing, add --missing={marker:.15g}."
-        )
-
-
-def _leaks(inputs: list[Input], answers: Answers) -> Iterator[str]:
-    for column, values, *_ in inputs:
-        comparable = values if column.kind == "number" else _codes(values)
-        if suspects.gives_away(comparable, answers.values, answers.target.task):
-            yield (
-                f"{quote(column.name)} all but gives the target away. "
-                f"If it is not known when you predict, add --ignore {quote(column.name)}."
-            )
-
-
-def _codes(texts: NDArray[Any]) -> NDArray[np.int64]:
-    """Numbers in the order of the texts, which NumPy sorts far faster."""
-    codes = {text: code for code, text in enumerate(sorted(set(texts)))}
-    return np.array(list(map(codes.__getitem__, texts)), np.int64)
+    return ColumnNote(name, "left out", outcome or IGNORED)

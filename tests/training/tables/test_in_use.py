@@ -1,0 +1,94 @@
+"""The stated error and the intervals, against the rows that a model really meets."""
+
+import numpy as np
+import pytest
+
+from tests.support import generated
+from tests.support.generated import coverage, rmse, take
+
+
+def widths(model, table, **changes):
+    rows = len(next(iter(changes.values())))
+    answer = model.predict(take(table, np.zeros(rows, int)) | changes)
+    return answer["upper"] - answer["lower"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "split", "noise"),
+    [
+        (generated.trend, "time", 3),
+        (generated.season, "time", 3),
+        (generated.level_shift, "time", 3),
+        (generated.subjects, "group", 17**0.5),
+        (generated.nameless_subjects, "group", 17**0.5),
+    ],
+)
+def test_the_figures_are_true_in_use(train, kind, split, noise):
+    table, use = kind(np.random.default_rng(0))
+    model = train(table)
+    answer = model.predict(use)
+    assert (model.score.split, model.objections) == (split, ())
+    assert rmse(answer, use) / model.score.error == pytest.approx(1, abs=0.25)
+    assert rmse(answer, use) < 1.25 * noise
+    assert 0.85 <= coverage(answer, use) <= 0.98
+    assert "Held out: " in model.printed and "--split random" in model.printed
+
+
+def test_a_random_walk_has_a_forecasts_error_and_is_no_better_than_its_last_value(train):
+    """A walk is a single draw, so the claims are about several. 225 steps of size 1 have an RMSE of 10.6."""
+    stated, covered, released = [], [], []
+    for seed in range(10):
+        table, use = generated.random_walk(np.random.default_rng(seed))
+        model = train(table)
+        stated.append(model.score.error)
+        covered.append(coverage(model.predict(use), use))
+        released.append(model.released)
+    assert np.sqrt(np.mean(np.square(stated))) == pytest.approx(10.6, rel=0.25)
+    assert np.mean(covered) > 0.7
+    assert sum(released) <= 1
+    assert "the last known level" in model.score.uses[0].baselines
+    near, far, further = widths(model, use, date=table["date"][-1] + np.array([1, 200, 2000]))
+    assert 2 * near < far < further / 2
+
+
+def test_shops_have_an_error_for_next_month_and_a_larger_one_for_a_new_shop(train):
+    table, use = generated.shops(np.random.default_rng(0), count=90)
+    ours, known = table["shop"] <= 45, use["shop"] <= 45
+    model = train(take(table, ours))
+    assert [each.split for each in model.score.uses] == ["group", "time"]
+    for stated, rows in zip(model.score.uses, (take(use, ~known), take(use, known)), strict=True):
+        answer = model.predict(rows)
+        assert rmse(answer, rows) / stated.error == pytest.approx(1, abs=0.3)
+        assert 0.8 <= coverage(answer, rows) <= 0.98
+    assert model.score.error == model.score.uses[0].error > 3 * model.score.forecast
+    assert model.score.forecast < model.score.uses[1].baselines["the same time last year"] / 2
+    assert model.released
+
+
+def test_an_irrelevant_date_and_five_regions_leave_the_figures_of_random_folds(train):
+    table, use = generated.independent(np.random.default_rng(0))
+    found, at_random = train(table), train(table, split="random")
+    assert [each.split for each in found.score.uses] == ["time"]
+    assert found.score.error == pytest.approx(at_random.score.error, abs=3 * found.score.standard_error)
+    assert coverage(found.predict(use), use) == pytest.approx(0.9, abs=0.04)
+
+
+@pytest.mark.parametrize("ignore", [[], ["subject#"]])
+def test_the_error_for_a_new_patient_leads(train, ignore):
+    table = generated.subjects(np.random.default_rng(1), count=300, visits=140).train
+    table = {"subject#": table.pop("patient"), **table}
+    model, strangers = train(take(table, slice(42 * 140)), ignore=ignore), take(table, slice(42 * 140, None))
+    answer = model.predict(strangers)
+    assert (model.score.split, model.score.uses[0].columns) == ("group", ("subject#",))
+    assert rmse(answer, strangers) / model.score.error == pytest.approx(1, abs=0.35)
+    assert coverage(answer, strangers) > 0.75
+    if not ignore:
+        known, new = widths(model, table, **{"subject#": np.array([1001, 77])})
+        assert new > 2 * known
+
+
+def test_under_a_year_of_rows_is_said_and_stored(train):
+    table = generated.season(np.random.default_rng(0)).train
+    model = train(take(table, slice(250)))
+    (warning,) = model.card.warnings
+    assert "250 days, which is under a year" in warning and warning in model.printed

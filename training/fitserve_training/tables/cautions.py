@@ -1,0 +1,55 @@
+"""What the table itself says against trusting a model's figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitserve_core.tabular.cells import plural, quote, quote_all
+from fitserve_training.tables import suspects
+from fitserve_training.tables.arrays import codes_of
+from fitserve_training.tables.inputs import Input
+from fitserve_training.tables.splits.structure import Structure
+from fitserve_training.tables.target import Answers
+
+_YEAR = 365
+_FEW_SUBJECTS = 20
+
+
+def about_columns(inputs: list[Input], answers: Answers, structure: Structure) -> Iterator[str]:
+    yield from _suspect_values(inputs, answers)
+    time, subjects = structure.time, structure.subjects
+    related = {time and time.column, *(subjects.columns if subjects else ())}  # the split has dealt with these
+    for column, values, *_ in inputs:
+        is_judged = column.kind != "text" and column.name not in related
+        if is_judged and suspects.gives_away(codes_of(values), answers.values, answers.target.task):
+            yield (
+                f"{quote(column.name)} all but gives the target away. "
+                f"If it is not known when you predict, add --ignore {quote(column.name)}."
+            )
+    if time and time.is_date and (days := np.nanmax(time.values) - np.nanmin(time.values)) < _YEAR:
+        yield (
+            f"The rows span {plural(int(days) + 1, 'day')}, which is under a year. If the target has seasons, "
+            "the table cannot show them, and the error and the intervals will not hold in another season."
+        )
+    if time and time.column not in {each.column.name for each in inputs} and not answers.target.classes:
+        yield f"{quote(time.column)} is no input, so the intervals cannot widen as time goes on."
+    if subjects and (count := subjects.codes.max() + 1) < _FEW_SUBJECTS:
+        yield f"With only {count} subjects, the error for a new one is a rough figure."
+
+
+def _suspect_values(inputs: list[Input], answers: Answers) -> Iterator[str]:
+    numbers = {each.column.name: each.values for each in inputs if each.column.kind == "number"}
+    for name in filter(lambda name: suspects.may_be_serial_dates(numbers[name]), numbers):
+        yield f"{quote(name)} may hold a spreadsheet's day numbers. If so, add --kind {quote(f'{name}=date')}."
+    if answers.target.task == "regression":
+        numbers = {answers.target.name: answers.values} | numbers
+    places: dict[float, list[str]] = {}
+    for name, values in numbers.items():
+        if (marker := suspects.suspect_marker(values)) is not None:
+            places.setdefault(marker, []).append(name)
+    for marker, names in places.items():
+        cells = sum(np.count_nonzero(numbers[name] == marker) for name in names)
+        yield (
+            f"{marker:.15g} stands apart from the other values in {cells:,} cells of {quote_all(names, 3)}. "
+            f"If it means missing, add --missing={marker:.15g}."
+        )

@@ -1,0 +1,65 @@
+"""Every column as a clue to how the rows are related. Leaving a column out does not make its rows independent."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.columns.reader import CellReader
+from fitserve_core.errors import InputError
+from fitserve_core.model.card import Column, ColumnKind
+from fitserve_core.tabular.cells import clean, quote
+from fitserve_core.tabular.names import locate, suggest
+from fitserve_training.tables.arrays import Floats, codes_of
+from fitserve_training.tables.contents import Contents
+from fitserve_training.tables.inputs import Input, are_few
+from fitserve_training.tables.kinds import guess_kind
+from fitserve_training.tables.spec import TableSpec
+from fitserve_training.tables.splits.choice import find_structure
+from fitserve_training.tables.splits.structure import Clue, Structure
+from fitserve_training.tables.target import Answers
+
+
+def structure_of(
+    spec: TableSpec, contents: Contents, reader: CellReader, outcomes: dict[int, Input | str], answers: Answers
+) -> Structure:
+    if spec.split == "random":
+        if spec.time or spec.group:
+            raise InputError(
+                "--split random holds out neither later rows nor subjects. Drop it, or --time and --group."
+            )
+        return Structure()
+    others = [at for at in range(len(contents.names)) if at != contents.target]
+    clues = [_clue(contents, reader, at, outcomes.get(at)) for at in others]
+
+    def named(name: str | None, option: str) -> Clue | None:
+        if name is None:
+            return None
+        names = [clue.name for clue in clues]
+        if not (found := locate([name], names)[name]):
+            raise InputError(f"{contents.name} has no column {quote(name)} for {option}. {suggest(name, names)}")
+        return clues[found[0]]
+
+    time, group = named(spec.time, "--time"), named(spec.group, "--group")
+    return find_structure(clues, answers.values, bool(answers.target.classes), time, group)
+
+
+def _clue(contents: Contents, reader: CellReader, at: int, outcome: Input | str | None) -> Clue:
+    name, cells = contents.names[at], contents.columns[at]
+    if isinstance(outcome, Input):
+        return Clue(name, outcome.column.kind, _as_numbers(outcome.column.kind, outcome.values), True)
+    kind = contents.kinds.get(at) or guess_kind(cells, reader.markers, name)
+    with suppress(InputError):  # what is unclear in a column that is no input must not stop training
+        values, strays = reader.read(Column(name, kind), cells, contents.lines)
+        if are_few(strays, len(cells)):
+            return Clue(name, kind, _as_numbers(kind, values), False)
+    return Clue(name, "category", _as_numbers("category", np.array(list(map(clean, cells)), object)), False)
+
+
+def _as_numbers(kind: ColumnKind, values: NDArray[Any]) -> Floats:
+    if kind == "date":
+        return np.asarray(
+            (values.astype("U19").astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+        )
+    return np.where(values == "", np.nan, codes_of(values)) if values.dtype == object else values

@@ -1,0 +1,12 @@
+"""What the network sees of each kind of column. A kind's module has the kind's name, and a class `Embedding`."""
+
+from importlib import import_module
+
+from fitserve_core.model.card import Column
+from fitserve_training.tables.columns.base import BaseEmbedding
+from fitserve_training.tables.dataset import Dataset
+
+
+def embedding_of(column: Column, dataset: Dataset) -> BaseEmbedding:
+    embedding: BaseEmbedding = import_module(f"{__name__}.{column.kind}").Embedding(column, dataset)
+    return embedding

@@ -1,0 +1,31 @@
+"""A column reaches the network as a category, or as some numbers."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.model.card import Column
+from fitserve_training.tables.arrays import Floats, Indices
+from fitserve_training.tables.dataset import Dataset
+
+
+class BaseEmbedding:
+    is_category = False
+    periods: tuple[float | None, ...] = ()
+    """For each number that comes round again, after how much."""
+
+    def __init__(self, column: Column, dataset: Dataset) -> None:
+        self.column, self._cells = column, dataset.inputs[column.name]
+
+    def numbers(self, cells: Any) -> list[Any]:
+        """TensorFlow operations from the column's tensor to float64 vectors, with NaN for missing."""
+        return []
+
+    def numbers_in_training(self, learnt: Indices) -> list[Floats]:
+        """Those numbers for every row of the table, as a model that learns from the rows `learnt` sees them."""
+        return self._fixed_numbers
+
+    @cached_property
+    def _fixed_numbers(self) -> list[Floats]:
+        return list(map(np.asarray, self.numbers(self._cells)))

@@ -1,0 +1,5 @@
+"""True and false are two categories."""
+
+from fitserve_training.tables.columns.category import Embedding
+
+__all__ = ["Embedding"]

@@ -1,0 +1,148 @@
+"""Free text is what a linear model makes of its tokens: one score, or one for each class."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC, LinearSVR
+
+from fitserve_core.columns.text import MAX_CHARACTERS
+from fitserve_core.model.card import Column
+from fitserve_training.framework import tf
+from fitserve_training.tables.arrays import Floats, Indices, codes_of
+from fitserve_training.tables.columns.base import BaseEmbedding
+from fitserve_training.tables.columns.tokens import Tokens, tokenise
+from fitserve_training.tables.dataset import Dataset
+from fitserve_training.tables.fitting.objective import objective_for
+
+_MOST_TOKENS = 60_000
+_MOST_WEIGHTS = 1_000_000
+_ROWS_AT_ONCE = 2048
+_ROWS_FOR_VOCABULARY = 20_000
+_FOLDS = 4
+_STRENGTHS = 0.03, 0.1, 0.3, 1.0
+
+
+class _Vocabulary(NamedTuple):
+    """The tokens that several rows have. One that a single row has teaches nothing, and may be private."""
+
+    hashes: Indices
+    rarities: Floats
+
+    @staticmethod
+    def of(hashes: Indices, rows: int, most: int) -> "_Vocabulary":
+        distinct, counts = np.unique(np.append(hashes, [-1, -1]), return_counts=True)
+        kept = np.sort(np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts > 1))])
+        return _Vocabulary(distinct[kept], 1 + np.log((rows + 2) / counts[kept], dtype=np.float32))
+
+    def weigh(self, tokens: Tokens, rows: Any) -> tuple[Any, Any]:
+        """Each token's place here, and its TF-IDF weight, which is 0 if it is unknown."""
+        places = tf.searchsorted(self.hashes[:-1], tokens.hashes)
+        is_known = tf.equal(tf.gather(self.hashes, places), tokens.hashes)
+        weights = tf.gather(self.rarities, places) * tf.cast(is_known, tf.float32)
+        lengths = tf.math.unsorted_segment_sum(tf.square(weights), tokens.rows, rows)
+        return places, weights * tf.gather(tf.math.rsqrt(tf.maximum(lengths, 1e-12)), tokens.rows)
+
+
+class _Scorer(NamedTuple):
+    weights: Floats
+    biases: Floats
+
+    def __call__(self, matrix: Any) -> Floats:
+        return np.asarray(matrix @ self.weights + self.biases)
+
+
+class Embedding(BaseEmbedding):
+    def __init__(self, column: Column, dataset: Dataset) -> None:
+        super().__init__(column, dataset)
+        self._classes = len(dataset.target.classes)
+        self._scores = self._classes if self._classes > 2 else 1
+        self._goals = objective_for(dataset).goals(dataset.answers)
+        subjects = dataset.structure.subjects
+        self._folds = (subjects.codes if subjects else codes_of(dataset.keys >> np.uint64(8))) % _FOLDS
+
+        sample = self._cells[:_ROWS_FOR_VOCABULARY]
+        most = min(_MOST_TOKENS, _MOST_WEIGHTS // self._scores)
+        blocks = zip(*self._in_chunks(sample, lambda tokens, _: [each.hashes for each in tokens]), strict=True)
+        self._vocabularies = [_Vocabulary.of(np.concatenate(hashes), len(sample), most) for hashes in blocks]
+        self._matrix = sparse.vstack(self._in_chunks(self._cells, self._as_matrix), "csr")
+        self._seen: dict[bytes, list[Floats]] = {}
+
+    def numbers(self, cells: Any) -> list[Any]:
+        rows, scorer = tf.size(cells), self._served
+        scores, start = scorer.biases, 0
+        for vocabulary, tokens in zip(self._vocabularies, tokenise(cells, MAX_CHARACTERS), strict=True):
+            places, weights = vocabulary.weigh(tokens, rows)
+            matrix = tf.SparseTensor(
+                tf.stack([tokens.rows, tf.cast(places, tf.int64)], 1), weights, [rows, len(vocabulary.hashes)]
+            )
+            scores += tf.sparse.sparse_dense_matmul(matrix, scorer.weights[start : start + len(vocabulary.hashes)])
+            start += len(vocabulary.hashes)
+        return list(tf.unstack(tf.cast(scores, tf.float64), self._scores, 1))
+
+    def numbers_in_training(self, learnt: Indices) -> list[Floats]:
+        """No row is scored by a model that saw it, or the network would trust the score too much."""
+        if (key := learnt.tobytes()) not in self._seen:
+            scores = np.zeros((len(self._goals), self._scores))
+            if len(learnt) < len(scores):
+                scores[:] = self._fit(learnt, self._strength)(self._matrix)
+            for fold in range(_FOLDS):
+                is_held = self._folds[learnt] == fold
+                scores[learnt[is_held]] = self._fit(learnt[~is_held], self._strength)(self._matrix[learnt[is_held]])
+            self._seen[key] = list(scores.T)
+        return self._seen[key]
+
+    @cached_property
+    def _served(self) -> _Scorer:
+        return self._fit(np.arange(len(self._goals)), self._strength)
+
+    @cached_property
+    def _strength(self) -> float:
+        """How closely to fit. The noise in a number varies far more between tables than that in a label."""
+        learnt, held = np.flatnonzero(self._folds != 0), np.flatnonzero(self._folds == 0)
+        if self._classes or not len(held):
+            return 0.3
+
+        def loss(strength: float) -> float:
+            return float(np.mean((self._fit(learnt, strength)(self._matrix[held])[:, 0] - self._goals[held]) ** 2))
+
+        return min(_STRENGTHS, key=loss)
+
+    def _fit(self, rows: Indices, strength: float) -> _Scorer:
+        weights, biases = (
+            np.zeros((self._matrix.shape[1], self._scores), np.float32),
+            np.zeros(self._scores, np.float32),
+        )
+        goals, settings = self._goals[rows], {"C": strength, "dual": True, "tol": 0.05, "random_state": 0}
+        if len(np.unique(goals)) < 2:
+            return _Scorer(weights, biases)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            if self._classes:
+                model = LinearSVC(**settings).fit(self._matrix[rows], goals)
+                scored = model.classes_[-len(model.coef_) :] if self._scores > 1 else [0]
+                biases[:] = -1  # as for any class that a row is not
+            else:
+                model = LinearSVR(loss="squared_epsilon_insensitive", **settings).fit(self._matrix[rows], goals)
+                scored = [0]
+        weights[:, scored], biases[scored] = np.atleast_2d(model.coef_).T, model.intercept_
+        return _Scorer(weights, biases)
+
+    def _as_matrix(self, tokens: tuple[Tokens, ...], rows: int) -> Any:
+        blocks = []
+        for vocabulary, each in zip(self._vocabularies, tokens, strict=True):
+            places, weights = map(np.asarray, vocabulary.weigh(each, rows))
+            entries = (
+                weights[weights > 0].astype(float),
+                (np.asarray(each.rows, np.int32)[weights > 0], places[weights > 0]),
+            )
+            blocks.append(sparse.csr_matrix(entries, (rows, len(vocabulary.hashes))))
+        return sparse.hstack(blocks, "csr")
+
+    @staticmethod
+    def _in_chunks(cells: Any, work: Callable[[tuple[Tokens, ...], int], Any]) -> list[Any]:
+        chunks = (cells[start : start + _ROWS_AT_ONCE] for start in range(0, len(cells), _ROWS_AT_ONCE))
+        return [work(tokenise(tf.constant(chunk, tf.string), MAX_CHARACTERS), len(chunk)) for chunk in chunks]

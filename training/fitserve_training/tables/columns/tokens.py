@@ -1,0 +1,45 @@
+"""Text as hashes of its words, word pairs and runs of characters, in TensorFlow operations. Any script works."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitserve_training.framework import tf
+
+_HASHES = 2**38
+_MULTIPLIER = 1_114_117
+"""Above every code point, and small enough to multiply a hash within int64."""
+_LONGEST_RUN = 4
+
+
+class Tokens(NamedTuple):
+    rows: Any
+    hashes: Any
+
+
+def tokenise(texts: Any, characters: int) -> tuple[Tokens, Tokens]:
+    """The words and word pairs of the first `characters` of each text, and its runs of one to four characters."""
+    # Cutting bytes first bounds the work. Transcoding mends the cut, and whatever else is not UTF-8.
+    texts = tf.strings.unicode_transcode(tf.strings.substr(texts, 0, 4 * characters), "UTF-8", "UTF-8")
+    texts = tf.strings.lower(tf.strings.substr(texts, 0, characters, unit="UTF8_CHAR"), "utf-8")
+
+    places, words, _ = tf.raw_ops.StringSplitV2(input=tf.strings.regex_replace(texts, r"[^\pL\pM\pN]+", " "), sep="")
+    spaced = tf.strings.join([" ", tf.strings.regex_replace(texts, r"[\s\pZ]+", " "), " "])
+    splits, points = tf.raw_ops.UnicodeDecode(input=spaced, input_encoding="UTF-8")
+    rows = tf.searchsorted(splits[1:], tf.range(splits[-1]), "right", tf.int64)
+    return (
+        _runs(Tokens(places[:, 0], tf.strings.to_hash_bucket_fast(words, _HASHES)), 2),
+        _runs(Tokens(rows, tf.cast(points, tf.int64)), _LONGEST_RUN),
+    )
+
+
+def _runs(singles: Tokens, longest: int) -> Tokens:
+    """Each different run of each row, once."""
+    rows, hashes = singles
+    keys = [rows * _HASHES + hashes]
+    for length in range(1, longest):
+        hashes = (hashes[:-1] * _MULTIPLIER + singles.hashes[length:] + 1) % (_HASHES - 45)
+        within = tf.where(tf.equal(rows[:-length], rows[length:]))[:, 0]
+        keys.append(tf.gather(rows[length:] * _HASHES + hashes, within))
+    distinct = tf.unique(tf.concat(keys, 0), np.int64).y
+    return Tokens(distinct // _HASHES, distinct % _HASHES)

@@ -1,0 +1,104 @@
+"""A retrain keeps what the released version's callers rely on, unless the table or the options say otherwise."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from fitserve_core.columns import KINDS
+from fitserve_core.columns.kind import EMPTY
+from fitserve_core.columns.reader import CellReader
+from fitserve_core.errors import InputError, StoreError
+from fitserve_core.model.card import Column, ColumnKind, Reading, Target
+from fitserve_core.model.report import read_report
+from fitserve_core.tabular.cells import Cell, Vocabulary, quote
+from fitserve_training.fitted import Incumbent
+from fitserve_training.tables.contents import Contents
+from fitserve_training.tables.inputs import Input, read_input
+from fitserve_training.tables.target import Answers, label_identity, read_answers
+
+IGNORED = "ignored, as asked"
+
+Survey = Callable[[ColumnKind], Iterable[tuple[str, Sequence[Cell]]]]
+
+
+class Continuity:
+    def __init__(self, released: Incumbent, target: Target, contents: Contents, reader: CellReader) -> None:
+        self._released, self._target, self._contents, self._reader = released, target, contents, reader
+        self._changes: list[str] = []
+
+    def answers(self, fresh: Answers, kind: ColumnKind, is_task_given: bool) -> Answers:
+        """With the released task, and its spellings and order of the classes."""
+        answers, task = fresh, self._target.task
+        if fresh.target.task != task and not is_task_given:
+            with suppress(InputError):
+                answers = read_answers(task, self._contents, self._reader, kind)
+                self._changes.append(f"take the task for {fresh.target.task} (--task {fresh.target.task})")
+        old, vocabulary = self._target.classes, Vocabulary(self._target.classes)
+        alike = {label_identity(label): label for label in old}
+        new = [vocabulary.find(each) or alike.get(label_identity(each), each) for each in answers.target.classes]
+        if not old or sorted(new) != sorted(old):
+            return answers
+        places = np.array(list(map(old.index, new)))
+        return answers._replace(target=structs.replace(answers.target, classes=old), values=places[answers.values])
+
+    def inputs(self, fresh: dict[int, Input | str], given: set[int]) -> dict[int, Input | str]:
+        """With the released kinds and in the released order, and without the columns that it left out."""
+        names, released = self._contents.names, {column.name: column for column in self._released.card.columns}
+        left_out, outcomes = self._left_out(), dict(fresh)
+        for at, outcome in fresh.items():
+            name, kind = names[at], outcome.column.kind if isinstance(outcome, Input) else None
+            if at in given:
+                continue
+            if name in released and kind != released[name].kind and (kept := self._as(released[name], at)):
+                outcomes[at] = kept
+            elif kind and name in left_out:
+                outcomes[at] = f"as in version {self._released.version}"
+            if outcomes[at] is not outcome:
+                option = f"--kind {quote(f'{name}={kind}')}" if kind else f"--ignore {quote(name)}"
+                self._changes.append(
+                    f"{f'read {quote(name)} as {kind}' if kind else f'leave {quote(name)} out'} ({option})"
+                )
+        order = {name: place for place, name in enumerate(released)}
+        return dict(sorted(outcomes.items(), key=lambda item: order.get(names[item[0]], len(order))))
+
+    def own_reading(self, survey: Survey) -> dict[str, NDArray[Any]] | None:
+        """The table as the released version would read it when served. None if it could not."""
+        card, contents = self._released.card, self._contents
+        reader = CellReader(contents.source, Reading(), self._released.card.reading, survey)
+        if not {column.name for column in card.columns} <= set(contents.names):
+            return None
+        for each in (reader, self._reader):  # the options may settle what its own conventions leave open
+            with suppress(InputError):
+                return {column.name: self._served(column, each) for column in card.columns}
+        return None
+
+    def remarks(self) -> list[str]:
+        kept = f"Kept the inputs and task of version {self._released.version}, for its callers."
+        return [f"{kept} A fresh reading would {'; '.join(self._changes)}."] if self._changes else []
+
+    def _as(self, column: Column, at: int) -> Input | None:
+        self._contents.kinds[at] = column.kind
+        try:
+            outcome = read_input(self._contents, self._reader, at, column.kind)
+            if isinstance(outcome, Input):
+                return outcome
+            return None if outcome == EMPTY else Input(column, self._served(column, self._reader), outcome, [])
+        except InputError:
+            return None
+
+    def _served(self, column: Column, reader: CellReader) -> NDArray[Any]:
+        contents = self._contents
+        values = reader.read(column, contents.columns[contents.names.index(column.name)], contents.lines).array
+        tensor, _ = KINDS[column.kind].field(column).read(values.tolist())
+        return np.array(list(map(bytes.decode, tensor)), object) if tensor.dtype == object else tensor
+
+    def _left_out(self) -> set[str]:
+        try:
+            notes = read_report(self._released.folder).columns
+        except StoreError:
+            return set()
+        return {note.name for note in notes if note.role == "left out" and note.note != IGNORED}

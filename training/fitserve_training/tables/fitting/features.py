@@ -1,0 +1,135 @@
+"""From raw cells to places in an embedding table. Training and the SavedModel run the same operations.
+
+A category owns a row of the table. A number lies between two knots, which own neighbouring rows, and is embedded on
+the line between them. So one row costs the same few operations, however many columns and knots there are.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitserve_training.framework import tf
+from fitserve_training.tables.arrays import Floats, Indices
+from fitserve_training.tables.columns.base import BaseEmbedding
+from fitserve_training.tables.dataset import Dataset
+from fitserve_training.tables.fitting.vocabularies import Vocabularies
+
+MAX_KNOTS = 64
+MISSING = 0
+"""Among a number's rows: missing, below the first knot, then one for each knot."""
+
+_LARGEST = 1e300
+
+
+class Cells(NamedTuple):
+    """Each with a row for every table row, and a column for every feature: the numbers, then the categories."""
+
+    slots: Any
+    fractions: Any
+    """How far the cell lies from its slot towards the next."""
+
+    def take(self, rows: Any) -> "Cells":
+        return Cells(self.slots[rows], self.fractions[rows])
+
+
+class Features:
+    """The knots and vocabularies of a table. They do not depend on the order of its columns."""
+
+    def __init__(self, dataset: Dataset, embeddings: Sequence[BaseEmbedding]) -> None:
+        self._inputs, self._rows = dataset.inputs, np.arange(len(dataset.answers))
+        embeddings = sorted(embeddings, key=lambda each: each.column.name)
+        self._numeric = [each for each in embeddings if not each.is_category]
+        categories = [each.column for each in embeddings if each.is_category]
+
+        self.sources: list[str] = []
+        """The column that each feature comes from."""
+        self.knots: list[Floats] = []
+        self.periods: list[float | None] = []
+        for each in self._numeric:
+            periods = chain(each.periods, repeat(None))
+            for values, period in zip(each.numbers_in_training(self._rows), periods, strict=False):
+                self.sources.append(each.column.name)
+                self.knots.append(_knots(values, period))
+                self.periods.append(period)
+        self.sources += [column.name for column in categories]
+        self.slots_per_number = max(map(len, self.knots), default=0) + 2
+        self.number_slots = len(self.knots) * self.slots_per_number
+        self._vocabularies = Vocabularies(categories, self.number_slots)
+        self.slots = self._vocabularies.end
+
+        time, subjects = dataset.structure.time, dataset.structure.subjects
+        self.time = self._feature_of(time.column if time else None, range(len(self.knots)))
+        """The feature that holds the time, if that is an input."""
+        self.subject = self._feature_of(
+            subjects.id_column if subjects else None, range(len(self.knots), len(self.sources))
+        )
+
+    def numbers(self, inputs: Mapping[str, Any]) -> list[Any]:
+        return [vector for each in self._numeric for vector in each.numbers(inputs[each.column.name])]
+
+    def locate(self, numbers: list[Any], inputs: Mapping[str, Any]) -> Cells:
+        slots, fractions = [], None
+        if numbers:
+            number_slots, fractions = self._locate_numbers(tf.stack(numbers))
+            slots.append(number_slots)
+        if categories := len(self.sources) - len(numbers):
+            slots.append(self._vocabularies.locate(inputs))
+            if fractions is None:
+                fractions = tf.zeros_like(slots[0], tf.float32)
+            else:
+                fractions = tf.pad(fractions, [[0, categories], [0, 0]])
+        return Cells(tf.transpose(tf.concat(slots, 0)), tf.transpose(fractions))
+
+    def cells(self, learnt: Indices) -> Cells:
+        """Every row, as seen by a model that knows only the times and categories of the rows `learnt`."""
+        numbers = [vector for each in self._numeric for vector in each.numbers_in_training(learnt)]
+        if self.time is not None:
+            numbers[self.time] = np.minimum(numbers[self.time], np.nanmax(numbers[self.time][learnt]))
+        slots, fractions = (part.numpy() for part in self.locate(numbers, self._inputs))
+        categories = slots[:, len(numbers) :]
+        is_learnt = np.bincount(categories[learnt].ravel(), minlength=self.slots) > 1
+        categories[:] = np.where(is_learnt[categories], categories, self._vocabularies.unseen)
+        return Cells(slots, fractions)
+
+    def unknown(self, feature: int) -> int:
+        """The slot of a missing number, or of an unseen category."""
+        if feature < len(self.knots):
+            return feature * self.slots_per_number + MISSING
+        return int(self._vocabularies.unseen[feature - len(self.knots)])
+
+    def knot_slots(self, feature: int) -> slice:
+        first = feature * self.slots_per_number + 2
+        return slice(first, first + len(self.knots[feature]))
+
+    def _feature_of(self, column: str | None, among: range) -> int | None:
+        return next((feature for feature in among if self.sources[feature] == column), None)
+
+    def _locate_numbers(self, numbers: Any) -> tuple[Any, Any]:
+        """In float64, which tells apart large numbers that float32 would merge."""
+        shape = len(self.knots), self.slots_per_number
+        starts, widths = np.full(shape, 2 * _LARGEST), np.full(shape, np.inf)
+        starts[:, :2] = -2 * _LARGEST, -_LARGEST
+        for index, knots in enumerate(self.knots):
+            starts[index, 2 : len(knots) + 2] = knots
+            widths[index, 2 : len(knots) + 1] = np.diff(knots)
+        bounded = tf.maximum(tf.minimum(numbers, _LARGEST), -_LARGEST)
+        numbers = tf.where(tf.math.is_nan(numbers), np.float64(-2 * _LARGEST), bounded)
+        first_slots = np.arange(0, self.number_slots, self.slots_per_number, dtype=np.int32)[:, None]
+        slots = tf.raw_ops.UpperBound(sorted_inputs=starts[:, 1:], values=numbers) + first_slots
+        fractions = (numbers - tf.gather(starts.ravel(), slots)) / tf.gather(widths.ravel(), slots)
+        return slots, tf.cast(fractions, tf.float32)
+
+
+def _knots(values: Floats, period: float | None) -> Floats:
+    """Quantiles, and a knot one range beyond each end, up to which a trend carries on. A cycle has no trend."""
+    known = np.clip(values[~np.isnan(values)], -_LARGEST / 4, _LARGEST / 4)
+    knots = np.unique(known)
+    if len(knots) < 2:
+        return knots
+    count = min(MAX_KNOTS, max(8, int(len(known) ** 0.5)))
+    if len(knots) > count:
+        knots = np.unique(np.quantile(known, np.linspace(0, 1, count), method="nearest"))
+    span = (knots[-1] - knots[0]) / (1 if period is None else MAX_KNOTS)
+    return np.unique([knots[0] - span, *knots, knots[-1] + span])

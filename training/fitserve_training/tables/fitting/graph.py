@@ -1,0 +1,82 @@
+"""What a table model's SavedModel computes, from raw cells to the answer."""
+
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.columns import KINDS
+from fitserve_core.model.card import Column, Target, TensorSpec
+from fitserve_training.fitted import Computation
+from fitserve_training.framework import tf
+from fitserve_training.tables.fitting.intervals import Margin, conformal_margin
+from fitserve_training.tables.fitting.model import Model
+from fitserve_training.tables.fitting.objective import Regression
+from fitserve_training.tables.fitting.trials import Trials
+from fitserve_training.tables.splits.split import Use
+
+MEMBERS_SIGNATURE = "members"
+"""Gives `members`: for each row, every member's number or probabilities. The gate calls it."""
+
+
+def input_specs(columns: tuple[Column, ...]) -> tuple[TensorSpec, ...]:
+    return tuple(TensorSpec(column.name, KINDS[column.kind].dtype, (None,)) for column in columns)
+
+
+def output_specs(target: Target) -> tuple[TensorSpec, ...]:
+    if target.task == "regression":
+        return tuple(TensorSpec(name, "float64", (None,)) for name in ("value", "lower", "upper"))
+    return TensorSpec("label", "string", (None,)), TensorSpec("probabilities", "float64", (None, len(target.classes)))
+
+
+def answering(model: Model, trials: Trials) -> Computation:
+    objective, target = model.objective, trials.dataset.target
+    return _estimating(model, objective, trials) if isinstance(objective, Regression) else _classifying(model, target)
+
+
+def each_member(model: Model) -> Computation:
+    return lambda inputs: {"members": tf.stack(tf.unstack(model.objective.predictions(model(inputs).estimates)), 1)}
+
+
+def labels_of(target: Target, probabilities: Any) -> Any:
+    """Each row's label, as an index into the classes."""
+    if target.threshold is None or target.positive is None:
+        return tf.argmax(probabilities, 1)
+    positive = target.classes.index(target.positive)
+    return tf.where(probabilities[:, positive] >= target.threshold, positive, 1 - positive)
+
+
+def _estimating(model: Model, objective: Regression, trials: Trials) -> Computation:
+    dataset, time = trials.dataset, trials.dataset.structure.time
+    span = float(np.nanmax(time.values) - np.nanmin(time.values)) if time else 1.0
+
+    def margin_for(use: Use) -> Margin:
+        estimates = np.maximum(trials.estimates(use)[:, 0], objective.least)
+        errors = objective.standardised(dataset.answers[use.rows]) - estimates
+        horizon = use.horizon / span * (model.features.time is not None)
+        return conformal_margin(errors, estimates, horizon, use, dataset.target.interval or 0)
+
+    margins = {use.kind: margin_for(use) for use in trials.split.uses}
+    for_known = min(margins, key=lambda kind: kind == "group")
+
+    def estimate(inputs: dict[str, Any]) -> dict[str, Any]:
+        estimates, horizon, is_known = model(inputs)
+        middle = tf.maximum(tf.cast(tf.reduce_mean(estimates, [0, 2]), tf.float64), objective.least)
+        horizon = None if horizon is None else tf.minimum(horizon / span, 1e6)
+        widths = {kind: margin(middle, horizon) for kind, margin in margins.items()}
+        width = widths[for_known]
+        if for_known != "group" and "group" in widths:
+            wider = tf.maximum(widths["group"], width)
+            width = wider if is_known is None else tf.where(is_known, width, wider)
+        ends = objective.predictions(tf.stack([middle, middle - width, middle + width])[..., None])
+        return dict(zip(("value", "lower", "upper"), tf.unstack(ends), strict=True))
+
+    return estimate
+
+
+def _classifying(model: Model, target: Target) -> Computation:
+    def classify(inputs: dict[str, Any]) -> dict[str, Any]:
+        probabilities = tf.reduce_mean(model.objective.predictions(model(inputs).estimates), 0)
+        label = tf.gather(np.array(target.classes, object), labels_of(target, probabilities))
+        return {"label": label, "probabilities": probabilities}
+
+    return classify

@@ -1,0 +1,115 @@
+"""One member: an embedding of each feature, then dense layers."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitserve_training.framework import tf
+from fitserve_training.tables.arrays import Floats, Indices
+from fitserve_training.tables.fitting.features import MISSING, Cells, Features
+
+_EMBEDDING_SIZES = 2, 8
+_FIRST_LAYER_INPUTS = 256
+_HARMONICS = 2
+
+
+class Network(NamedTuple):
+    """What it takes to predict. With a leading axis on every array, it is several members at once."""
+
+    embeddings: Any
+    slopes: Any
+    """From each embedding to the next."""
+    kernels: list[Any]
+    biases: list[Any]
+
+    def __call__(self, cells: Cells) -> Any:
+        *members, _, size = self.embeddings.shape
+        embedded = tf.gather(self.embeddings, cells.slots, axis=len(members))
+        embedded += tf.gather(self.slopes, cells.slots, axis=len(members)) * tf.expand_dims(cells.fractions, -1)
+        signal = tf.reshape(embedded, [*members, -1, cells.slots.shape[1] * size])
+        for kernel, bias in zip(self.kernels[:-1], self.biases[:-1], strict=True):
+            signal = tf.nn.relu(tf.matmul(signal, kernel) + bias)
+        return tf.matmul(signal, self.kernels[-1]) + self.biases[-1]
+
+
+class Parameters(NamedTuple):
+    """What training changes."""
+
+    numbers: Any
+    categories: Any
+    kernels: list[Any]
+    biases: list[Any]
+
+    def complexity(self) -> Any:
+        """The summed lengths of all lines, steps and categories. As in the lasso, what does not help goes to zero."""
+        vectors = tf.concat([tf.reshape(self.numbers, [-1, self.categories.shape[1]]), self.categories], 0)
+        return tf.reduce_sum(tf.sqrt(tf.reduce_sum(tf.square(vectors), 1) + 1e-8))
+
+
+class Shapes(NamedTuple):
+    """Makes a network from parameters, in the way that suits one member's rows.
+
+    A number's embeddings are not free: they are a straight line, or waves for a cycle, plus a step at each knot, and
+    the steps start small. So a member starts smooth and bends where the rows ask for it. A category's embedding moves
+    the more slowly the fewer rows it has, and that of an unseen one stays at zero, among the others.
+    """
+
+    bases: Any
+    trust: Any
+
+    @staticmethod
+    def of(features: Features, slots: Indices) -> "Shapes":
+        counts = np.bincount(slots.ravel(), minlength=features.slots)
+        size = features.slots_per_number
+        bases = np.zeros((len(features.knots), size, size + 2 * _HARMONICS * any(features.periods)), np.float32)
+        for feature, (knots, period) in enumerate(zip(features.knots, features.periods, strict=True)):
+            _fill_basis(bases[feature], knots, counts[features.knot_slots(feature)], period)
+        counts = counts[features.number_slots :, None]
+        return Shapes(bases, np.sqrt(counts / (counts + 100)).astype(np.float32))
+
+    def initial(self, features: int, layers: Sequence[int], guess: Floats, random: np.random.Generator) -> Parameters:
+        """Parameters that give `guess` for every row."""
+        size = int(np.clip(_FIRST_LAYER_INPUTS // features, *_EMBEDDING_SIZES))
+        sizes = [features * size, *layers]
+        numbers = random.normal(0, 0.05, (len(self.bases), self.bases.shape[2], size))
+        numbers[:, 0] *= 4
+        numbers[:, 1] = 0
+        categories = random.normal(size=(len(self.trust), size)) * self.trust**2 * 0.5
+        kernels = [random.normal(0, fan_in**-0.5, (fan_in, size)) for fan_in, size in pairwise(sizes)]
+        kernels.append(np.zeros((sizes[-1], len(guess))))
+        biases = [np.zeros((1, size)) for size in layers] + [guess[None]]
+        parameters: Parameters = tf.nest.map_structure(np.float32, Parameters(numbers, categories, kernels, biases))
+        return parameters
+
+    def network(self, parameters: Parameters) -> Network:
+        numbers = tf.reshape(tf.matmul(self.bases, parameters.numbers), [-1, parameters.categories.shape[1]])
+        embeddings = tf.concat([numbers, parameters.categories * self.trust], 0)
+        slopes = tf.concat([embeddings[1:], embeddings[-1:]], 0) - embeddings
+        return Network(embeddings, slopes, parameters.kernels, parameters.biases)
+
+
+def smooth_shapes(knots: Floats, period: float) -> Floats:
+    """The first waves of a cycle, at each knot."""
+    angles = np.outer(knots, np.arange(1, _HARMONICS + 1)) * 2 * np.pi / period
+    return np.column_stack([np.sin(angles), np.cos(angles)])
+
+
+def _fill_basis(basis: Floats, knots: Floats, counts: Indices, period: float | None) -> None:
+    """A row for each slot. The columns are the line, a mark for missing, the steps and the waves."""
+    basis[MISSING, 1] = 1
+    if np.count_nonzero(counts) < 2:
+        return
+    weights = counts / counts.sum()
+    low, middle, high = knots[np.searchsorted(np.cumsum(weights), [0.25, 0.5, 0.75])]
+    spread = high - low or np.ptp(knots[counts > 0]) / 2
+    line = np.clip(knots - middle, -1e3 * spread, 1e3 * spread) / spread
+    line /= np.sqrt(1 + (line / 3) ** 2)
+    steps = np.tri(len(knots), len(knots) - 1, -1)
+    steps *= np.ptp(steps[counts > 0], axis=0)  # none where this member has no rows
+    shapes = np.column_stack([line, np.zeros(len(knots)), steps])
+    if period:
+        shapes = np.column_stack([0 * line, shapes[:, 1:], smooth_shapes(knots, period)])
+    basis[2 : len(knots) + 2, : shapes.shape[1]] = shapes - weights @ shapes
+    basis[1] = basis[2]

@@ -1,0 +1,82 @@
+"""How a table's rows are related: by time, by subject, by both or not at all."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitserve_core.model.card import ColumnKind
+from fitserve_training.tables.arrays import Floats, Indices, codes_of, count_of, turn_of
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|#")
+
+
+@dataclass(frozen=True)
+class Clue:
+    """One column in the file's order, whether or not it is an input. Dates are days, and texts are codes."""
+
+    name: str
+    kind: ColumnKind
+    values: Floats
+    is_input: bool
+
+    @cached_property
+    def codes(self) -> Indices:
+        return codes_of(self.values)
+
+    @property
+    def words(self) -> set[str]:
+        return {word.lower() for word in _WORDS.findall(self.name)}
+
+    @property
+    def is_whole(self) -> bool:
+        return not np.nanmax(self.values % 1, initial=0)
+
+
+@dataclass(frozen=True)
+class Time:
+    column: str
+    values: Floats
+    """NaN where a row has none."""
+    is_date: bool
+    why: str
+
+    def take(self, rows: Indices) -> "Time":
+        return replace(self, values=self.values[rows])
+
+    def spell(self, value: float) -> str:
+        return str(np.datetime64(int(np.floor(value)), "D")) if self.is_date else f"{value:.15g}"
+
+
+@dataclass(frozen=True)
+class Subjects:
+    columns: tuple[str, ...]
+    """The column that names a subject, or those that tell subjects apart."""
+    codes: Indices
+    progress: Floats
+    """The share of its subject's rows that come before each row in the file."""
+    id_column: str | None
+    """The column, if it only names subjects and says nothing about a new one."""
+    why: str
+
+    @staticmethod
+    def of(columns: tuple[str, ...], codes: Indices, id_column: str | None, why: str) -> "Subjects":
+        return Subjects(columns, codes, turn_of(codes) / np.maximum(count_of(codes) - 1, 1), id_column, why)
+
+    def take(self, rows: Indices) -> "Subjects":
+        return replace(self, codes=self.codes[rows], progress=self.progress[rows])
+
+
+@dataclass(frozen=True)
+class Structure:
+    time: Time | None = None
+    subjects: Subjects | None = None
+
+    @property
+    def order(self) -> Floats | Indices | None:
+        """Numbers that are close for related rows."""
+        return self.time.values if self.time else self.subjects.codes if self.subjects else None
+
+    def take(self, rows: Indices) -> "Structure":
+        return Structure(self.time and self.time.take(rows), self.subjects and self.subjects.take(rows))
