@@ -80,6 +80,7 @@ def test_any_other_graph_is_stored_byte_for_byte(store, foreign, source):
 
 
 def test_random_outputs_and_unguessable_inputs_are_not_held_against_a_model(store, tmp_path):
+    tf.random.set_seed(1)  # training has made TensorFlow insist on one
     noisy = (lambda x: {"same": x + 1, "noisy": x + tf.random.normal([1])}, {"x": ("float32", [None])})
     picky = (lambda x: {"pixels": tf.io.decode_png(x)}, {"x": ("string", [])})
     folder = saved_models.save(tmp_path / "odd", noisy=noisy, picky=picky)

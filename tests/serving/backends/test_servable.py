@@ -59,7 +59,7 @@ def test_text_goes_in_as_utf_8(echo, words):
 
 def test_a_model_may_keep_its_input(tmp_path):
     servable = Servable(saved_models.remembering(tmp_path))
-    calls = [[b""], *([bytes([65 + turn]) * size] * 3 for turn, size in enumerate((5, 5, 300, 300, 5)))]
+    calls = [[b""], *([bytes([65 + turn]) * size] * 3 for turn, size in enumerate((5, 5, 5, 300, 300, 5)))]
     for before, now in itertools.pairwise(calls):
         assert servable.run({"x": np.array(now, object)})["before"].tolist() == before
 
@@ -109,6 +109,25 @@ def test_the_deadline_ends_a_long_run(houses, foreign):
         Servable(folder).run(inputs, deadline=time.monotonic())
     with pytest.raises(DeadlineError):
         Servable(foreign / "counting").run({"n": np.array([10**15])}, deadline=time.monotonic() + 0.2)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "steady"),
+    [
+        (lambda x: tf.nn.softmax(x * tf.cast(tf.range(tf.size(x)), x.dtype)), "float32", True),
+        (lambda x: tf.zeros(x), "int64", False),
+        (lambda x: tf.zeros(tf.cast(x, tf.int32)), "float32", False),
+        (lambda x: tf.range(x[0]), "float32", False),
+        (lambda x: tf.while_loop(lambda y: y[0] > 1, lambda y: [y - 1], [x])[0], "float32", False),
+    ],
+)
+def test_a_model_is_steady_unless_a_value_can_prolong_it(tmp_path, function, dtype, steady):
+    folder = saved_models.save(tmp_path, serving_default=(lambda x: {"y": function(x)}, {"x": (dtype, [1])}))
+    assert Servable(folder).is_steady == steady
+
+
+def test_a_keras_export_is_steady(foreign):
+    assert Servable(foreign / "images").is_steady
 
 
 @pytest.mark.parametrize("kept", [slice(-1), slice(5), slice(3, None)])

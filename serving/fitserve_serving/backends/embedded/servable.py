@@ -16,12 +16,15 @@ from fitserve_core.wire.signatures import Signature
 from fitserve_serving.backends.embedded.libtensorflow.api import Code, StatusError
 from fitserve_serving.backends.embedded.libtensorflow.session import Function, Session, run_options
 from fitserve_serving.backends.embedded.placement import nodes
+from fitserve_serving.backends.embedded.steadiness import is_steady
 from fitserve_serving.backends.embedded.warm_up import WARM_UP_FILE, warm_up_requests
 
 _MOST_FILTERED_CALLS = 64
 _ROWS_AT_ONCE = 1024
+_MOST_VALUES_UNTIMED = 100_000
 _TOO_SLOW = "the model did not answer in time"
 _ON_THIS_THREAD = run_options(inter_op_thread_pool=-1)
+"""TensorFlow's own timeout needs a hand-over to its thread pool, which costs more than a small model does."""
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -36,9 +39,13 @@ class Servable:
 
     def __init__(self, folder: Path, *, warm_up: bool = True) -> None:
         """Load and warm up, or raise ModelError."""
-        self._session, self.signature_defs = _load(folder)
+        self._session, meta_graph = _load(folder)
+        # A copy, since any part of a message keeps the whole of it in memory.
+        self.signature_defs = protocol.SignatureDefMap(signature_def=dict(meta_graph.signature_def)).signature_def
         self._calls: dict[tuple[str, ...], _Call] = {}
         self._is_ours = CARD_SIGNATURE in self.signature_defs
+        self.is_steady = self._is_ours or is_steady(meta_graph)
+        """A call's time depends only on the size of its inputs."""
         if warm_up and (folder / WARM_UP_FILE).exists():
             self._warm_up(folder / WARM_UP_FILE)
 
@@ -54,7 +61,12 @@ class Servable:
         call.signature.check(inputs)
         feeds = [inputs[spec.name] for spec in call.signature.inputs]
         try:
-            results = (_in_slices if self._is_ours else _in_one_go)(call.function, feeds, deadline)
+            if self._is_ours:
+                results = _in_slices(call.function, feeds, deadline)
+            elif self.is_steady and sum(feed.size for feed in feeds) <= _MOST_VALUES_UNTIMED:
+                results = call.function(feeds, _ON_THIS_THREAD)
+            else:
+                results = _with_timeout(call.function, feeds, deadline)
         except StatusError as error:
             raise _translated(error) from None
         computed = dict(zip(call.outputs, results, strict=True))
@@ -89,7 +101,7 @@ class Servable:
 
 
 def _load(folder: Path) -> tuple[Session, protocol.Message]:
-    """The session, and the model's map of SignatureDefs."""
+    """The session, and the model's MetaGraphDef."""
     if not any(folder.glob("saved_model.pb*")):
         raise ModelError(f"{folder} cannot be loaded: it has no saved_model.pb")
     try:
@@ -101,20 +113,16 @@ def _load(folder: Path) -> tuple[Session, protocol.Message]:
         raise ModelError(f"{folder} cannot be loaded: its variables/ folder is missing or incomplete")
     if any(node.op in _PYTHON_OPS for node in nodes(meta_graph.graph_def)):
         raise ModelError(f"{folder} calls Python code (tf.py_function), which no model server can run")
-    # A copy, since any part of a message keeps the whole of it in memory.
-    return session, protocol.SignatureDefMap(signature_def=dict(meta_graph.signature_def)).signature_def
+    return session, meta_graph
 
 
-def _in_one_go(function: Function, feeds: list[Tensor], deadline: float) -> list[Tensor]:
+def _with_timeout(function: Function, feeds: list[Tensor], deadline: float) -> list[Tensor]:
     milliseconds = 0 if deadline == math.inf else math.ceil(_seconds_until(deadline) * 1000)
     return function(feeds, run_options(timeout_in_ms=milliseconds))
 
 
 def _in_slices(function: Function, feeds: list[Tensor], deadline: float) -> list[Tensor]:
-    """Our models' rows are independent. Taking a few at a time bounds the memory, and lets the deadline act.
-
-    TensorFlow's own timeout needs a hand-over to its thread pool, which costs more than our models do.
-    """
+    """Our models' rows are independent. Taking a few at a time bounds the memory, and lets the deadline act."""
     lengths = {feed.shape[:1] for feed in feeds}
     if len(lengths) > 1 or () in lengths:
         raise InputError("each input must have one entry for each row, and all the same number of rows")

@@ -5,6 +5,7 @@ import os
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 
 from fitserve_core.wire import Tensor, protocol
@@ -15,6 +16,7 @@ Function = Callable[[Sequence[Tensor], api.Buffer], list[Tensor]]
 """It takes the values to feed, and one of `run_options`."""
 
 
+@lru_cache(maxsize=256)  # most calls have nearly the whole timeout left
 def run_options(**fields: int) -> api.Buffer:
     return api.Buffer.of(protocol.RunOptions(**fields).SerializeToString())
 
@@ -44,19 +46,17 @@ class Session:
         """What computes the tensors named in `fetches` from values for those in `feeds`."""
         inputs = (api.Output * len(feeds))(*map(self._find, feeds))
         outputs = (api.Output * len(fetches))(*map(self._find, fetches))
-        input_slots, output_slots = ctypes.c_void_p * len(feeds), ctypes.c_void_p * len(fetches)
+        idle: list[_Frame] = []
 
         def run(values: Sequence[Tensor], options: api.Buffer) -> list[Tensor]:
-            given, results = input_slots(), output_slots()
             try:
-                for index, value in enumerate(values):
-                    given[index] = tensors.from_array(value)
-                feeding, fetching = (inputs, given, len(given)), (outputs, results, len(results))
-                api.checked(api.run_session, self._session, options, *feeding, *fetching, None, 0, None)
-                return [tensors.to_array(tensor) for tensor in results[:] if tensor]
+                frame = idle.pop()
+            except IndexError:
+                frame = _Frame(inputs, outputs)
+            try:
+                return frame.run(self._session, options, values)
             finally:
-                for tensor in given[:] + results[:]:
-                    api.delete_tensor(tensor)
+                idle.append(frame)
 
         return run
 
@@ -66,6 +66,29 @@ class Session:
         if not operation or (index or "0") not in map(str, range(api.count_outputs(operation))):
             raise StatusError(Code.NOT_FOUND, f"the graph has no tensor {tensor_name!r}")
         return api.Output(operation, int(index or 0))
+
+
+class _Frame:
+    """The arguments of TF_SessionRun, for one call at a time."""
+
+    def __init__(self, inputs: ctypes.Array[api.Output], outputs: ctypes.Array[api.Output]) -> None:
+        self._feeds = [tensors.Feed() for _ in inputs]
+        self._given, self._results = (ctypes.c_void_p * len(inputs))(), (ctypes.c_void_p * len(outputs))()
+        self._arguments = (inputs, self._given, len(inputs), outputs, self._results, len(outputs), None, 0, None)
+        for feed in self._feeds:
+            weakref.finalize(self, feed.delete).atexit = False
+
+    def run(self, session: Pointer, options: api.Buffer, values: Sequence[Tensor]) -> list[Tensor]:
+        try:
+            self._given[:] = [feed.fill(value) for feed, value in zip(self._feeds, values, strict=True)]
+            api.checked(api.run_session, session, options, *self._arguments)
+            return [tensors.to_array(tensor) for tensor in self._results[:] if tensor]
+        finally:
+            results, self._results[:] = self._results[:], [None] * len(self._results)
+            for tensor in results:
+                api.delete_tensor(tensor)
+            for feed in self._feeds:
+                feed.finish()
 
 
 def device_types() -> set[str]:

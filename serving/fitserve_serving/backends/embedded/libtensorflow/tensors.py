@@ -3,6 +3,7 @@
 import ctypes
 import math
 import struct
+from typing import Any
 
 import numpy as np
 
@@ -18,26 +19,54 @@ _STRING = DTYPES["string"].number
 _CELL = np.dtype([("head", "u1"), ("text", "S23")])
 _LONGEST_IN_A_CELL = 22
 
+_MOST_BYTES_KEPT = 4096
+
 _bytearray_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
     ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
 )
+_memoryview_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)(
+    ("PyMemoryView_FromMemory", ctypes.pythonapi)
+)
+_WRITABLE = 0x200
 
 
-def from_array(array: Tensor) -> Pointer:
-    """The caller deletes the tensor."""
-    dtype = BY_NUMPY[array.dtype].number
-    if dtype != _STRING:
-        return _tensor(dtype, array.shape, array.tobytes())
-    strings = [text.encode() if isinstance(text, str) else text for text in array.ravel().tolist()]
-    if len(strings) == 1 and len(strings[0]) <= _LONGEST_IN_A_CELL:  # NumPy would double the cost of one row
-        return _tensor(dtype, array.shape, struct.pack("B23s", len(strings[0]) * 4, strings[0]))
-    lengths = list(map(len, strings))
-    if max(lengths, default=0) > _LONGEST_IN_A_CELL:
-        return _long_strings(array.shape, strings)
-    cells = np.empty(len(strings), _CELL)
-    cells["text"] = strings
-    cells["head"] = np.frombuffer(bytes(lengths), np.uint8) * 4
-    return _tensor(dtype, array.shape, cells.tobytes())
+class Feed:
+    """The tensor of one input, in one call at a time. A small one is filled again, which is cheaper than a new one."""
+
+    def __init__(self) -> None:
+        self._tensor: Pointer = 0
+        self._memory = memoryview(b"")
+        self._reusable_for: tuple[np.dtype[Any], tuple[int, ...]] | None = None
+
+    def fill(self, array: Tensor) -> Pointer:
+        content = _cells(array) if array.dtype.hasobject else array.tobytes()
+        if content is None:
+            self._allocate(_STRING, (0,), 0)
+            _assign_strings(self._tensor, array)
+            return self._tensor
+        if self._reusable_for != (array.dtype, array.shape) or not api.if_unshared(self._tensor):
+            self._allocate(BY_NUMPY[array.dtype].number, array.shape, len(content))
+            if 0 < len(content) <= _MOST_BYTES_KEPT:
+                self._reusable_for = array.dtype, array.shape
+        self._memory[:] = content
+        return self._tensor
+
+    def finish(self) -> None:
+        if not self._reusable_for:
+            self.delete()
+
+    def delete(self) -> None:
+        tensor, self._tensor, self._reusable_for = self._tensor, 0, None
+        api.delete_tensor(tensor)
+
+    def _allocate(self, dtype: int, shape: tuple[int, ...], size: int) -> None:
+        self.delete()
+        self._tensor = api.allocate_tensor(dtype, struct.pack(f"{len(shape)}q", *shape), len(shape), size)
+        if not self._tensor or (size and not api.tensor_data(self._tensor)):
+            raise StatusError(Code.RESOURCE_EXHAUSTED, "there is no memory for an input")
+        self._memory = (
+            _memoryview_at(api.tensor_data(self._tensor), size, _WRITABLE) if size else memoryview(bytearray())
+        )
 
 
 def to_array(tensor: Pointer) -> Tensor:
@@ -51,28 +80,29 @@ def to_array(tensor: Pointer) -> Tensor:
     return np.ndarray(shape, dtype.numpy, _bytearray_at(data, count * dtype.numpy.itemsize))
 
 
-def _tensor(dtype: int, shape: tuple[int, ...], content: bytes) -> Pointer:
-    tensor: Pointer = api.allocate_tensor(dtype, struct.pack(f"{len(shape)}q", *shape), len(shape), len(content))
-    if content:
-        if not (data := tensor and api.tensor_data(tensor)):
-            api.delete_tensor(tensor)
-            raise StatusError(Code.RESOURCE_EXHAUSTED, "there is no memory for an input")
-        api.copy_memory(data, content, len(content))
-    return tensor
+def _encoded(array: Tensor) -> list[bytes]:
+    return [text.encode() if isinstance(text, str) else text for text in array.ravel().tolist()]
 
 
-def _long_strings(shape: tuple[int, ...], strings: list[bytes]) -> Pointer:
-    """These lie outside their cells, and only a tensor that TensorFlow built itself frees them when it goes."""
-    message = protocol.TensorProto(
-        dtype=_STRING, tensor_shape={"dim": [{"size": size} for size in shape]}, string_val=strings
-    )
-    tensor = _tensor(_STRING, (0,), b"")
-    try:
-        api.checked(api.tensor_from_proto, api.Buffer.of(message.SerializeToString()), tensor)
-    except StatusError:
-        api.delete_tensor(tensor)
-        raise
-    return tensor
+def _cells(array: Tensor) -> bytes | None:
+    """None unless every string fits into its cell."""
+    strings = _encoded(array)
+    if len(strings) == 1 and len(strings[0]) <= _LONGEST_IN_A_CELL:  # NumPy would double the cost of one row
+        return struct.pack("B23s", len(strings[0]) * 4, strings[0])
+    lengths = list(map(len, strings))
+    if max(lengths, default=0) > _LONGEST_IN_A_CELL:
+        return None
+    cells = np.empty(len(strings), _CELL)
+    cells["text"] = strings
+    cells["head"] = np.frombuffer(bytes(lengths), np.uint8) * 4
+    return cells.tobytes()
+
+
+def _assign_strings(tensor: Pointer, array: Tensor) -> None:
+    """Long strings lie outside their cells, and only a tensor that TensorFlow built itself frees them when it goes."""
+    shape = {"dim": [{"size": size} for size in array.shape]}
+    message = protocol.TensorProto(dtype=_STRING, tensor_shape=shape, string_val=_encoded(array))
+    api.checked(api.tensor_from_proto, api.Buffer.of(message.SerializeToString()), tensor)
 
 
 def _strings_at(data: Pointer, count: int) -> list[bytes]:
