@@ -1,5 +1,6 @@
 """Training from Python and from the command line."""
 
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from fitserve.extras import require
 from fitserve_core.errors import InputError
+from fitserve_core.tabular.frames import frame_source
+from fitserve_core.tabular.source import Source
 from fitserve_core.terminal import console
 
 if TYPE_CHECKING:
@@ -18,20 +21,30 @@ DEFAULT_SPECS = Path("training/networks")
 
 
 def train(
-    source: str | Path,
+    source: Any,
     *,
     name: str | None = None,
     models: str | Path = DEFAULT_MODELS,
     specs: str | Path = DEFAULT_SPECS,
+    release: bool = True,
     live: bool = False,
     quiet: bool = False,
     **table: Any,
 ) -> "Trained":
-    """Train a spec (a name or a .toml file) or a table, and store the result in `models`.
+    """Train a spec (a name or a .toml file), a table's file or a DataFrame, and store the result in `models`.
 
-    A table needs `target`, and takes the other keys of a table's spec. Raises FitserveError if nothing is stored.
+    A table needs `target`, and takes the other keys of a table's spec. With release=False the version is only stored.
+    Raises FitserveError if nothing is stored.
     """
-    return run_job(find_job(source, name, Path(specs), table), Path(models), live=live, quiet=quiet)
+    if frame := frame_source(source):
+        job = _frame_job(frame, name, table)
+    elif isinstance(source, str | os.PathLike):
+        job = find_job(os.fspath(source), name, Path(specs), table)
+    else:
+        raise InputError(
+            f"expected a path, a spec's name, or a pandas or Polars DataFrame, got {type(source).__name__}"
+        )
+    return run_job(job._replace(release=release), Path(models), live=live, quiet=quiet)
 
 
 def find_job(source: str | Path, name: str | None, specs: Path, table: dict[str, Any]) -> "Job":
@@ -46,7 +59,8 @@ def find_job(source: str | Path, name: str | None, specs: Path, table: dict[str,
             raise InputError(f"{path} is a spec, so `{next(iter(table))}` belongs inside it")
         return read_spec(path, name)
     if "target" in table:
-        return Job(check_name(name or _name_of(path)), convert({"table": str(path), **table}, TableSpec, path))
+        name = name or _model_name(Path(re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", path.name)).stem, "--name")
+        return Job(check_name(name), convert({"table": str(path), **table}, TableSpec, path))
     if path.is_file():
         raise InputError(f"to train on the table {path}, name the column to predict with --target")
     raise InputError(f"{source} is neither a file nor a spec's name; the specs are: {', '.join(known)}")
@@ -61,8 +75,21 @@ def run_job(job: "Job", models: Path, *, live: bool = False, quiet: bool = False
     return Trainer(Store(models), Servable, console(quiet=quiet), live).train(job)
 
 
-def _name_of(table: Path) -> str:
-    unaccented = "".join(char for char in unicodedata.normalize("NFKD", table.stem) if not unicodedata.combining(char))
+def _frame_job(frame: Source, name: str | None, table: dict[str, Any]) -> "Job":
+    """A frame has no name, so its model goes by the target's."""
+    from fitserve_core.store.store import check_name
+    from fitserve_training.specs import Job, convert
+    from fitserve_training.tables.spec import TableSpec
+
+    if table.get("target") is None:
+        raise InputError("to train on a DataFrame, name the column to predict with target=")
+    # pandas numbers the columns that have no names.
+    spec = convert({**table, "table": frame.name, "target": str(table["target"])}, TableSpec, frame.name)
+    return Job(check_name(name or _model_name(spec.target, "name=")), spec, source=frame)
+
+
+def _model_name(text: str, option: str) -> str:
+    unaccented = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
     if name := re.sub(r"[^A-Za-z0-9_]+", "-", unaccented).strip("-_")[:64]:
         return name
-    raise InputError(f"{table.name} gives no model name in ASCII letters; choose one with --name")
+    raise InputError(f"{text} gives no model name in ASCII letters; choose one with {option}")

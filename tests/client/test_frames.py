@@ -6,6 +6,7 @@ import pandas
 import polars
 import pytest
 
+import fitserve
 from fitserve_core.errors import InputError
 from tests.core.tabular.cards import AREA, CITY, GARDEN, SOLD, doubling, model_of, table_card, tensor_card
 
@@ -70,3 +71,17 @@ def test_a_network_takes_a_frames_numbers_by_name_or_in_order():
     model = model_of(tensor_card(("x", "float32", (None, 2))), lambda inputs: {"out": inputs["x"]})
     for frame in (pandas.DataFrame([[5, 0.1]]), polars.DataFrame({"x_2": [0.1], "id": [3], "x_1": [5]})):
         assert model.predict(frame).to_pandas().to_dict("list") == {"prediction_1": [5], "prediction_2": [0.1]}
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (PANDAS, {}, "with target="),
+        (PANDAS, {"target": "类别"}, "choose one with name="),
+        (PANDAS, {"target": "areas"}, "the DataFrame has no column 'areas'"),
+        (np.zeros((30, 2)), {"target": 1}, "got ndarray"),
+    ],
+)
+def test_what_cannot_be_trained_on(tmp_path, source, options, message):
+    with pytest.raises(InputError, match=message):
+        fitserve.train(source, models=tmp_path, quiet=True, **options)

@@ -66,7 +66,7 @@ def clock_of(cells: Collection[Cell]) -> Clock | None:
     if not any(":" in text for text in durations) and all(re.fullmatch(r"[pP]?\d+[A-Z]", text) for text in durations):
         return None  # seats and sizes, such as 12D and 32W
     has_seconds = any(re.search(r":\d\d[:.,]", text) for text in durations)
-    return "m:ss" if has_seconds else "h:mm"
+    return "m:ss" if has_seconds and any(text.count(":") == 1 for text in durations) else "h:mm"
 
 
 def has_magnitudes(cells: Collection[Cell]) -> bool:
