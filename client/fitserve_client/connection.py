@@ -56,6 +56,9 @@ class Connection:
         self._metadata = [("authorization", bearer(api_key))] if api_key else []
         self._may_be_gateway = True
 
+    def is_steady(self, spec: ModelSpec) -> bool:
+        return False
+
     def predict_rows(
         self, model: str, document: Any, deadline: float, version: int | None = None
     ) -> dict[str, Any] | None:

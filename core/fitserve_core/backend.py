@@ -70,7 +70,10 @@ class Backend(Protocol):
     """
 
     is_local: bool
-    """Whether a call only computes, and never waits for another process."""
+    """Whether its models compute in this process."""
+
+    def is_steady(self, spec: ModelSpec) -> bool:
+        """Whether a call never waits, and takes a time that only its inputs' shapes decide."""
 
     def predict(
         self, spec: ModelSpec, inputs: Tensors, deadline: float, outputs: Sequence[str] = ()

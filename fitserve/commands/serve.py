@@ -65,10 +65,13 @@ def up(
         _bring_up_to_date(store, specs, examples)
         return
     require("all", "`fitserve up`")
+    from fitserve_core.records.folder import prepare
     from fitserve_serving.server import gateway
     from fitserve_serving.server.preflight import preflight
 
     preflight(settings)
+    if settings.record:
+        prepare(settings.record)
     _bring_up_to_date(store, specs, examples)
     gateway.serve(store, None, settings, partial(_announce, store, settings, None))
 

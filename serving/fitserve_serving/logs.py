@@ -19,7 +19,7 @@ class _JsonFormatter(logging.Formatter):
 
 
 def log_config(as_json: bool) -> dict[str, Any]:
-    """For `logging.config.dictConfig`. The libraries' own lines are left out, as they may quote a request."""
+    """For `logging.config.dictConfig`. gRPC's own lines are left out, as they may quote a request."""
     text = {"format": "%(asctime)s %(message)s", "datefmt": "%H:%M:%S"}
     return {
         "version": 1,
@@ -28,7 +28,7 @@ def log_config(as_json: bool) -> dict[str, Any]:
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line", "stream": "ext://sys.stderr"}},
         "loggers": {
             name: {"handlers": ["stderr"], "level": level, "propagate": False}
-            for name, level in (("fitserve", "INFO"), ("aiohttp", "CRITICAL"), ("grpc", "CRITICAL"))
+            for name, level in (("fitserve", "INFO"), ("grpc", "CRITICAL"))
         },
     }
 

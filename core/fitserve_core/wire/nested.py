@@ -127,8 +127,8 @@ def _floats(leaves: list[Any], dtype: DType) -> Tensor:
     """msgspec refuses true and "1", and struct a number that is too large. NumPy takes all three, and more slowly."""
     try:
         numbers = msgspec.convert(leaves, list[float])
-    except msgspec.ValidationError as error:
-        raise (OverflowError if "out of range" in str(error) else TypeError) from None
+    except (msgspec.ValidationError, UnicodeError):
+        raise (OverflowError if set(map(type, leaves)) <= {int, float} else TypeError) from None
     return np.frombuffer(struct.pack(f"={len(numbers)}{dtype.numpy.char}", *numbers), dtype.numpy)
 
 

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, TypeVar
 
 from fitserve_core.errors import DeadlineError
-from fitserve_serving.inference.threads import in_thread
+from fitserve_serving.inference.threads import Threads
 
 T = TypeVar("T")
 
@@ -51,8 +50,8 @@ class Call:
     is_counted: bool = True
     failed_observers: tuple[str, ...] = ()
 
-    thread: Executor | None = None
-    """Where its checking and encoding run. A small call's run on the event loop."""
+    thread: Threads | None = None
+    """Where a large request is checked and encoded."""
     trace: Trace = _UNTRACED
 
     def adopt_id(self, given: str | None) -> None:
@@ -66,11 +65,4 @@ class Call:
 
     async def compute(self, work: Callable[..., T], *arguments: Any) -> T:
         """Do a step whose time grows with the size of the request."""
-        if self.thread is None:
-            return work(*arguments)
-
-        def unless_late() -> T:
-            self.check_deadline()
-            return work(*arguments)
-
-        return await in_thread(self.thread, unless_late)
+        return await self.thread.run(self.deadline, work, *arguments) if self.thread else work(*arguments)

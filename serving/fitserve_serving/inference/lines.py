@@ -4,15 +4,20 @@ import asyncio
 import math
 from collections import OrderedDict
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from time import monotonic
+from typing import TypeVar
 
 from fitserve_core.errors import BusyError, DeadlineError
 from fitserve_core.limits import MIB
+from fitserve_serving.inference.threads import Threads
 
-SMALL_BYTES = 8 * 1024
-"""A request up to this size costs about a millisecond, and waits in no lane."""
+T = TypeVar("T")
+
+SMALL_BYTES = 2 * 1024
+"""A request up to this size waits in no lane."""
+MEDIUM_BYTES = 128 * 1024
+"""A step for one up to this size takes a few milliseconds at most, and is not worth a thread."""
 
 
 class Line:
@@ -71,13 +76,19 @@ class Lane:
         self.largest = largest
         self.line = Line(at_once, waiting)
         # More threads would only compete with the event loop for the interpreter.
-        self.thread = ThreadPoolExecutor(1, "lane")
+        self.thread = Threads(1, "lane") if largest > MEDIUM_BYTES else None
+        self._turn = asyncio.Lock()
+
+    async def let_small_ones_pass(self) -> None:
+        """The event loop begins only one of these requests in each of its rounds."""
+        async with self._turn:
+            await asyncio.sleep(0)
 
 
 def lanes(max_body_bytes: int) -> list[Lane]:
     """By rising size. A request never waits behind a much larger one."""
     return [
-        Lane(MIB // 8, at_once=MIB, waiting=32 * MIB),
+        Lane(MEDIUM_BYTES, at_once=2 * MIB, waiting=32 * MIB),
         Lane(MIB, at_once=3 * MIB, waiting=64 * MIB),
         Lane(math.inf, at_once=max_body_bytes, waiting=max(16 * max_body_bytes, 64 * MIB)),
     ]

@@ -16,6 +16,9 @@ Send = Callable[[Tensors, float], Awaitable[Tensors]]
 MOST_ROWS = 64
 """A larger request is worth a call of its own, and would slow the others."""
 _MOST_REQUESTS = 256
+_LONE_GROUPS = 4
+_CALLS_ALONE = 16
+"""After so many calls in a row had nobody to join, so many are sent without looking."""
 
 
 class _Waiter(NamedTuple):
@@ -32,8 +35,12 @@ class Merger:
         self._send = send
         self._waiting: list[_Waiter] = []
         self._sender: asyncio.Task[None] | None = None
+        self._lone_groups = self._calls_alone = 0
 
     async def __call__(self, batch: Batch, deadline: float) -> Tensors:
+        if self._calls_alone > 0:  # a lone caller need not pay for the wait
+            self._calls_alone -= 1
+            return await self._send(batch.tensors, deadline)
         loop = asyncio.get_running_loop()
         self._waiting.append(waiter := _Waiter(batch, deadline, loop.create_future()))
         self._sender = self._sender or loop.create_task(self._send_all())
@@ -44,6 +51,9 @@ class Merger:
             group, self._waiting = self._waiting[:_MOST_REQUESTS], self._waiting[_MOST_REQUESTS:]
             if group := [waiter for waiter in group if not waiter.answer.cancelled()]:
                 await self._answer(group)
+                self._lone_groups = self._lone_groups + 1 if len(group) == 1 else 0
+        if self._lone_groups >= _LONE_GROUPS:
+            self._calls_alone = _CALLS_ALONE
         self._sender = None
 
     async def _answer(self, group: list[_Waiter]) -> None:

@@ -4,18 +4,17 @@ import asyncio
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 from typing import Any, TypeVar
 
 from fitserve_core.errors import BusyError, InputError, ModelError, NotFoundError, UnavailableError
 from fitserve_core.wire.protocol import MADE_UP_HEADER
 from fitserve_serving.inference.call import Call
-from fitserve_serving.inference.lines import SMALL_BYTES, lanes
+from fitserve_serving.inference.lines import MEDIUM_BYTES, SMALL_BYTES, lanes
 from fitserve_serving.inference.models import Models
 from fitserve_serving.inference.observer import Observer, Result
 from fitserve_serving.inference.request import Request
-from fitserve_serving.inference.threads import in_thread
+from fitserve_serving.inference.threads import Threads
 from fitserve_serving.inference.version import ServedVersion
 from fitserve_serving.logs import log_bug
 from fitserve_serving.settings import Settings
@@ -37,7 +36,7 @@ class Pipeline:
         self._lanes = lanes(settings.max_body_bytes)
         self._max_queue = settings.max_queue
         self._in_work: Counter[str] = Counter()
-        self._catching_up = ThreadPoolExecutor(4, "catch-up")
+        self._catching_up = Threads(4, "catch-up")
         self._quiet_until: dict[str, float] = {}
 
     async def answer(self, call: Call, decode: Callable[[Call], Decoded[Reply]], size: int) -> Reply:
@@ -50,6 +49,8 @@ class Pipeline:
         lane = next(lane for lane in self._lanes if size <= lane.largest)
         async with lane.line.share(size, call.deadline):
             call.thread = lane.thread
+            await lane.let_small_ones_pass()
+            call.check_deadline()
             try:
                 request, encode = await call.compute(decode, call)
                 if request.size <= 2 * size:
@@ -86,7 +87,7 @@ class Pipeline:
                         raise UnavailableError(f"the backend no longer has {name} version {version.number}") from None
                 await asyncio.sleep(pause)
                 pause = min(2 * pause + 0.005, 0.1)
-                await in_thread(self._catching_up, self._models.catch_up, version)
+                await self._catching_up.run(call.deadline, self._models.catch_up, version)
         finally:
             self._in_work[name] -= 1
             if not self._in_work[name]:
@@ -118,8 +119,8 @@ class Pipeline:
 
     async def _reply(self, call: Call, request: Request, encode: Callable[[Result], Reply]) -> Reply:
         result = await self.infer(call, request)
-        if call.thread is None and sum(array.size for array in result.outputs.values()) > SMALL_BYTES:
-            call.thread = self._lanes[0].thread
+        if sum([array.size for array in result.outputs.values()]) > MEDIUM_BYTES // 4:
+            call.thread = call.thread or self._lanes[1].thread  # a short request, a long reply
         return await call.compute(self._encode_and_show, result, encode)
 
     def _encode_and_show(self, result: Result, encode: Callable[[Result], Reply]) -> Reply:

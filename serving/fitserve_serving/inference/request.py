@@ -10,7 +10,7 @@ from fitserve_core.rows import Batch, raw_column, read_rows
 from fitserve_core.rows.csv import CsvRows, read_csv
 from fitserve_core.wire import Tensors
 from fitserve_serving.inference.call import Call
-from fitserve_serving.inference.lines import SMALL_BYTES
+from fitserve_serving.inference.lines import MEDIUM_BYTES
 from fitserve_serving.inference.version import ServedVersion
 
 _PACKED = (b"PK\3\4", b"\x1f\x8b")
@@ -58,7 +58,7 @@ class CsvRequest(Request):
     def __init__(self, spec: ModelSpec, body: bytes, charset: str | None = None) -> None:
         self.spec, self._body, self._charset = spec, body, charset
         # Even a short file takes milliseconds to make sense of, and a packed one may hold any amount.
-        self.size = MAX_DOCUMENT_BYTES if body.startswith(_PACKED) else SMALL_BYTES + len(body)
+        self.size = MAX_DOCUMENT_BYTES if body.startswith(_PACKED) else MEDIUM_BYTES + len(body)
 
     def check(self, version: ServedVersion) -> Batch:
         self.rows = read_csv(version.card, version.schema, self._body, self._charset)

@@ -1,9 +1,9 @@
 """One version in service: its card, and calls to the backend that are pinned to it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from time import thread_time
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,12 @@ from fitserve_core.wire import Tensors
 from fitserve_core.wire.protocol import Message
 from fitserve_serving.inference import merging
 from fitserve_serving.inference.call import Call
-from fitserve_serving.inference.lines import Line
-from fitserve_serving.inference.threads import BACKEND_THREADS, in_thread
+from fitserve_serving.inference.threads import Threads
 
 _ROWS_AT_ONCE = 4096
-_QUICK_SECONDS = 0.001
+_QUICK_SECONDS = 0.0004
 """A model in this process that needs no longer runs on the event loop, since a thread would cost more than it does."""
+_MOST_EXTRAPOLATION = 16
 _LOCAL_CALLS = max(4, os.cpu_count() or 0)
 _REMOTE_CALLS = 32
 
@@ -39,9 +39,11 @@ class ServedVersion:
         self.is_trained = card.kind != "imported"
         """Only then are its rows known to be independent, and to take about equal time."""
         self._backend = backend
-        self._line = Line(_LOCAL_CALLS if backend.is_local else _REMOTE_CALLS)
-        self._merger = merging.Merger(self._send_in_turn)
-        self._quick_rows = 0.0
+        self._threads = Threads(_LOCAL_CALLS if backend.is_local else _REMOTE_CALLS, spec.name)
+        """Its own, so that a slow model holds no other up."""
+        self._merger = merging.Merger(self._send_soonest)
+        self._is_steady = backend.is_steady(spec)
+        self._quick_values = 0.0
 
     def send(self, inputs: Tensors, deadline: float, signature: str = "", outputs: Sequence[str] = ()) -> Tensors:
         """One call to the backend. It blocks, and waits in no line."""
@@ -51,38 +53,45 @@ class ServedVersion:
     async def run(self, batch: Batch, call: Call) -> Tensors:
         """The outputs for rows that were checked against the card."""
         if not self.is_trained:
-            send = partial(self.send, deadline=call.deadline)
-            return await self._in_turn(call.deadline, run_rows, self.card, batch, send)
-        if batch.rows <= self._quick_rows and call.thread is None:
-            return self.send(batch.tensors, call.deadline)
+            return await self._soonest(
+                batch.tensors, call.deadline, run_rows, self.card, batch, partial(self.send, deadline=call.deadline)
+            )
         if batch.rows <= merging.MOST_ROWS:
             return await self._merger(batch, call.deadline)
         if batch.rows <= _ROWS_AT_ONCE:
-            return await self._send_in_turn(batch.tensors, call.deadline)
+            return await self._send_soonest(batch.tensors, call.deadline)
         # Between two slices other callers get a turn, and the work ends if this one has left.
         parts = []
         for start in range(0, batch.rows, _ROWS_AT_ONCE):
             inputs = {name: array[start : start + _ROWS_AT_ONCE] for name, array in batch.tensors.items()}
-            parts.append(await self._send_in_turn(inputs, call.deadline))
+            parts.append(await self._threads.run(call.deadline, self.send, inputs, call.deadline))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     async def run_as_given(self, inputs: Tensors, call: Call, signature: str, outputs: Sequence[str]) -> Tensors:
         """The outputs of any signature, for tensors that need not be rows."""
         if signature == CARD_SIGNATURE and self.card.inputs:
             return {"card": np.array([self.card.to_json()], object)}
-        return await self._in_turn(call.deadline, self.send, inputs, call.deadline, signature, outputs)
+        if signature in ("", self.card.signature):
+            return await self._soonest(inputs, call.deadline, self.send, inputs, call.deadline, signature, outputs)
+        return await self._threads.run(call.deadline, self.send, inputs, call.deadline, signature, outputs)
 
-    async def _send_in_turn(self, inputs: Tensors, deadline: float) -> Tensors:
-        return await self._in_turn(deadline, self._send_and_time, inputs, deadline)
+    def _send_soonest(self, inputs: Tensors, deadline: float) -> Awaitable[Tensors]:
+        return self._soonest(inputs, deadline, self.send, inputs, deadline)
 
-    def _send_and_time(self, inputs: Tensors, deadline: float) -> Tensors:
-        began = thread_time()
-        outputs = self.send(inputs, deadline)
-        if self._backend.is_local:
-            rows = len(next(iter(inputs.values())))
-            self._quick_rows = rows * _QUICK_SECONDS / max(thread_time() - began, 1e-5)
-        return outputs
+    async def _soonest(
+        self, inputs: Tensors, deadline: float, work: Callable[..., Tensors], *arguments: Any
+    ) -> Tensors:
+        """On the event loop if earlier calls have shown that this many values are quick, and else in a thread."""
+        if not self._is_steady:
+            return await self._threads.run(deadline, work, *arguments)
+        values = sum([array.size for array in inputs.values()])
+        if values < self._quick_values:
+            return work(*arguments)
 
-    async def _in_turn(self, deadline: float, work: Callable[..., Tensors], *arguments: Any) -> Tensors:
-        async with self._line.share(1, deadline):
-            return await in_thread(BACKEND_THREADS, work, *arguments)
+        def timed() -> Tensors:
+            began, outputs = process_time(), work(*arguments)
+            quick_values = values * min(_QUICK_SECONDS / max(process_time() - began, 1e-6), _MOST_EXTRAPOLATION)
+            self._quick_values = max(self._quick_values, quick_values)
+            return outputs
+
+        return await self._threads.run(deadline, timed)

@@ -5,7 +5,6 @@ import itertools
 import os
 import secrets
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 from fitserve_core.errors import FitserveError
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.pipeline import Pipeline
+from fitserve_serving.inference.threads import Threads
 from fitserve_serving.logs import log, log_bug
 from fitserve_serving.protocols.endpoints import Endpoints
 from fitserve_serving.server.access import KeyCheck
@@ -47,7 +47,7 @@ class Edge:
         self.health = frozenset(path for protocol in protocols for path in protocol.health)
         self._tracer = _tracer()
         self._ids = map(f"{secrets.token_hex(4)}-{{:x}}".format, itertools.count())
-        self._page_threads, self._health_thread = ThreadPoolExecutor(16, "page"), ThreadPoolExecutor(1, "health")
+        self._page_threads, self._health_thread = Threads(16, "page"), Threads(1, "health")
 
     def begin(self, headers: Mapping[str, str], *, is_prediction: bool) -> Call:
         now = monotonic()
@@ -57,7 +57,7 @@ class Edge:
             call.trace = self._tracer.begin(call)
         return call
 
-    def threads_for(self, path: str) -> ThreadPoolExecutor:
+    def threads_for(self, path: str) -> Threads:
         """For a call that is no prediction. Pages that wait for the store or the backend hold no health check up."""
         return self._health_thread if path in self.health else self._page_threads
 
@@ -108,7 +108,3 @@ def _tracer() -> "Tracer | None":
         log.warning("the OTEL_ variables ask for traces, which need the `tracing` extra")
         return None
     return Tracer()
-
-
-def message_of(error: FitserveError) -> str:
-    return str(error).encode(errors="replace").decode()  # it may quote half a surrogate pair

@@ -16,8 +16,7 @@ from fitserve_core.errors import AuthError, BusyError, FitserveError, InputError
 from fitserve_core.limits import MAX_MESSAGE_BYTES
 from fitserve_core.wire import protocol
 from fitserve_serving.inference.call import Call
-from fitserve_serving.inference.threads import in_thread
-from fitserve_serving.server.edge import Edge, message_of
+from fitserve_serving.server.edge import Edge
 
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
@@ -64,7 +63,7 @@ class _Methods(grpc.GenericRpcHandler):
             if decode := self._rpcs.get(path):
                 reply = await edge.pipeline.answer(call, decode, len(call.body))
             else:
-                reply = (await in_thread(edge.threads_for(path), self._queries[path], call)).SerializeToString()
+                reply = (await edge.threads_for(path).run(call.deadline, self._queries[path], call)).SerializeToString()
             call.status = 200
             context.set_trailing_metadata((("x-request-id", call.id),))
             return reply
@@ -82,7 +81,7 @@ def _status(error: FitserveError, call: Call, path: str) -> tuple[grpc.StatusCod
         metadata.append(("retry-after", "1"))
     if path == protocol.PREDICT_ROWS:  # its one client makes room for them
         metadata.append((protocol.DETAILS_KEY, msgspec.json.encode(error.details)))
-    return grpc.StatusCode[error.code], message_of(error)[:_LONGEST_ERROR], tuple(metadata)
+    return grpc.StatusCode[error.code], str(error)[:_LONGEST_ERROR], tuple(metadata)
 
 
 class _LibraryGuard(grpc.aio.ServerInterceptor):

@@ -4,38 +4,33 @@ import gzip
 import io
 import zlib
 
-from aiohttp import web
-from aiohttp.http import HttpProcessingError, HttpVersion11
-
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.limits import MIB
+from fitserve_serving.server.http_connection import HttpRequest
 from fitserve_serving.server.transfers import Transfers
 
 
-async def read_body(request: web.BaseRequest, limit: int, transfers: Transfers) -> bytes:
-    content = request.content
-    try:
-        if content.is_eof():  # a short body comes with its headers
-            body = content.read_nowait()
-        elif (request.content_length or 0) > limit:
-            raise too_large(limit)
-        else:
-            body = await _receive(request, limit, transfers)
-    except (HttpProcessingError, web.RequestPayloadError, ConnectionError):
-        raise InputError("the body is cut short or badly framed") from None
+async def read_body(request: HttpRequest, limit: int, transfers: Transfers) -> bytes:
+    body = b"".join(request.chunks) if request.is_whole else await _receive(request, limit, transfers)
+    request.chunks.clear()
     if len(body) > limit:
         raise too_large(limit)
     return body
 
 
-async def _receive(request: web.BaseRequest, limit: int, transfers: Transfers) -> bytes:
+async def _receive(request: HttpRequest, limit: int, transfers: Transfers) -> bytes:
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large(limit)
+    if request.headers.get("expect", "").lower() == "100-continue":
+        request.connection.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     body = io.BytesIO()
     async with transfers.open() as transfer:
-        if request.version == HttpVersion11 and request.headers.get("expect", "").lower() == "100-continue":
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        while body.tell() <= limit and (chunk := await request.content.readany()):
-            transfers.add(transfer, body.write(chunk))
-    return body.getvalue()
+        while True:
+            transfers.add(transfer, sum(map(body.write, request.chunks)))
+            request.chunks.clear()
+            if request.is_whole or body.tell() > limit:
+                return body.getvalue()
+            await request.connection.more_body()
 
 
 def gunzip(body: bytes, most: int) -> bytes:

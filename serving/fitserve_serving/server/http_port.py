@@ -3,23 +3,22 @@
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache, partial
 from time import monotonic
 
-import msgspec
-from aiohttp import web
+from msgspec.structs import asdict
 
 from fitserve_core.errors import FitserveError, InputError
+from fitserve_core.wire.jsontext import write_with_nan
 from fitserve_serving.console import is_console_path
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.pipeline import Decoded
-from fitserve_serving.inference.threads import in_thread
 from fitserve_serving.protocols.endpoints import JSON, HttpReply
 from fitserve_serving.server.access import check_site
-from fitserve_serving.server.edge import Edge, message_of
+from fitserve_serving.server.edge import Edge
 from fitserve_serving.server.flask_pages import ask, flask_app
 from fitserve_serving.server.http_body import gunzip, read_body, too_large
+from fitserve_serving.server.http_connection import HttpRequest
 
 Decode = Callable[[Call], Decoded[HttpReply]]
 
@@ -34,11 +33,11 @@ class HttpPort:
         self._posts = [(re.compile(path), each) for protocol in edge.protocols for path, each in protocol.posts.items()]
         self._decoder = lru_cache(1024)(self._find_decoder)
 
-    async def answer(self, request: web.BaseRequest) -> web.Response:
+    async def answer(self, request: HttpRequest) -> HttpReply:
         edge, method, path = self._edge, request.method, request.path
         decode = self._decoder(path) if method == "POST" else None
         call = edge.begin(request.headers, is_prediction=decode is not None)
-        call.query = request.rel_url.raw_query_string
+        call.query = request.query
         try:
             self._check_access(call, path)
             if decode:
@@ -46,18 +45,15 @@ class HttpPort:
                 call.deadline = monotonic() + edge.settings.timeout
                 reply = await edge.pipeline.answer(call, *self._unzipping(call, decode))
             else:
-                reply = await in_thread(edge.threads_for(path), ask, self._app, call, method, path)
+                reply = await edge.threads_for(path).run(call.deadline, ask, self._app, call, method, path)
             call.status = reply.status
         except (Exception, asyncio.CancelledError) as error:
             reply = _refuse(edge.refusal(call, error), call)
         finally:
             call.body = b""
             edge.end(call, method, path)
-        reply.headers["X-Request-Id"], reply.headers["Server"] = call.id, "fitserve"
-        response = web.Response(body=reply.body, status=reply.status, headers=reply.headers)
-        if len(reply.body) > _SHORT_BYTES:
-            await self._send(request, response, len(reply.body))
-        return response
+        reply.headers["X-Request-Id"] = call.id
+        return reply
 
     def _find_decoder(self, path: str) -> Decode | None:
         for pattern, decode in self._posts:
@@ -93,20 +89,7 @@ class HttpPort:
 
         return unzip_in_turn, self._limit
 
-    async def _send(self, request: web.BaseRequest, response: web.Response, size: int) -> None:
-        """A long reply holds memory until the caller has read it."""
-        transfers = self._edge.transfers
-        with suppress(FitserveError, ConnectionError):
-            async with transfers.open() as transfer:
-                transfers.add(transfer, size)
-                await response.prepare(request)
-                await response.write_eof()
-                return
-        if request.transport:
-            request.transport.abort()
-        raise asyncio.CancelledError
-
 
 def _refuse(error: FitserveError, call: Call) -> HttpReply:
-    body = msgspec.json.encode({"error": message_of(error), "details": error.details})
+    body = write_with_nan({"error": str(error), "details": list(map(asdict, error.details))})
     return HttpReply(body, {"Content-Type": JSON, **_ERROR_HEADERS.get(error.code, {})}, call.status)

@@ -19,7 +19,7 @@ from pathlib import Path
 from fitserve_core.errors import SetupError
 from fitserve_serving.logs import log, log_config
 from fitserve_serving.server import memory
-from fitserve_serving.server.http_connections import MOST_CONNECTIONS
+from fitserve_serving.server.http_listener import MOST_CONNECTIONS
 from fitserve_serving.server.preflight import preflight
 from fitserve_serving.server.worker import Assemble, work
 from fitserve_serving.settings import Settings

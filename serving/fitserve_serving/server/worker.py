@@ -20,8 +20,7 @@ from fitserve_serving.logs import log_config
 from fitserve_serving.server import memory
 from fitserve_serving.server.edge import Edge
 from fitserve_serving.server.grpc_port import serving_grpc
-from fitserve_serving.server.http_connections import serving_http
-from fitserve_serving.server.http_port import HttpPort
+from fitserve_serving.server.http_listener import serving_http
 from fitserve_serving.settings import Settings
 
 Assemble = Callable[[Settings, Path], Edge]
@@ -66,7 +65,7 @@ async def _serve(edge: Edge, listener: socket.socket | None, ready: Connection) 
         loop.add_reader(supervisor.sentinel, leave_too, supervisor.sentinel)
 
     ports: list[AbstractAsyncContextManager[None]] = [serving_grpc(edge)] if settings.grpc_port else []
-    ports += [serving_http(HttpPort(edge).answer, listener, settings)] if listener else []
+    ports += [serving_http(edge, listener)] if listener else []
     for port in ports:
         await port.__aenter__()
     if not stopping.is_set():

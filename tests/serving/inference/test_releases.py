@@ -77,7 +77,7 @@ def test_a_store_fills_and_changes_its_inputs_with_no_restart(backend, tmp_path)
 
         releases.canary("m", 1, percent=100, models=models)
         eventually(lambda: ask([3]).json().get("version") == 1)
-        assert ask([[3, 4]]).json()["version"] == client.predict("m", [3, 4]).version == 2
+        assert ask([[3, 4]]).json()["version"] == client.predict("m", [[3, 4]]).version == 2
 
         releases.rollback("m", models=models)
         eventually(lambda: states(stack.gateway)["m"]["serving"] == 1)

@@ -108,7 +108,7 @@ def is_beyond_json_schema(failure, case, response, document):
         return case.path.startswith("/v1/") and response.status_code == 400
     if not isinstance(failure, RejectedPositiveData) or response.status_code != 400:
         return False
-    if case.path.startswith("/predict/") and case.media_type != "text/csv":
+    if case.path.startswith(("/predict/", "/explain/")) and case.media_type != "text/csv":
         return OVERFLOW_OR_INEXACT.search(response.json()["error"]) or is_by_column(case, document)
     # No schema says which columns a CSV file needs, or which tensors a model takes. The example shows it.
     content = case.operation.definition.raw.get("requestBody", {}).get("content", {})

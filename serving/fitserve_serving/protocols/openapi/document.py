@@ -30,7 +30,9 @@ def document(store: Store, *, needs_key: bool) -> Json:
         if card := _card(store, name, number):
             canary = releases[name].canary
             canary_card = _card(store, name, canary.version) if canary else None
-            paths[f"/predict/{name}"] = {"post": operations.predict(name, card, canary_card, refusals)}
+            paths[f"/predict/{name}"] = {"post": (predicting := operations.predict(name, card, canary_card, refusals))}
+            if card.kind == "table":
+                paths[f"/explain/{name}"] = {"post": operations.explain(name, predicting)}
             records[f"{name}.Record"] = record_schema(card)
 
     first = next(iter(released.items()), ("bp", 1))

@@ -66,6 +66,22 @@ def predict(name: str, card: Card, canary: Card | None, refusals: Sequence[int])
     }
 
 
+def explain(name: str, predicting: Json) -> Json:
+    """`predicting` is the model's operation under /predict."""
+    answers = predicting["responses"]
+    reply = answers["200"]["content"][JSON]["schema"]
+    shares = {"type": "object", "additionalProperties": {"type": "number"}}
+    explanations = record({"explanations": list_of(record({"base": {"type": "number"}, "contributions": shares}), 1)})
+    return predicting | {
+        "tags": ["explain"],
+        "operationId": f"explain_{name}",
+        "summary": f"Explain predictions of {name}",
+        "description": "Each column's share of each prediction. A request holds at most 1,000 rows, and fewer of a wide table.",
+        "responses": answers
+        | {"200": answers["200"] | {"content": {JSON: {"schema": {"allOf": [reply, explanations]}}}}},
+    }
+
+
 def _bodies(name: str, card: Card) -> Json:
     bodies: Json = {JSON: {"schema": request_schema(card, ref(f"{name}.Record"))}}
     if (example := example_row(card)) is not None:
