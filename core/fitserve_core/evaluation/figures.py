@@ -48,13 +48,13 @@ class VersionFigures(Struct, kw_only=True, omit_defaults=True):
     periods: list[Period]
     recent: Period | None
     """The latest days, as many as hold 200 rows."""
+    constant_accuracy: float | None = None
+    classes: tuple[ClassScore, ...] = ()
 
     # These need all rows at once, so only `evaluate` has them.
     rmse: float | None = None
     mae: float | None = None
     relative_error: float | None = None
-    constant_accuracy: float | None = None
-    classes: tuple[ClassScore, ...] = ()
     baselines: dict[str, float] = {}
     segments: list[Segment] = []
     """Those whose error is clearly above the others', worst first."""

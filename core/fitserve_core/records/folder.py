@@ -11,6 +11,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -89,7 +90,7 @@ def make_private_folder(folder: Path) -> None:
 
 def create_private(path: Path) -> BinaryIO:
     make_private_folder(path.parent)
-    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+    return open(path, "xb", opener=partial(os.open, mode=0o600))
 
 
 @contextmanager

@@ -1,0 +1,86 @@
+"""Reading the true values in a table, as training would have read its target."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.columns.reader import CellReader
+from fitserve_core.errors import InputError
+from fitserve_core.model.card import Card, Column, ColumnKind, Reading, Target
+from fitserve_core.tabular.advice import UnsettledError
+from fitserve_core.tabular.cells import NO_VALUE, Cell, Vocabulary, is_blank, quote
+from fitserve_core.tabular.chunks import Chunk, Table
+from fitserve_core.tabular.files import file_source
+from fitserve_core.tabular.names import locate, suggest
+from fitserve_core.tabular.source import Source
+
+
+class TableFile(NamedTuple):
+    path: Path
+    options: Reading
+    sheet: str | None = None
+
+    def source(self, wanted: Sequence[str], trained: Reading) -> Source:
+        return file_source(self.path, wanted, encoding=self.options.encoding, sheet=self.sheet, trained=trained)
+
+
+def target_of(name: str, card: Card) -> Target:
+    if card.target is None:
+        raise InputError(f"{name} is not a table model, so it has no target to set against true values")
+    return card.target
+
+
+def position_of(name: str, table: Table) -> int | None:
+    match locate([name], table.names)[name]:
+        case []:
+            return None
+        case [position]:
+            return position
+    raise InputError(f"{table.name} has several columns named {quote(name)}. Rename all but one.")
+
+
+class TruthReader:
+    def __init__(self, target: Target, trained: Reading, table: Table, options: Reading) -> None:
+        if (position := position_of(target.name, table)) is None:
+            advice = suggest(target.name, table.names)
+            raise InputError(f"{table.name} has no column {quote(target.name)} with the true values. {advice}")
+        self._table, self._position, self._classes = table, position, Classes(target.classes)
+        self._column = Column(target.name, "category" if target.classes else "number", minimum=0)
+        self._reader = CellReader(table.source, options, trained, self._survey)
+
+    def read(self, chunk: Chunk) -> NDArray[Any]:
+        """Numbers with NaN for missing, or labels in the model's spelling with "" for missing."""
+        cells = self._cells(chunk)
+        values, strays = self._reader.read(self._column, cells, chunk.lines)
+        if strays:
+            place = f"{self._table.name}, {self._table.source.place(chunk.lines[strays[0]])}"
+            fault = f"{place}: expected a number for {quote(self._column.name)}, got {quote(cells[strays[0]])}."
+            raise UnsettledError(f"{fault} If it means missing, empty the cell.", "name it with --missing")
+        return np.array(list(map(self._classes.spelling, values)), object) if values.dtype == object else values
+
+    def _cells(self, chunk: Chunk) -> list[Cell]:
+        return [cells[self._position] for cells in chunk.rows]
+
+    def _survey(self, kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
+        return ((self._column.name, self._cells(chunk)) for chunk in self._table.chunks())
+
+
+class Classes:
+    """Finds one version's classes under other spellings."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._places, self._vocabulary = {label: at for at, label in enumerate(labels)}, Vocabulary(labels)
+        self.spelling = cache(self._spelling)
+
+    def index(self, text: str) -> int:
+        """One past the last for a class that the version lacks."""
+        return self._places.get(self.spelling(text), len(self._places))
+
+    def _spelling(self, text: str) -> str:
+        if text in self._places:
+            return text
+        return "" if text in NO_VALUE else self._vocabulary.find(text) or ("" if is_blank(text) else text)

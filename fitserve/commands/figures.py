@@ -1,0 +1,110 @@
+"""Printing what `evaluate` and `outcomes` find."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Option
+
+from fitserve.commands import say
+from fitserve_core.evaluation.figures import Comparison, Evaluation, Period, PeriodLength, VersionFigures
+from fitserve_core.model.score import METRIC_NAMES, figure
+from fitserve_core.tabular.cells import plural, quote
+from fitserve_core.terminal import console, printable
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Length = Annotated[PeriodLength | None, Option(help="By default, the shortest that gives at most 31 periods.")]
+
+_MOST_CLASSES = 5
+
+
+def note(text: str, as_json: bool) -> None:
+    """With --json, standard output holds nothing else."""
+    print(printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
+
+
+def print_evaluation(found: Evaluation, released: int | None, as_json: bool) -> None:
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode(found)).decode())
+    elif found.versions:
+        console().print(_versions(found, released))
+        for comparison in found.comparisons:
+            say(_comparison(comparison))
+        if any(len(each.periods) > 1 for each in found.versions):
+            say(f"\nBy {found.period} of {quote(found.period_column) if found.period_column else 'the request'}:")
+            console().print(_periods(found))
+        for each in found.versions:
+            _print_weak_spots(each)
+    for warning in found.warnings:
+        note(f"warning: {warning}", as_json)
+
+
+def _table(first: str, *others: str) -> "Table":
+    from rich.table import Column, Table
+
+    return Table(first, *(Column(name, justify="right") for name in others), box=None, header_style="dim")
+
+
+def _versions(found: Evaluation, released: int | None) -> "Table":
+    has_classes = found.versions[0].accuracy is not None
+    shares = ("Accuracy", "Commonest label") if has_classes else ("In interval", "Stated")
+    table = _table("Version", "Rows", "Error", "±", "Stated", *shares)
+    for each in found.versions:
+        beside = (each.accuracy, each.constant_accuracy) if has_classes else (each.coverage, each.stated.coverage)
+        table.add_row(
+            f"{each.version}{' (released)' * (each.version == released)}",
+            f"{each.rows:,}",
+            f"{METRIC_NAMES[each.metric]} {figure(each.error)}",
+            figure(float(f"{each.standard_error:.2g}")),
+            "" if each.stated.error is None else figure(each.stated.error),
+            *map(_share, beside),
+        )
+        for name, error in each.baselines.items():
+            table.add_row(f"  {name}", "", figure(error), style="dim")
+    return table
+
+
+def _comparison(each: Comparison) -> str:
+    verdict = {"better": "is better than", "worse": "is worse than", "unclear": "is not clearly better or worse than"}
+    sentence = (
+        f"Version {each.version} {verdict[each.verdict]} version {each.against}: on the same {plural(each.rows, 'row')}"
+        f", its {METRIC_NAMES[each.metric]} is {figure(each.error)} against {figure(each.against_error)}"
+    )
+    if each.low is None or each.high is None or each.ratio is None:
+        return f"{sentence}."
+    return f"{sentence}, a change of {each.ratio - 1:+.1%} (95% interval: {each.low - 1:+.1%} to {each.high - 1:+.1%})."
+
+
+def _periods(found: Evaluation) -> "Table":
+    table = _table(
+        "From", "Version", "Rows", "Error", "In interval" if found.versions[0].accuracy is None else "Accuracy", ""
+    )
+    lines: list[tuple[Period, VersionFigures]] = [(period, each) for each in found.versions for period in each.periods]
+    for period, each in sorted(lines, key=lambda line: line[0].start):
+        share = _share(period.coverage if period.accuracy is None else period.accuracy)
+        worst = "worst" * (period is max(each.periods, key=lambda other: other.error) and len(each.periods) > 1)
+        table.add_row(period.start, str(each.version), f"{period.rows:,}", figure(period.error), share, worst)
+    return table
+
+
+def _print_weak_spots(each: VersionFigures) -> None:
+    if classes := sorted((one for one in each.classes if one.rows), key=lambda one: one.recall or 0)[:_MOST_CLASSES]:
+        table = _table("Class", "Rows", "Found", "Missed", "False alarms")
+        for one in classes:
+            counts = one.rows, one.found, one.rows - one.found, one.false_alarms
+            table.add_row(printable(one.label), *(f"{count:,}" for count in counts))
+        say(f"\nThe classes that version {each.version} finds least often:")
+        console().print(table)
+    if each.segments:
+        table = _table("Column", "Value", "Rows", "Error")
+        for segment in each.segments:
+            table.add_row(*map(printable, (segment.column, segment.value, f"{segment.rows:,}", figure(segment.error))))
+        say(f"\nWhere version {each.version} is worst:")
+        console().print(table)
+
+
+def _share(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"

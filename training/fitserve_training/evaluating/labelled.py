@@ -1,0 +1,87 @@
+"""One version's answers to a labelled file, which it reads as it would when served."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitserve_core.columns.kind import is_missing
+from fitserve_core.errors import InputError
+from fitserve_core.evaluation.periods import NO_DAY
+from fitserve_core.evaluation.scoreboard import Judged
+from fitserve_core.evaluation.truths import Classes, TableFile, TruthReader, target_of
+from fitserve_core.model.card import Card, Target
+from fitserve_core.model.examples import Run
+from fitserve_core.rows import schema_for
+from fitserve_core.rows.batches import Batcher, wanted_names
+from fitserve_core.tabular.cells import clean, plural, quote
+from fitserve_core.tabular.chunks import Chunk, Skipped
+from fitserve_core.wire import Tensors
+
+
+class Labelled(NamedTuple):
+    """The rows that have a true value."""
+
+    inputs: Tensors
+    outputs: Tensors
+    judged: Judged
+    remarks: list[str]
+
+
+def answer(name: str, card: Card, run: Run, file: TableFile, dated_by: str | None) -> Labelled:
+    target, schema = target_of(name, card), schema_for(card)
+    source = file.source([*wanted_names(card), target.name], card.reading)
+    batcher = Batcher(card, schema, source, file.options, strict=False)
+    reader = TruthReader(target, card.reading, batcher.table, file.options)
+    parts: list[tuple[Tensors, Tensors, Tensors]] = []
+    skipped, unlabelled = Skipped(), 0
+    for chunk in batcher.table.chunks():
+        skipped.add(chunk.asides)
+        if not chunk.rows:
+            continue
+        truths, batch = reader.read(chunk), batcher.read(chunk).batch
+        with batcher.naming_lines(chunk):
+            outputs = run(batch.tensors)
+            schema.predictions(outputs, batch.rows)  # it refuses what a server would
+        known = ~is_missing(truths)
+        unlabelled += int(np.sum(~known))
+        about = {"lines": np.array(chunk.lines), "truths": truths, "subjects": _subjects(card, batcher, chunk)}
+        kept = [{name: each[known] for name, each in side.items()} for side in (batch.tensors, outputs, about)]
+        parts.append((kept[0], kept[1], kept[2]))
+    if not any(len(about["lines"]) for _, _, about in parts):
+        raise InputError(f"{source.name} has no row with a value for {quote(target.name)}")
+    inputs, outputs, about = (
+        {name: np.concatenate([part[name] for part in side]) for name in side[0]} for side in zip(*parts, strict=True)
+    )
+    days = _days(inputs[dated_by]) if dated_by in inputs else np.full(len(about["lines"]), NO_DAY)
+    return Labelled(inputs, outputs, _judged(target, outputs, about, days), list(_remarks(skipped, unlabelled, target)))
+
+
+def _subjects(card: Card, batcher: Batcher, chunk: Chunk) -> NDArray[np.int64]:
+    """The same number for the rows of one subject, and for all rows if the file names none."""
+    names = (name for use in (card.score.uses if card.score else ()) if use.split == "group" for name in use.columns)
+    columns = [cells for name in names if (cells := batcher.cells_under(name, chunk))] or [[""] * len(chunk.rows)]
+    return np.array([hash(tuple(map(clean, cells))) for cells in zip(*columns, strict=True)])
+
+
+def _days(dates: NDArray[Any]) -> NDArray[np.int64]:
+    days = dates.astype("S10").astype("datetime64[D]")
+    return np.where(np.isnat(days), NO_DAY, days.astype(np.int64))
+
+
+def _judged(target: Target, outputs: Tensors, about: Tensors, days: NDArray[np.int64]) -> Judged:
+    lines, truths, subjects = about["lines"], about["truths"], about["subjects"]
+    if not target.classes:
+        hits = (outputs["lower"] <= truths) & (truths <= outputs["upper"])
+        return Judged(lines, days, truths, outputs["value"], hits, None, subjects)
+    index = Classes(target.classes).index
+    truths, labels = (np.array(list(map(index, each))) for each in (truths, map(bytes.decode, outputs["label"])))
+    given = np.pad(outputs["probabilities"], [(0, 0), (0, 1)])[np.arange(len(truths)), truths]
+    return Judged(lines, days, truths, given, labels == truths, labels, subjects)
+
+
+def _remarks(skipped: Skipped, unlabelled: int, target: Target) -> Iterator[str]:
+    yield from (f"Left out: {phrase}." for phrase in skipped.phrases())
+    if unlabelled:
+        yield f"Left out: {plural(unlabelled, 'row')} with no value for {quote(target.name)}."
