@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from fitserve.commands import buckets, complain, model_server, predict, releases, serve, shadow, show, train
+from fitserve.commands import (
+    buckets,
+    complain,
+    evaluate,
+    model_server,
+    outcomes,
+    predict,
+    releases,
+    serve,
+    shadow,
+    show,
+    train,
+)
 from fitserve_core.errors import FitserveError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,6 +29,8 @@ app.command()(serve.serve)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(model_server.model_server)
 app.command()(predict.predict)
 app.command()(show.models)
+app.command()(evaluate.evaluate)
+app.command()(outcomes.outcomes)
 for _command in (releases.add, releases.promote, releases.rollback, releases.canary, releases.prune):
     app.command()(_command)
 app.command()(shadow.shadow)
