@@ -97,9 +97,11 @@ class Server:
         )
 
     def workers(self):
-        return [
-            child for child in psutil.Process(self.process.pid).children() if "spawn_main" in " ".join(child.cmdline())
-        ]
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] if "spawn_main" in " ".join(child.cmdline()) else []
+        return found
 
     def signal(self, number):
         """To the whole process group, as a terminal sends Ctrl-C."""

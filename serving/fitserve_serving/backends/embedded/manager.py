@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fitserve_core.backend import ModelSpec, VersionStatus
 from fitserve_core.errors import DeadlineError, InputError, NotFoundError
-from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE
+from fitserve_core.model.card import DEFAULT_SIGNATURE
 from fitserve_core.store.store import unknown_model
 from fitserve_core.wire import Tensors
 from fitserve_core.wire.protocol import Message
@@ -50,7 +50,7 @@ class Manager:
         return version, servable.run(inputs, spec.signature or DEFAULT_SIGNATURE, outputs, deadline)
 
     def is_steady(self, spec: ModelSpec) -> bool:
-        return CARD_SIGNATURE in self._find(spec)[1].signature_defs
+        return self._find(spec)[1].is_steady
 
     def signatures(self, spec: ModelSpec, deadline: float) -> tuple[int, Message]:
         version, servable = self._find(spec)

@@ -76,7 +76,7 @@ def explain(name: str, predicting: Json) -> Json:
         "tags": ["explain"],
         "operationId": f"explain_{name}",
         "summary": f"Explain predictions of {name}",
-        "description": "Each column's share of each prediction. A request holds at most 1,000 rows, and fewer of a wide table.",
+        "description": "Each column's share of each prediction. It takes up to 1,000 rows, or fewer wide ones.",
         "responses": answers
         | {"200": answers["200"] | {"content": {JSON: {"schema": {"allOf": [reply, explanations]}}}}},
     }
