@@ -10,11 +10,12 @@ import numpy as np
 
 from fitserve_client.prediction import Prediction
 from fitserve_core.model.card import Card, Reading
-from fitserve_core.rows import Batch, read_rows, schema_for
+from fitserve_core.rows import Batch, raw_column, read_rows, schema_for
 from fitserve_core.rows.added import as_lists
 from fitserve_core.rows.groups import Run, run_rows
+from fitserve_core.tabular.cells import clean
 from fitserve_core.tabular.frames import frame_source
-from fitserve_core.tabular.source import from_numpy
+from fitserve_core.tabular.source import as_cell, from_numpy
 
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
@@ -46,8 +47,9 @@ class Model:
             from fitserve_client.scoring import score_frame  # the table reader would slow every start
 
             return score_frame(self, frame, explain=explain)
-        batch = read_rows(self.card, self.schema, plain(rows))
-        predictions, explanations = self.answer(batch, explain=explain)
+        batch = read_rows(self.card, self.schema, document := plain(rows))
+        keys = raw_column(self.card, document, self.key) if self.key else None
+        predictions, explanations = self.answer(batch, keys, explain=explain)
         return Prediction(self.name, self.version, predictions, batch.notices).keeping(explanations)
 
     def score_file(
@@ -69,10 +71,18 @@ class Model:
         return self.answer(batch).predictions
 
     def answer(
-        self, batch: Batch, *, explain: bool = False, progress: Callable[[float], None] = lambda done: None
+        self,
+        batch: Batch,
+        keys: list[Any] | None = None,
+        *,
+        explain: bool = False,
+        progress: Callable[[float], None] = lambda done: None,
     ) -> Answers:
         """`progress` gets the share of the rows that are explained, since that is what takes time."""
         explainer = self._explainer if explain else None
+        if self.key and keys:
+            texts = [clean(as_cell(key)).encode(errors="replace") for key in keys]
+            batch = batch._replace(tensors=batch.tensors | {self.key: np.array(texts, object)})
         outputs = run_rows(self.card, batch, self._run)
         answers = Answers(as_lists(self.schema.predictions(outputs, batch.rows)), [])
         if explainer:

@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
-import numpy as np
 from msgspec.structs import replace
 
 from fitserve_client.drafts import new_file
@@ -23,7 +22,7 @@ from fitserve_core.rows.doubts import Doubt, DoubtTally, in_words
 from fitserve_core.rows.scored.csv import CsvWriter
 from fitserve_core.rows.scored.writer import Writer
 from fitserve_core.tabular.advice import without_options
-from fitserve_core.tabular.cells import clean, quote, quote_all
+from fitserve_core.tabular.cells import quote, quote_all
 from fitserve_core.tabular.chunks import Chunk, Skipped, Table
 from fitserve_core.tabular.files import file_source
 from fitserve_core.tabular.frames import FrameSource
@@ -110,10 +109,9 @@ def _answers(model: Model, batcher: Batcher, explain: bool, progress: Callable[[
             continue
         before, after = after, max(after, batcher.table.source.done)
         batch, doubts = batcher.read(chunk)
-        if model.key and (keys := batcher.cells_under(model.key, chunk)):
-            batch.tensors[model.key] = np.array([clean(key).encode() for key in keys], object)
+        keys = batcher.cells_under(model.key, chunk) if model.key else None
         with batcher.naming_lines(chunk):
-            answers = model.answer(batch, explain=explain, progress=within)
+            answers = model.answer(batch, keys, explain=explain, progress=within)
         progress(after)
         yield _Answered(chunk, answers, batch.notices, doubts)
 
