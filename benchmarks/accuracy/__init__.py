@@ -1,0 +1,1 @@
+"""Our error, stated and in use, beside that of other learners."""
