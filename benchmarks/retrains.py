@@ -1,12 +1,13 @@
 """How often the gate releases a worse version, or holds back a good one.
 
-    python -m benchmarks.retrains [--seeds SEED...]
+    python -m benchmarks.retrains
 
 Each kind of generated table is trained, and then trained again in each of several ways. The truth about the two
 versions comes from the rows that they would meet in use, which neither the training nor the gate sees.
 """
 
 import argparse
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -40,7 +41,7 @@ def retrains(table: dict, first: dict, random: np.random.Generator) -> Iterator[
         yield "a shuffled column", first | {"b": random.permutation(first["b"])}, {}
 
 
-def trials(kind, seed: int, folder: Path) -> Iterator[tuple[str, float, bool]]:
+def trials(kind, seed: int, only: str, folder: Path) -> Iterator[tuple[str, float, bool]]:
     """What changed, the new version's true error over the released one's, and whether it was released."""
     random = np.random.default_rng(seed)
     table, use = kind(random)
@@ -53,6 +54,8 @@ def trials(kind, seed: int, folder: Path) -> Iterator[tuple[str, float, bool]]:
 
     old, is_released = train(first, folder / "released")
     for change, rows, options in retrains(table, first, random) if is_released else ():
+        if not re.search(only, change):
+            continue
         new, is_released = train(rows, shutil.copytree(folder / "released", folder / change), **options)
         yield change, new / old, is_released
 
@@ -60,11 +63,13 @@ def trials(kind, seed: int, folder: Path) -> Iterator[tuple[str, float, bool]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--only", default="", help="the changes whose names match this expression")
+    arguments = parser.parse_args()
     counts: Counter[tuple[str, bool]] = Counter()
-    for seed in parser.parse_args().seeds:
+    for seed in arguments.seeds:
         for kind in generated.KINDS:
             with tempfile.TemporaryDirectory() as scratch:
-                for change, ratio, is_released in trials(kind, seed, Path(scratch)):
+                for change, ratio, is_released in trials(kind, seed, arguments.only, Path(scratch)):
                     truth = "25% worse" if ratio >= WORSE else "as good" if ratio <= AS_GOOD else "in between"
                     counts[truth, is_released] += 1
                     print(

@@ -26,9 +26,9 @@ def about_columns(inputs: list[Input], answers: Answers, structure: Structure) -
                 f"{quote(column.name)} all but gives the target away. "
                 f"If it is not known when you predict, add --ignore {quote(column.name)}."
             )
-    if time and time.is_date and (days := np.nanmax(time.values) - np.nanmin(time.values)) < _YEAR:
+    if time and time.is_date and time.span < _YEAR:
         yield (
-            f"The rows span {plural(int(days) + 1, 'day')}, which is under a year. If the target has seasons, "
+            f"The rows span {plural(int(time.span) + 1, 'day')}, which is under a year. If the target has seasons, "
             "the table cannot show them, and the error and the intervals will not hold in another season."
         )
     if time and time.column not in {each.column.name for each in inputs} and not answers.target.classes:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fitserve_core.columns.reader import CellReader
 from fitserve_core.errors import InputError
-from fitserve_core.model.card import Column, ColumnKind
+from fitserve_core.model.card import Card, Column, ColumnKind
 from fitserve_core.tabular.cells import clean, quote
 from fitserve_core.tabular.names import locate, suggest
 from fitserve_training.tables.arrays import Floats, codes_of
@@ -16,13 +16,19 @@ from fitserve_training.tables.contents import Contents
 from fitserve_training.tables.inputs import Input, are_few
 from fitserve_training.tables.kinds import guess_kind
 from fitserve_training.tables.spec import TableSpec
-from fitserve_training.tables.splits.choice import find_structure
+from fitserve_training.tables.splits.choice import find_structure, given_structure
+from fitserve_training.tables.splits.probe import Probe
 from fitserve_training.tables.splits.structure import Clue, Structure
 from fitserve_training.tables.target import Answers
 
 
 def structure_of(
-    spec: TableSpec, contents: Contents, reader: CellReader, outcomes: dict[int, Input | str], answers: Answers
+    spec: TableSpec,
+    contents: Contents,
+    reader: CellReader,
+    outcomes: dict[int, Input | str],
+    answers: Answers,
+    released: Card | None,
 ) -> Structure:
     if spec.split == "random":
         if spec.time or spec.group:
@@ -42,7 +48,11 @@ def structure_of(
         return clues[found[0]]
 
     time, group = named(spec.time, "--time"), named(spec.group, "--group")
-    return find_structure(clues, answers.values, bool(answers.target.classes), time, group)
+    before = {use.split: use.columns for use in released.score.uses} if released and released.score else {}
+    probe = Probe(clues, answers.values, bool(answers.target.classes))
+    return (
+        given_structure(time, group, probe) if time or group else find_structure(clues, answers.values, probe, before)
+    )
 
 
 def _clue(contents: Contents, reader: CellReader, at: int, outcome: Input | str | None) -> Clue:

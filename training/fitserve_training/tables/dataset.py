@@ -47,6 +47,10 @@ class Dataset:
         classes = self.target.classes
         return copy_keys(self.inputs, np.array(classes, object)[self.answers] if classes else self.answers)
 
+    @property
+    def different_rows(self) -> int:
+        return len(np.unique(self.keys))
+
     def take(self, rows: Indices) -> "Dataset":
         return replace(
             self,

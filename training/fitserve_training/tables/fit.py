@@ -1,7 +1,6 @@
 """From an understood table to a model that is ready to be stored, with its figures and the gate's verdict."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -55,22 +54,17 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
     with Progress(*bar, console=console, transient=True) as progress:
 
         def stage(description: str, rounds: int) -> Callable[[], None]:
-            task = progress.add_task(description, total=rounds)
-            return lambda: progress.advance(task)
+            task = progress.add_task(description, total=rounds, visible=False)
+            return lambda: progress.update(task, advance=1, visible=True)
 
         trials = _with_helpful_inputs(dataset, split, console)
         trials.train(layers, spec.seed, stage("Testing on held-out rows", ROUNDS))
         dataset, findings = trials.dataset, Findings(trials)
-        score = findings.score(held_out)
-
-        def refit() -> Trials:
-            assert incumbent is not None
-            return _refit(trials, (layers, spec.seed), incumbent.card, stage("Refitting the released spec", ROUNDS))
-
-        verdict = gate.judge(findings, score, incumbent, refit)
-        model = trials.model(layers, spec.seed, stage("Learning from all rows", trials.recipe.rounds))
+        verdict = gate.judge(findings, incumbent, stage("Refitting the released spec", ROUNDS))
+        model = trials.model(stage("Learning from all rows", trials.recipe.rounds))
         report = report_of(findings, model, verdict.comparisons)
 
+    score = findings.score(held_out)
     warnings = (*dataset.warnings, *verdict.warnings, *figures.missed_classes(dataset.target, score, report))
     figures.print_figures(console, dataset.target, score, report)
     figures.write_logs(logs, trials.curve)
@@ -86,8 +80,7 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
 def _split(dataset: Dataset) -> Split:
     split = hold_out(dataset.structure, dataset.keys)
     if not all(map(len, split.learnt)):
-        different = len(np.unique(dataset.keys))
-        raise InputError(f"the table has too few different rows ({different}) to keep some back for testing a model")
+        raise InputError(f"the table has too few different rows ({dataset.different_rows}) to hold some out")
     return split
 
 
@@ -101,32 +94,6 @@ def _with_helpful_inputs(dataset: Dataset, split: Split, console: Console) -> Tr
                 trials = without
                 console.print(Text(f"Left out {quote(name)}: its text does not help on held-out rows."))
     return trials
-
-
-def _refit(
-    trials: Trials, settings: tuple[tuple[int, ...], int], released: Card, on_round: Callable[[], None]
-) -> Trials:
-    """The released version's spec, on this table as that version reads it."""
-    new = trials.dataset
-    old = tuple(layer.size for layer in released.layers[:-1]), int(released.spec.get("seed", 0))
-    inputs = new.as_released or {}
-    metric = released.score.metric if released.score and released.score.metric != "loss" else new.metric
-    if metric == "rmsle" and new.answers.min() < 0:
-        metric = new.metric
-    has_same_inputs = [column.kind for column in released.columns] == [column.kind for column in new.columns] and all(
-        name in new.inputs and (cells.dtype == object or np.array_equal(cells, new.inputs[name], equal_nan=True))
-        for name, cells in inputs.items()
-    )
-    if has_same_inputs and (old, metric) == (settings, new.metric):
-        return trials
-    dataset = (
-        replace(new, metric=metric)
-        if has_same_inputs
-        else replace(new, metric=metric, columns=released.columns, inputs=inputs)
-    )
-    again = Trials(dataset, trials.split)
-    again.train(*old, on_round)
-    return again
 
 
 def _run(predict: Computation, rows: Tensors) -> Tensors:

@@ -57,7 +57,7 @@ def load_dataset(spec: TableSpec, source: Source | None = None, released: Incumb
         contents.keep(answers.known.tolist())
 
     outcomes = _read_inputs(contents, reader, {at: kind for at, kind in kinds.items() if at != contents.target})
-    structure = structure_of(spec, contents, reader, outcomes, answers)
+    structure = structure_of(spec, contents, reader, outcomes, answers, before)
     outcomes |= _inputs_for(structure, contents, reader, outcomes, given)
     if continuity:
         outcomes = continuity.inputs(outcomes, given)

@@ -47,7 +47,7 @@ def labels_of(target: Target, probabilities: Any) -> Any:
 
 def _estimating(model: Model, objective: Regression, trials: Trials) -> Computation:
     dataset, time = trials.dataset, trials.dataset.structure.time
-    span = float(np.nanmax(time.values) - np.nanmin(time.values)) if time else 1.0
+    span = time.span if time else 1.0
 
     def margin_for(use: Use) -> Margin:
         estimates = np.maximum(trials.estimates(use)[:, 0], objective.least)

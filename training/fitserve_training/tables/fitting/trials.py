@@ -55,6 +55,8 @@ class Trials:
         # Knowing a subject is a bonus. It must not be bought at the price of new ones.
         self._deciding = [use for use in split.uses if use.kind != "known"] or split.uses
         self._networks: Sequence[_Member[Network]] = ()
+        self.settings: tuple[tuple[int, ...], int] = (), 0
+        """The layers and the seed."""
         self.curve = LossCurve("step", [], [], [])
         self._linears, step = self._fit_linears()
         self.recipe = Recipe(0, step, linear_share=1.0)
@@ -68,7 +70,7 @@ class Trials:
 
         It is one round for all members. Were each to pick its own by its own rows, their errors would look too small.
         """
-        curve, best = self.curve, 0
+        self.settings, curve, best = (tuple(layers), seed), self.curve, 0
         rounds = train_members(self.features, self.objective, self.goals, self._lessons, layers, seed)
         for number, done in enumerate(rounds, 1):
             members = list(map(self._member, done.members, self._lessons))
@@ -85,12 +87,12 @@ class Trials:
             raise TrainingError("training diverged; try fewer or smaller `layers`")
         self.recipe = self._blend(self.recipe._replace(rounds=best))
 
-    def model(self, layers: Sequence[int], seed: int, on_round: Callable[[], object]) -> Model:
+    def model(self, on_round: Callable[[], object]) -> Model:
         """The recipe, applied to all rows."""
         features, recipe, rows = self.features, self.recipe, np.arange(len(self.goals))
         lesson, networks = Lesson(features.cells(rows), rows), [member.part for member in self._networks]
         if not self.split.is_random:
-            rounds = train_members(features, self.objective, self.goals, [lesson] * _SERVED_MEMBERS, layers, seed)
+            rounds = train_members(features, self.objective, self.goals, [lesson] * _SERVED_MEMBERS, *self.settings)
             for done in islice(rounds, recipe.rounds):
                 networks = done.members
                 on_round()

@@ -73,7 +73,7 @@ class Findings:
             split=uses[0].split,
             held_out=held_out,
             uses=tuple(uses),
-            learnt_rows=len(np.unique(self.dataset.keys)),
+            learnt_rows=self.dataset.different_rows,
             **others,
         )
 

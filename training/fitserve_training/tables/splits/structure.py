@@ -45,6 +45,10 @@ class Time:
     def take(self, rows: Indices) -> "Time":
         return replace(self, values=self.values[rows])
 
+    @property
+    def span(self) -> float:
+        return float(np.nanmax(self.values) - np.nanmin(self.values))
+
     def spell(self, value: float) -> str:
         return str(np.datetime64(int(np.floor(value)), "D")) if self.is_date else f"{value:.15g}"
 
