@@ -1,11 +1,13 @@
 """Short forms of `python -m benchmarks.drills`."""
 
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchmarks.drills import bad_traffic, commands, kills, outages, releases
+from benchmarks.drills import bad_traffic, commands, faults, kills, neighbours, outages, releases
+from benchmarks.drills.bystander import bystander
 from fitserve_core.store import Store
 from tests.support import servers
 
@@ -81,3 +83,41 @@ def test_the_largest_bodies_at_once_stay_within_the_memory_cap(lines):
     with servers.stack("embedded", lines) as stack, ThreadPoolExecutor(6) as callers:
         bad_traffic.cap_memory(stack.gateway)
         assert set(callers.map(bad_traffic.send_empty_lists, [stack.gateway] * 12)) == {413}
+
+
+def test_callers_who_misbehave_fail_no_other(shared_stack):
+    stack = shared_stack("embedded")
+    with bystander(stack.gateway) as seen:
+        assert neighbours.silent_calls(stack, 0.5) == {"held": 200}
+        neighbours.stalled_uploads(stack, 0.5)
+        assert set(neighbours.crowd(stack, 1, turns=1)["statuses"]) == {200}
+        assert set(neighbours.huge_messages(stack, 0)["outcomes"]) <= {"RESOURCE_EXHAUSTED", "UNAVAILABLE"}
+    assert seen["failures"] == {}
+    assert seen["mib_above_rest"] < 1024
+
+
+def test_a_body_that_stalls_is_refused_at_the_deadline_on_both_ports(lines):
+    with servers.gateway(lines, "--timeout", 0.5) as gateway:
+        with socket.create_connection(("127.0.0.1", gateway.http_port), timeout=30) as upload:
+            upload.sendall(b"POST /predict/line HTTP/1.1\r\nContent-Length: 9\r\n\r\n[")
+            assert b"more than 0.5 seconds to arrive" in upload.recv(1000)
+        assert neighbours.silent_calls(servers.Stack(gateway, gateway), 3) == {"held": 0}
+
+
+@pytest.mark.parametrize("backend", ["embedded", "tf-serving"], indirect=True)
+def test_a_broken_part_fails_no_request(backend, lines, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    with servers.stack(backend, lines, env={"TMPDIR": str(tmp_path / "tmp")}) as stack:
+        gateway = stack.gateway
+        assert faults.wrong_release(gateway, lines)["outcomes"] == ["version 3"]
+        assert faults.unmounted_store(gateway, lines, 0.5)["failures"] == {}
+        if backend == "embedded":
+            cleared = faults.cleared_temporary_folder(gateway, tmp_path / "tmp")
+            assert (cleared["failures"], cleared["uncounted"]) == ({}, 0)
+            assert faults.failed_load(gateway, lines)["failures"] == {}
+            assert faults.hang_up_signal(gateway)["failures"] == {}
+            assert faults.killed_supervisor(gateway)["workers_gone_s"] < 25  # the upload's own deadline is 30
+
+
+def test_a_replica_that_hangs_fails_no_request(lines):
+    assert faults.hung_replica(lines, real=bool(servers.TF_SERVING))["failures"] == {}

@@ -46,7 +46,7 @@ def lose_worker(gateway):
             worker.pid
             for worker in gateway.workers()
             if any(
-                each.status == "LISTEN" and each.laddr.port == gateway.http_port for each in worker.net_connections()
+                each.status == "LISTEN" and each.laddr.port == gateway.grpc_port for each in worker.net_connections()
             )
         ]
 

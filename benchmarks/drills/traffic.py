@@ -16,7 +16,7 @@ class Traffic:
     def __init__(self, gateway, connections, limit=2_000_000):
         self.outcomes = Counter()
         """By "version N" for a right answer, else by what went wrong."""
-        self.slowest_refusal = 0.0
+        self.slowest = self.slowest_refusal = 0.0
         self._gateway = gateway
         self._numbers = itertools.count()
         self._limit = limit
@@ -61,6 +61,7 @@ class Traffic:
                 time.sleep(0.05)
             with self._lock:
                 self.outcomes[outcome] += 1
+                self.slowest = max(self.slowest, time.monotonic() - began)
                 if outcome == "status 503":
                     self.slowest_refusal = max(self.slowest_refusal, time.monotonic() - began)
         connection.close()

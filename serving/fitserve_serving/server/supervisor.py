@@ -7,12 +7,12 @@ import os
 import resource
 import signal
 import socket
+import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -47,8 +47,9 @@ class _Worker:
 
 
 class _Supervisor:
-    def __init__(self, new_worker: Callable[[], _Worker], settings: Settings) -> None:
-        self._new_worker, self._settings = new_worker, settings
+    def __init__(self, assemble: Assemble, settings: Settings, shared: Path) -> None:
+        self._assemble, self._settings, self._shared = assemble, settings, shared
+        self._sockets = _bind(settings) if settings.http_port else []
         self._workers: list[_Worker] = []
         self._signals: set[int] = set()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -56,7 +57,7 @@ class _Supervisor:
 
     def run(self, on_listening: Callable[[], None]) -> None:
         try:
-            self._workers += [self._new_worker() for _ in range(self._settings.workers)]
+            self._workers += map(self._new_worker, range(self._settings.workers))
             if all(map(self._await_start, self._workers)):
                 on_listening()
             elif not self._is_stopping:
@@ -70,6 +71,9 @@ class _Supervisor:
                     self._renew()
         finally:
             self._stop()
+
+    def _new_worker(self, at: int) -> _Worker:
+        return _Worker(self._assemble, self._settings, self._shared, self._sockets[at] if self._sockets else None)
 
     @property
     def _is_stopping(self) -> bool:
@@ -87,12 +91,12 @@ class _Supervisor:
                 if not worker.has_started():
                     log.warning("it had not begun to serve: %s", worker.obstacle or "see above")
                     time.sleep(_RETRY_SECONDS)
-                self._workers[at] = self._new_worker()
+                self._workers[at] = self._new_worker(at)
 
     def _renew(self) -> None:
         """Each worker stays until its successor serves."""
         for at, worker in enumerate(self._workers):
-            successor = self._new_worker()
+            successor = self._new_worker(at)
             if not self._await_start(successor):
                 successor.process.kill()
                 log.warning("a new worker did not start, so the old ones stay")
@@ -102,6 +106,8 @@ class _Supervisor:
         log.info("the workers were replaced")
 
     def _stop(self) -> None:
+        for each in self._sockets:
+            each.close()
         children, give_up = _SPAWN.active_children(), time.monotonic() + self._settings.timeout + 2
         for process in children:
             process.terminate()
@@ -116,19 +122,23 @@ def run_workers(assemble: Assemble, settings: Settings, on_listening: Callable[[
     logging.config.dictConfig(log_config(settings.json_logs))
     _allow_many_connections()
     memory.configure_allocators()
-    with ExitStack() as held:
-        shared = held.enter_context(tempfile.TemporaryDirectory(prefix="fitserve-", ignore_cleanup_errors=True))
+    with tempfile.TemporaryDirectory(prefix="fitserve-", ignore_cleanup_errors=True) as shared:
         fcntl.flock(os.open(shared, os.O_RDONLY), fcntl.LOCK_SH)  # systemd ages no folder that is locked
-        listener = held.enter_context(_bind(settings)) if settings.http_port else None
-        _Supervisor(partial(_Worker, assemble, settings, Path(shared), listener), settings).run(on_listening)
+        _Supervisor(assemble, settings, Path(shared)).run(on_listening)
 
 
-def _bind(settings: Settings) -> socket.socket:
-    """The first worker that is ready begins to listen. Connections then wait here while a worker is replaced."""
-    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    listener.bind((settings.host, settings.http_port))
-    return listener
+def _bind(settings: Settings) -> list[socket.socket]:
+    """A socket for each worker, which listens once it is ready. Connections wait there while a worker is replaced.
+
+    Linux spreads connections evenly over the sockets of one port. Elsewhere, the workers share one socket.
+    """
+    count = settings.workers if sys.platform == "linux" else 1
+    sockets = [socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET) for _ in range(count)]
+    for each in sockets:
+        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, count > 1)
+        each.bind((settings.host, settings.http_port))
+    return sockets * (settings.workers // count)
 
 
 def _allow_many_connections() -> None:

@@ -1,6 +1,7 @@
 """Bodies on their way in or out. Each has a deadline, and when memory is short the longest stalled goes."""
 
 import asyncio
+import math
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,7 +9,7 @@ from contextlib import asynccontextmanager
 import psutil
 
 from fitserve_core.errors import BusyError, InputError
-from fitserve_core.limits import MIB
+from fitserve_core.limits import MAX_MESSAGE_BYTES, MIB
 from fitserve_serving.settings import Settings
 
 Transfer = asyncio.Timeout
@@ -16,17 +17,22 @@ Transfer = asyncio.Timeout
 _OVERHEAD = 32 * 1024
 """About what an open connection holds."""
 _WATCH_SECONDS = 0.02
+_LOOKS = 3
+"""A short message is whole before it has been seen waiting so often."""
+_UNSIZED_BYTES = 2 * MAX_MESSAGE_BYTES
 _SPARED = 2
 
 
 class Transfers:
     def __init__(self, settings: Settings) -> None:
         self._seconds = settings.timeout
-        self._budget = self._free = max(16 * settings.max_body_bytes, 256 * MIB)
+        self._free = max(16 * settings.max_body_bytes, 256 * MIB)
         self._open: OrderedDict[Transfer, int] = OrderedDict()
         """The bytes that each holds, in order of their last progress."""
-        self._unsized: dict[Transfer, int | None] = {}
-        """The process's memory when each was first seen waiting."""
+        self._unsized: dict[Transfer, int] = {}
+        """How often each has been seen waiting."""
+        self._resident = math.inf
+        """The least memory that the process has had since some of them have."""
         self._watch: asyncio.TimerHandle | None = None
         self._process = psutil.Process()
 
@@ -38,7 +44,7 @@ class Transfers:
                 self._open[transfer] = 0
                 self.add(transfer, _OVERHEAD)
                 if not sized:
-                    self._unsized[transfer] = None
+                    self._unsized[transfer] = 0
                     self._watch_memory_soon()
                 yield transfer
         except TimeoutError:
@@ -72,12 +78,14 @@ class Transfers:
         """gRPC shows a message only once it is whole. Until then, the growth of the process is all there is to see."""
         self._watch = None
         if not self._unsized:
+            self._resident = math.inf
             return
+        self._unsized = {transfer: looks + 1 for transfer, looks in self._unsized.items()}
         resident = self._process.memory_info().rss
-        waiting = {transfer: since for transfer, since in self._unsized.items() if since is not None}
-        self._unsized = {transfer: min(since or resident, resident) for transfer, since in self._unsized.items()}
-        if resident - min(waiting.values(), default=resident) > self._budget:
-            for transfer in list(waiting)[_SPARED:]:
+        self._resident = min(self._resident, resident)
+        slow = [transfer for transfer, looks in self._unsized.items() if looks >= _LOOKS]
+        if slow[_SPARED:] and resident > self._resident + _UNSIZED_BYTES:
+            self._resident = resident
+            for transfer in slow[_SPARED:]:
                 self._end(transfer)
-            self._unsized = dict.fromkeys(self._unsized, resident)
         self._watch_memory_soon()
