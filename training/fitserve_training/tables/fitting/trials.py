@@ -29,6 +29,8 @@ _SERVED_MEMBERS = 4
 """Where the trials' own members cannot serve, because each lacks the latest rows or some subjects."""
 _CHUNK_ROWS = 8192
 _PATIENCE = 5
+_KNOWN_WEIGHT = 0.1
+"""Knowing a subject is a bonus, which must not be bought at the price of new ones."""
 _LINEAR_SHARES = np.arange(11) / 10
 _TEMPERATURES = 0.5, 4.0
 
@@ -52,8 +54,6 @@ class Trials:
         self.features, self.objective = Features(dataset, self._embeddings), objective_for(dataset)
         self.goals = self.objective.goals(dataset.answers)
         self._lessons = [Lesson(self.features.cells(rows), rows) for rows in split.learnt]
-        # Knowing a subject is a bonus. It must not be bought at the price of new ones.
-        self._deciding = [use for use in split.uses if use.kind != "known"] or split.uses
         self._networks: Sequence[_Member[Network]] = ()
         self.settings: tuple[tuple[int, ...], int] = (), 0
         """The layers and the seed."""
@@ -74,7 +74,7 @@ class Trials:
         rounds = train_members(self.features, self.objective, self.goals, self._lessons, layers, seed)
         for number, done in enumerate(rounds, 1):
             members = list(map(self._member, done.members, self._lessons))
-            loss = self._loss([self._estimates(members, use) for use in self._deciding])
+            loss = self._loss([self._estimates(members, use) for use in self.split.uses])
             if not best or loss < min(curve.held_out):
                 best, self._networks = number, members
             curve.at.append(done.step)
@@ -120,7 +120,7 @@ class Trials:
         tried: list[tuple[float, int, Sequence[_Member[Linear]]]] = []
         for step, parts in enumerate(zip(*paths, strict=True)):
             linears = list(map(self._member, parts, self._lessons))
-            tried.append((self._loss([self._estimates(linears, use) for use in self._deciding]), step, linears))
+            tried.append((self._loss([self._estimates(linears, use) for use in self.split.uses]), step, linears))
             if tried[-1][0] > 1.01 * min(tried)[0]:
                 break
         _, step, best = min(tried)
@@ -128,7 +128,7 @@ class Trials:
 
     def _blend(self, recipe: Recipe) -> Recipe:
         networks, linears = (
-            [self._estimates(parts, use) for use in self._deciding] for parts in (self._networks, self._linears)
+            [self._estimates(parts, use) for use in self.split.uses] for parts in (self._networks, self._linears)
         )
 
         def loss(share: float, temperature: float) -> float:
@@ -145,14 +145,15 @@ class Trials:
         return recipe._replace(linear_share=share, temperature=temperature(share))
 
     def _loss(self, estimates: Sequence[Floats]) -> float:
-        """The geometric mean over the deciding uses, so that each counts whatever the size of its error."""
+        """A geometric mean, so that each use counts whatever the size of its error."""
         means = []
-        for use, each in zip(self._deciding, estimates, strict=True):
+        for use, each in zip(self.split.uses, estimates, strict=True):
             goals = self.goals[use.rows]
             if not isinstance(self.objective, Classification):
                 each = (goals + use.levelled(each[:, 0] - goals))[:, None]
             means.append(np.mean(self.objective.loss(goals, np.float32(each), 1 / len(self.goals))))
-        return float(np.prod(means, dtype=float) ** (1 / len(means)))
+        weights = [_KNOWN_WEIGHT if use.kind == "known" else 1 for use in self.split.uses]
+        return float(np.exp(np.average(np.log(np.maximum(means, 1e-30)), weights=weights)))
 
     def _member(self, part: Part, lesson: Lesson) -> _Member[Part]:
         time, feature = self.dataset.structure.time, self.features.time

@@ -52,7 +52,7 @@ def _agreement(findings: Findings) -> Agreement:
     # Far outliers get a bin of their own, or they would squeeze every other row into one.
     values = np.concatenate([answers, predictions])
     low, high = np.quantile(values, [0.01, 0.99])
-    near = values[np.abs(values - (low + high) / 2) <= (high - low or np.inf)]
+    near = values[np.abs(values - (low + high) / 2) <= 2 * (high - low or np.inf)]
     inner = np.linspace(near.min(), near.max() if near.max() > near.min() else near.min() + 1, _BINS + 1)
     edges = np.unique([values.min(), *inner, values.max()])
     return Agreement(np.histogram2d(answers, predictions, [edges, edges])[0].astype(int).tolist(), edges.tolist())

@@ -128,9 +128,10 @@ def _is_trait(clue: Clue, groups: Indices) -> bool:
 
 
 def _are_even(clue: Clue) -> bool:
-    """A category has common and rare values. So many even ones are no hours, nor days of the month."""
+    """A category has common and rare values. So have rounded measurements, to a lesser degree."""
     sizes = np.bincount(clue.codes)
-    return bool(len(sizes) > (31 if clue.kind == "number" else 19) and sizes.std() < 0.6 * sizes.mean())
+    are_many = len(sizes) > (31 if clue.kind == "number" else 19)  # more than hours, or days of the month
+    return bool(are_many and sizes.std() < (0.6 if clue.is_whole else 0.25) * sizes.mean())
 
 
 def _determines(first: Indices, second: Indices) -> bool:
