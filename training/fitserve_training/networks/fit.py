@@ -36,7 +36,8 @@ def fit_network(spec: NetworkSpec, console: Console, logs: Path, *, live: bool =
         for index, values in enumerate(points.rows.T)
     )
     score = Score("loss", loss, len(points.rows), constant=constant)
-    return _fitted(spec, parameters, Report(journal.loss, journal.curve), columns, score)
+    report = Report(journal.loss, next(iter(journal.curves), None), other_curves=journal.curves[1:])
+    return _fitted(spec, parameters, report, columns, score)
 
 
 def _fitted(

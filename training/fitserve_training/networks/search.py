@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack, closing
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,21 +56,22 @@ class Search(NamedTuple):
 
     def _descend(self, start: int, window: Window | None) -> Outcome:
         descent = Descent(self.spec, self.training, self.points, first_parameters(self.spec, start))
-        stops = [*range(0, self.training.steps, PRINT_EVERY), self.training.steps]
+        printed = [*range(0, self.training.steps, PRINT_EVERY), self.training.steps]
         with (
-            closing(Journal(descent, self.points, len(stops), self.logs / f"start-{start}")) as journal,
+            closing(Journal(descent, self.points, printed, self.logs / f"start-{start}")) as journal,
             Progress(console=self.console, transient=True, disable=not self.console.is_terminal) as progress,
         ):
             bar = progress.add_task("training", total=self.training.steps)
-            for before, step in zip([0, *stops], stops, strict=False):
+            for before, step in pairwise([0, *journal.steps]):
                 loss = descent.advance(step - before)
-                self.console.print(f"  step {step:>5}  loss {loss:.6g}")
+                if step % PRINT_EVERY == 0 or step == self.training.steps or not math.isfinite(loss):
+                    self.console.print(f"  step {step:>5}  loss {loss:.6g}")
                 if not math.isfinite(loss):
                     break
                 journal.record(step, loss)
                 progress.update(bar, completed=step)
-                if window and journal.curve and step % REDRAW_EVERY == 0:
-                    window.show(journal.curve, _title(step, loss))
+                if window and journal.curves and step % REDRAW_EVERY == 0:
+                    window.show(journal.curves, _title(step, loss))
         return Outcome(descent.parameters(), loss, journal)
 
     def _window(self, cleanup: ExitStack) -> Window | None:
@@ -87,12 +89,12 @@ class Search(NamedTuple):
         return window
 
     def _draw(self, outcome: Outcome, window: Window | None) -> None:
-        if curve := outcome.journal.curve:
+        if curves := outcome.journal.curves:
             title = _title(self.training.steps, outcome.loss)
-            save_picture(curve, title, self.logs / "fit.png")
+            save_picture(curves, title, self.logs / "fit.png")
             self.console.print(f"Picture of the fit: {self.logs / 'fit.png'}")
             if window:
-                window.show(curve, title, seconds=2)
+                window.show(curves, title, seconds=2)
 
     def _miss(self, losses: list[float]) -> str:
         if finite := list(filter(math.isfinite, losses)):
