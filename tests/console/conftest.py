@@ -3,15 +3,20 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.odd_store import odd_store
+from fitserve_core.store import Store
+from fitserve_core.store.writer import Writer
+from tests.console.store import SOURCES, console_store
 from tests.support import servers
+from tests.support.built import copy_of_built
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
-def browser():
+def browser(pytestconfig):
+    if pytestconfig.option.quick:
+        pytest.skip("it needs a browser and a server")
     if not CHROMIUM:
         pytest.skip("there is no chromium on PATH; on Debian, `apt-get install chromium`")
     with sync_playwright() as playwright:
@@ -19,10 +24,31 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def site(browser, request):
-    """A gateway with every kind of model. `models` is asked for late, so that nothing is trained for a skip."""
-    with servers.stack("embedded", odd_store(request.getfixturevalue("models"))) as stack:
+def store(browser, pytestconfig, tmp_path_factory):
+    """A shell needs quotes for its path. It follows `browser`, so that nothing is trained for a skip."""
+    folder = tmp_path_factory.mktemp("console") / "the team's"
+    models = copy_of_built(pytestconfig, console_store, SOURCES, folder) / "models"
+    Writer(Store(models)).derive_config()
+    return models
+
+
+@pytest.fixture(scope="package")
+def site(store):
+    with servers.stack("embedded", store, "--record", store.with_name("records")) as stack:
         yield stack.gateway
+
+
+@pytest.fixture
+def own_copy(site, store):
+    """Serves a copy of a model for this test to change, and gives its name."""
+
+    def copy(model):
+        name = f"{model}-{sum(1 for _ in store.glob(f'{model}-*'))}"
+        shutil.copytree(store / model, store.with_name(name)).rename(store / name)
+        servers.eventually(lambda: site.get(f"/models/{name}").json().get("state") == "ready")
+        return name
+
+    return copy
 
 
 @pytest.fixture
@@ -51,11 +77,11 @@ def page(browser, complaints):
 
 @pytest.fixture
 def refused(complaints):
-    """Excuses the line that Chromium logs by itself for an answer with this status. There must be one."""
+    """Excuses the line that Chromium logs by itself for an answer with this status, or for none. There must be one."""
 
-    def excuse(status):
-        lines = [line for line in complaints if f"the server responded with a status of {status}" in line]
-        assert lines
-        complaints[:] = [line for line in complaints if line not in lines]
+    def excuse(status=None):
+        sign = f"the server responded with a status of {status}" if status else "net::ERR_"
+        assert any(sign in line for line in complaints)
+        complaints[:] = [line for line in complaints if sign not in line]
 
     return excuse

@@ -1,104 +1,73 @@
-import math
+"""What holds for every page."""
+
 import shutil
 
 import pytest
 from playwright.sync_api import expect
 
-from fitserve_core.model.card import CARD_FILE
+from tests.console import firefox
+from tests.console.actions import TABS, bars, open_page, refresh
+from tests.console.store import COLUMN, LABEL, TARGET
 from tests.support import servers
 
-TABS = ("playground", "network", "report", "drift", "versions")
+MODELS = ("bp", "pair", "houses", "sales", "odd", "tickets", "trio", "old-visits")
+LEAKS = ("undefined", "NaN", "[object")
 
 
-def sigmoid(total):
-    return 1 / (1 + math.exp(-total))
+def assert_is_whole(page):
+    text = page.locator("main").inner_text()
+    assert [leak for leak in LEAKS if leak in text] == []
+    expect(page.locator(".callout.bad:not(:has-text('held back'))")).to_have_count(0)
 
 
-def numbers(locator):
-    return [float(text.replace("−", "-").replace(",", "")) for text in locator.all_text_contents()]
-
-
-def test_the_overview_shows_errors_the_canary_and_new_traffic(page, site):
+def test_the_overview_shows_errors_and_trials_and_what_was_held_back(page, site):
+    page.set_viewport_size({"width": 360, "height": 740})
     page.goto(site.url)
-    score = site.get("/models/houses").json()["card"]["score"]
-    houses = page.locator(".models > li", has_text="houses")
-    expect(houses.locator(".bars .number")).to_have_text([f"{score['error']:,.0f}", f"{score['constant']:,.0f}"])
-    expect(houses.locator(".badge").first).to_have_text("ready")
-    expect(page.locator(".models")).to_contain_text("Canary v2 takes 10%")
 
-    link = page.get_by_role("link", name="centring")
+    def entry(name):
+        return page.locator(".models > li", has=page.get_by_role("link", name=name, exact=True))
+
+    expect(entry("houses").locator(".badge")).to_contain_text(["ready", "v3 held back"])
+    score = site.get("/models/houses").json()["card"]["score"]
+    assert list(bars(entry("houses")).values()) == [round(score["error"]), round(score["constant"])]
+    expect(entry("old-houses")).to_contain_text("Canary v3 takes 10%")
+    expect(entry("sales")).to_contain_text("RMSE on later rows")
+    expect(entry("gauge")).to_contain_text("warning")
+    expect(entry("odd")).to_contain_text(f"rows of {LABEL}, with")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_traffic_leaves_the_focus_and_the_selection_alone(page, site):
+    page.goto(site.url)
+    link = page.get_by_role("link", name="single")
+    entry = page.locator(".models > li", has=link)
     link.focus()
-    before = site.get("/models/centring").json()["traffic"]["requests"]
-    site.post("/predict/centring", [1, 2])
-    expect(page.locator(".models > li", has=link)).to_contain_text(f"Requests{before + 1}0 errors")
+    entry.locator(".identity p").select_text()
+    before = site.get("/models/single").json()["traffic"]["requests"]
+    site.post("/predict/single", [1])
+    refresh(page)
+    expect(entry).to_contain_text(f"Requests{before + 1}0 errors")
+    assert page.evaluate("getSelection().toString()") == "Network with given weights"
     expect(link).to_be_focused()
 
 
-def test_bp_can_be_followed_by_hand_for_the_playgrounds_input(page, site):
-    page.goto(f"{site.url}/#/models/bp/network")
-    expect(page.locator(".pass").first).to_contain_text("5 × 0.1 + 10 × 0.15 + 0.35")
-    expect(page.locator(".neuron")).to_have_count(2 + 3 + 2)
-    assert sorted(numbers(page.locator(".weight-label"))) == [n / 100 for n in range(10, 70, 5)]
-
-    page.get_by_role("link", name="Playground").click()
-    page.get_by_label("inputs[0]").fill("-8")
-    page.get_by_role("link", name="Network").click()
-    expect(page.locator(".pass").first).to_contain_text("(−8) × 0.1")
-    expect(page.locator(".neuron")).to_have_count(7)
-    hidden = [sigmoid(-8 * one + 10 * other + 0.35) for one, other in ((0.1, 0.15), (0.2, 0.25), (0.3, 0.35))]
-    outputs = [
-        sigmoid(sum(value * (first + at / 10) for at, value in enumerate(hidden)) + 0.65) for first in (0.4, 0.45)
-    ]
-    assert numbers(page.locator(".pass b")) == pytest.approx(hidden + outputs, abs=1e-6)
-    assert numbers(page.locator(".neuron .value")) == pytest.approx([-8, 10, *hidden, *outputs], abs=1e-4)
-
-
-def test_a_network_of_one_layer_and_one_too_broad_to_draw_show_their_activations(page, site):
-    page.goto(f"{site.url}/#/models/single/network")
-    expect(page.locator(".neuron .value")).to_have_text(["2", "3"])
-    page.goto(f"{site.url}/#/models/broad/network")
-    expect(page.locator(".squares i[title='3']")).to_have_count(40)
-    expect(page.locator(".squares i").last).to_have_attribute("title", "121")
-
-
-def test_the_fit_replays_from_the_first_step_to_the_last(page, site):
-    frames = site.get("/models/quadratic/versions/1").json()["report"]["curve"]["frames"]
-    page.goto(f"{site.url}/#/models/quadratic/report")
-    curve = page.locator(".curve.bold")
-    fitted = curve.get_attribute("points")
-    page.get_by_label("Training step").press("Home")
-    expect(page.locator(".step")).to_have_text(f"step {frames[0]['step']}")
-    expect(curve).not_to_have_attribute("points", fitted)
-    page.get_by_role("button", name="Replay").click()
-    expect(curve).to_have_attribute("points", fitted)
-    expect(page.locator(".step")).to_have_text(f"step {frames[-1]['step']:,}")
-
-
-def test_the_confusion_matrix_holds_the_reports_counts(page, site):
-    counts = site.get("/models/odd/versions/1").json()["report"]["agreement"]["counts"]
-    page.goto(f"{site.url}/#/models/odd/report")
-    expect(page.locator(".matrix tbody td")).to_have_text([str(count) for row in counts for count in row])
-
-
-def test_drift_waits_for_rows_and_then_flags_the_shifted_column(page, site):
-    page.goto(f"{site.url}/#/models/quadratic-wide/drift")
-    expect(page.get_by_role("heading", name="Too few requests")).to_be_visible()
-    site.post("/predict/quadratic-wide", [0.5] * 300)
-    expect(page.locator(".flagged h3")).to_have_text(["inputs[0]"])
-    expect(page.locator(".top")).to_contain_text("inputs shifted")
-
-
-@pytest.mark.parametrize("model", ["bp", "quadratic", "broad", "houses", "odd", "images"])
+@pytest.mark.parametrize("model", MODELS)
 def test_every_page_has_content_and_fits_a_phone(page, site, model):
     page.set_viewport_size({"width": 360, "height": 740})
     for tab in TABS:
-        page.goto(f"{site.url}/#/models/{model}/{tab}")
-        expect(page.locator(f"#tab-{tab}")).to_have_attribute("aria-current", "page")
-        expect(page.locator("main h2").first).to_be_visible()
-        expect(page.locator("[aria-busy], .chart:empty")).to_have_count(0)
-        for leak in ("undefined", "NaN", "[object"):
-            expect(page.locator("main")).not_to_contain_text(leak)
+        open_page(page, site, model, tab)
+        assert_is_whole(page)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, tab
+    expect(page.locator("#tab-versions")).to_be_in_viewport(ratio=1)
+    assert page.locator(".versions .scrolling").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_markup_in_names_stays_text(page, site):
+    for tab, texts in {"report": (COLUMN, LABEL), "live": (COLUMN, "<b>it's", TARGET), "versions": (LABEL,)}.items():
+        open_page(page, site, "odd", tab)
+        for text in texts:
+            expect(page.locator("main")).to_contain_text(text)
+        expect(page.locator("main :is(img, script)")).to_have_count(0)
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, site):
@@ -111,31 +80,44 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, site):
 
 
 def test_an_unknown_model_gets_the_gateways_hint(page, site, refused):
-    page.goto(f"{site.url}/#/models/house")
-    expect(page.locator(".empty")).to_contain_text("did you mean 'houses'?")
+    page.goto(f"{site.url}/#/models/gauges")
+    expect(page.locator(".empty")).to_contain_text("did you mean 'gauge'?")
     page.goto("about:blank")
     refused(404)
 
 
-def test_each_state_without_an_answer_says_what_to_do(page, models, tmp_path, complaints):
-    with servers.gateway(tmp_path, backend=f"127.0.0.1:{servers.free_port()}") as gateway:
-        page.goto(gateway.url)
-        expect(page.locator(".empty")).to_contain_text("fitserve train TABLE.csv")
+@pytest.mark.skipif(not servers.TF_SERVING, reason="there is no tensorflow_model_server on PATH")
+def test_the_pages_work_over_tf_serving(page, store, tmp_path):
+    for name in ("bp", "sales", "tickets"):
+        shutil.copytree(store / name, tmp_path / name)
+    servers.fitserve("prune", "--keep", 9, "--models", tmp_path, check=True)  # it writes this path's config
+    with servers.stack("tf-serving", tmp_path) as stack:
+        page.goto(stack.gateway.url)
+        expect(page.locator(".top")).to_contain_text("3 of 3 ready")
+        open_page(page, stack.gateway, "bp", "network")
+        expect(page.locator(".pass b").last).to_contain_text("0.9043")
+        for name in ("sales", "tickets"):
+            for tab in reversed(TABS):
+                open_page(page, stack.gateway, name, tab)
+                assert_is_whole(page)
+            expect(page.locator(".reasons .bars li")).to_have_count(2)
+        page.locator("[type=file]").set_input_files(store.with_name("tickets.csv"))
+        expect(page.locator(".scoring")).to_contain_text("1,200 rows scored")
+        page.goto("about:blank")
 
-        for name in ("unreachable", "unreleased", "failed"):
-            draft = shutil.copytree(models / "bp", tmp_path / f".{name}")
-            if name == "unreleased":
-                (draft / "release.json").unlink()
-            if name == "failed":
-                (draft / "1" / CARD_FILE).write_text("{")
-            draft.rename(tmp_path / name)
-        expect(page.locator(".models .badge")).to_have_text(["failed", "unreachable", "unreleased"])
-        advice = {"failed": "is damaged", "unreachable": "--backend", "unreleased": "fitserve promote unreleased 1"}
-        for name, text in advice.items():
-            page.goto(f"{gateway.url}/#/models/{name}")
-            expect(page.locator("main")).to_contain_text(text)
-        assert complaints == []
 
-    expect(page.locator("#outage")).to_contain_text("The gateway does not answer")
-    page.goto("about:blank")
-    complaints[:] = [line for line in complaints if "net::ERR_" not in line]
+@pytest.mark.skipif(not firefox.PROGRAM, reason="there is no firefox on PATH; on Debian, `apt-get install firefox-esr`")
+def test_the_pages_load_in_firefox(site, tmp_path):
+    wanted = {
+        "/#/": "v3 held back",
+        "/#/models/sales/playground": "for a typical row",
+        "/#/models/tickets/playground": "for a typical row",
+        "/#/models/bp/network": "0.90432",
+        "/#/models/pair/report": "outputs[1]",
+        "/#/models/houses/report/3": "far above the rest",
+        "/#/models/odd/report": "in use",
+        "/#/models/sales/live": "Training rows",
+        "/#/models/houses/versions": "Go back to v1",
+        "/docs": "Predict with bp",
+    }
+    assert firefox.complaints({site.url + path: text for path, text in wanted.items()}, tmp_path) == []

@@ -1,31 +1,14 @@
 import ast
-import csv
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+import random
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
-from tests.console.odd_store import CATEGORY, COLUMN, LABEL, TARGET
+from tests.console.actions import bars, numbers, panel, predict, refresh, run, visit
+from tests.console.store import CATEGORY, COLUMN, LABEL, ROOT, TARGET
 from tests.support import servers
-
-ROOT = Path(__file__).parents[2]
-HEADER = "sold,district,area_m2,bedrooms,built,station_km,garden"
-
-
-def predict(page):
-    """Press the button, and return the request that it made."""
-    with page.expect_response("**/predict/*") as answered:
-        page.get_by_role("button", name="Predict").click()
-    return answered.value.request.post_data_json
-
-
-def visit(page, site, model):
-    page.goto(f"{site.url}/#/models/{model}")
-    expect(page.locator(".answer")).to_contain_text("Answered by version")
 
 
 def test_bp_answers_its_example_and_what_is_typed(page, site):
@@ -41,14 +24,16 @@ def test_a_table_model_shows_its_interval_and_a_notice_at_its_field(page, site):
     visit(page, site, "houses")
     page.get_by_label("area_m2").fill("9000")
     page.get_by_label("built").fill("")
-    page.get_by_label("district").select_option("Riverside")
+    page.get_by_label("district").select_option("Waterside")
     page.get_by_label("sold").fill("2023-05-17")
     sent = predict(page)
-    assert [sent[name] for name in ("area_m2", "built", "district", "sold")] == [9000, None, "Riverside", "2023-05-17"]
+    assert [sent[name] for name in ("area_m2", "built", "district", "sold")] == [9000, None, "Waterside", "2023-05-17"]
     [wanted] = site.post("/predict/houses", sent).json()["predictions"]
     expect(page.locator(".result dd")).to_have_text(f"{wanted['value']:,.0f}")
     expect(page.locator(".answer")).to_contain_text(f"interval: {wanted['lower']:,.0f} to {wanted['upper']:,.0f}")
     expect(page.locator("form .field", has_text="area_m2")).to_contain_text("9000 is outside the training range")
+    page.get_by_label("area_m2").fill("90")
+    expect(page.locator("form")).not_to_contain_text("outside the training range")
 
 
 @pytest.mark.parametrize(("text", "message"), [("big", "Expected a number"), ("1,500", "no thousands separators")])
@@ -83,18 +68,15 @@ def test_an_imported_model_keeps_every_digit_of_a_large_integer(page, site):
 
 def test_markup_in_names_stays_text(page, site):
     visit(page, site, "odd")
-    page.get_by_label(COLUMN).fill("9")
+    page.get_by_label(COLUMN).fill("9.95")
     assert predict(page) == {
-        COLUMN: 9,
+        COLUMN: 9.95,
         "__proto__": CATEGORY,
         "member": page.get_by_label("member").input_value() == "true",
     }
     expect(page.locator(".result")).to_have_text(TARGET + LABEL)
-    for tab, texts in {"Training": (COLUMN, LABEL), "Drift": (COLUMN, "<b>it's"), "← Models": (TARGET,)}.items():
-        page.get_by_role("link", name=tab).click()
-        for text in texts:
-            expect(page.locator("main")).to_contain_text(text)
-        expect(page.locator("main :is(img, script)")).to_have_count(0)
+    expect(page.locator(".reasons")).to_contain_text(COLUMN)
+    expect(page.locator("main :is(img, script)")).to_have_count(0)
 
 
 @pytest.mark.parametrize("language", ["curl", "Python", "gRPC script"])
@@ -106,34 +88,84 @@ def test_the_copied_call_gives_the_same_answer(page, site, language):
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     code = page.evaluate("navigator.clipboard.readText()")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    program = sys.executable if language == "Python" else "sh"
-    printed = subprocess.check_output([program, "-c", code], cwd=ROOT, env=servers.environment(PATH=path), text=True)
+    printed = run(code, ROOT, "python" if language == "Python" else "sh")
     if language == "Python":
         assert ast.literal_eval(printed) == wanted["predictions"]
     else:
         assert json.loads(printed) == wanted
 
 
-def test_a_dropped_csv_comes_back_scored(page, site):
-    visit(page, site, "houses")
-    text = f'note,{HEADER}\n"grün, 5"" up",2023-05-17,Riverside,80,2,1990,1.5,no\nb,2022-01-09,Hillcrest,200,5,,3,yes\n'
-    dropped = page.evaluate_handle(
-        "text => { const drop = new DataTransfer(); drop.items.add(new File([text], 'new.csv')); return drop; }", text
-    )
-    page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
+def test_text_and_a_time_of_day_have_fields_of_their_own(page, site):
+    visit(page, site, "tickets")
+    page.locator("textarea").fill('my "order" is late\nshipab')
+    page.locator("[type=time][step='1']").fill("09:15:30")
+    assert predict(page) == {"message": 'my "order" is late\nshipab', "sent": "09:15:30"}
+    expect(page.locator(".result dd")).to_have_text("team shipab")
+
+
+@pytest.mark.parametrize(("model", "scale", "tolerance"), [("houses", 1, 0.51), ("tickets", 100, 0.051)])
+def test_the_reasons_are_those_of_the_answer(page, site, model, scale, tolerance):
+    visit(page, site, model)
+    [wanted] = site.post(f"/explain/{model}", predict(page)).json()["explanations"]
+    expect(page.locator(".reasons li")).to_have_count(len(wanted["contributions"]))
+    shown = bars(page.locator(".reasons"))
+    assert shown == pytest.approx({name: scale * each for name, each in wanted["contributions"].items()}, abs=tolerance)
+    assert list(map(abs, shown.values())) == sorted(map(abs, shown.values()), reverse=True)
+    base, total = numbers(page.locator(".reasons b"))
+    assert base + sum(shown.values()) == pytest.approx(total, abs=(len(shown) + 2) * tolerance)
+
+
+def test_an_answer_is_marked_as_old_once_the_input_changes(page, site):
+    visit(page, site, "bp")
+    held = []
+    page.route("**/predict/*", lambda route: held.append(route), times=1)
+    page.get_by_role("button", name="Predict").click()
+    page.get_by_label("inputs[0]").fill("77")
+    with page.expect_response("**/predict/*") as late:
+        held[0].continue_()
+    late.value.finished()
+    expect(page.locator(".command")).to_contain_text("[77, 10]")
+    expect(panel(page, "Prediction")).to_contain_text("The input has changed")
+    expect(page.locator(".result dd").first).to_have_css("text-decoration-line", "line-through")
+    predict(page)
+    expect(page.locator(".stale, .callout")).to_have_count(0)
+
+
+def test_a_new_release_keeps_the_input_and_the_scored_file(page, site, store, own_copy):
+    name = own_copy("houses")
+    visit(page, site, name)
+    page.get_by_label("district").select_option("Waterside")
+    page.locator("[type=file]").set_input_files(store.with_name("houses.csv"))
+    expect(page.locator(".scoring")).to_contain_text("by version 2")
+    servers.fitserve("rollback", name, "--models", store, check=True)
+    refresh(page)
+    expect(page.locator(".answer")).to_contain_text("Answered by version 1")
+    expect(page.get_by_label("district")).to_have_value("Waterside")
+    expect(page.locator("form .field", has_text="district").locator(".remark")).to_contain_text("Waterside")
+    expect(page.locator(".scoring")).to_contain_text("Version 1 answers now")
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download new-scored.csv").click()
-    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
-    wanted = site.post("/predict/houses", text, headers={"Content-Type": "text/csv"}).json()["predictions"]
-    expect(page.locator(".preview tbody tr").first.locator("th, td")).to_have_text(list(rows[0].values()))
-    assert [row["note"] for row in rows] == ['grün, 5" up', "b"]
-    assert [float(row["prediction"]) for row in rows] == [each["value"] for each in wanted]
+        page.get_by_role("link", name="Download houses-scored.csv").click()
+    assert len(download.value.path().read_text().splitlines()) == 501
 
 
-def test_a_faulty_csv_is_explained(page, site, refused):
-    visit(page, site, "houses")
-    text = f"{HEADER}\n2023-05-17,Riverside,roomy,2,1990,1.5,no\n"
-    page.locator("[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()})
-    expect(page.locator(".callout.bad")).to_contain_text("'roomy' on line 2")
-    refused(400)
+def test_a_model_of_image_bytes_takes_a_file_and_its_call_can_be_repeated(page, site, tmp_path):
+    Image.frombytes("RGB", (321, 200), random.Random(0).randbytes(321 * 200 * 3)).save(tmp_path / "noise.png")
+    page.goto(f"{site.url}/#/models/pictures")
+    page.locator(".attach input").set_input_files(tmp_path / "noise.png")
+    expect(page.locator(".attach")).to_contain_text("noise.png")
+    predict(page)
+    expect(page.locator(".result dd")).to_have_text("321")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download request.json").click()
+    download.value.save_as(tmp_path / "request.json")
+    assert json.loads(run(page.locator(".command code").inner_text(), tmp_path))["predictions"] == [[321]]
+    page.get_by_role("radiogroup").get_by_text("Python").click()
+    assert run(page.locator(".command code").inner_text(), tmp_path, "python") == "[[321]]\n"
+
+
+def test_a_fixed_batch_has_fields_and_an_answer_for_each_row(page, site):
+    visit(page, site, "trio")
+    for row, value in enumerate((1, 2, 6), 1):
+        page.get_by_label(f"x, row {row}").fill(str(value))
+    predict(page)
+    expect(page.locator(".result dd")).to_have_text(["-2", "-1", "3"])

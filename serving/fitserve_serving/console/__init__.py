@@ -10,7 +10,6 @@ from fitserve_serving.settings import Settings
 
 _STATIC = str(files(__name__) / "static")
 _SWAGGER_UI = str(files("flask_swagger_ui") / "dist")
-_PATHS = "/console/paths.json"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -23,10 +22,10 @@ _HEADERS = {
 
 def is_console_path(path: str) -> bool:
     """Whether it is served without the key."""
-    return path in ("/", "/docs") or (path.startswith("/console/") and not path.startswith(_PATHS))
+    return path in ("/", "/docs") or path.startswith("/console/")
 
 
-def console_routes(settings: Settings, store: Store | None = None) -> Blueprint:
+def console_routes(settings: Settings, store: Store) -> Blueprint:
     routes = Blueprint("console", __name__, static_folder=_STATIC, static_url_path="/console")
 
     @routes.get("/")
@@ -45,10 +44,11 @@ def console_routes(settings: Settings, store: Store | None = None) -> Blueprint:
     def server() -> Response:
         return json_response({"needs_key": bool(settings.api_key), "grpc_port": settings.grpc_port})
 
-    @routes.get(_PATHS)
+    @routes.get("/paths.json")
     def paths() -> Response:
         """For the commands that the console shows. They are absolute, since those may be run from anywhere."""
-        return json_response({"store": store and str(store.root.absolute())})
+        folders = {"store": store.root, "records": settings.record}
+        return json_response({name: folder and str(folder.absolute()) for name, folder in folders.items()})
 
     @routes.after_request
     def confine(response: Response) -> Response:

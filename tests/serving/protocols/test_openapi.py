@@ -7,7 +7,7 @@ from jsonschema_rs import Draft202012Validator
 from schemathesis.engine import events, from_schema
 from schemathesis.openapi.checks import RejectedPositiveData, UnsupportedMethodResponse
 
-from tests.console.odd_store import COLUMN, odd_store
+from tests.serving.protocols.odd_store import COLUMN, odd_store
 from tests.support import servers
 
 KEY = "a-key-for-the-openapi-tests"

@@ -1,12 +1,21 @@
 // Calls to the gateway. Paths are relative, so that the console also works under a proxy's prefix.
 
 const KEY_ITEM = "fitserve.key";
+const LONGEST_READ_MS = 30_000;
+
+export const MADE_UP = { "X-Fitserve-Made-Up": "1" };
+export const SILENCE = "The gateway does not answer";
 
 /** `status` is 0 when the gateway gave no answer at all. */
 export class GatewayError extends Error {
   constructor(message, status = 0, details = []) {
     super(message);
     Object.assign(this, { status, details });
+  }
+
+  /** Whether the same request may well succeed later. */
+  get mayPass() {
+    return !this.status || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -16,21 +25,32 @@ export const apiKey = {
   forget: () => sessionStorage.removeItem(KEY_ITEM),
 };
 
-export async function call(path, { headers = {}, ...options } = {}) {
+/** What `withKey` has learnt of the gateway: {needs_key, grpc_port, store, records}. */
+export const server = {};
+
+function silence() {
+  throw new GatewayError(SILENCE);
+}
+
+/** The answer's {headers, body}. It is read whole here, because a connection can also break halfway. */
+async function call(path, { headers = {}, ...options }) {
   if (apiKey.get()) headers.Authorization = `Bearer ${apiKey.get()}`;
-  const response = await fetch(path, { headers, ...options }).catch(() => {
-    throw new GatewayError("The gateway does not answer");
-  });
-  if (response.ok) return response;
+  const response = await fetch(path, { headers, ...options }).catch(silence);
+  if (response.ok) return { headers: response.headers, body: await response.blob().catch(silence) };
   // A proxy's error is not in our form.
   const refusal = await response.json().catch(() => ({}));
   throw new GatewayError(refusal.error ?? `The answer was HTTP ${response.status}`, response.status, refusal.details);
 }
 
-export const get = async (path) => (await call(path)).json();
+export async function get(path) {
+  const { body } = await call(path, { signal: AbortSignal.timeout(LONGEST_READ_MS), cache: "no-store" });
+  return JSON.parse(await body.text());
+}
 
-export const post = (path, body, headers = { "Content-Type": "application/json" }) =>
-  call(path, { method: "POST", body, headers });
+/** Rows that were typed to try a model stay out of its drift and records. `reviver` is JSON.parse's. */
+export async function post(path, json, reviver) {
+  const { body } = await upload(path, json, { "Content-Type": "application/json", ...MADE_UP });
+  return JSON.parse(await body.text(), reviver);
+}
 
-/** Whether the gateway needs a key, and its gRPC port. */
-export const server = await get("console/server.json");
+export const upload = (path, body, headers) => call(path, { method: "POST", body, headers });

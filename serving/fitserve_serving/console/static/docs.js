@@ -1,12 +1,33 @@
 // Swagger UI, with the key that the console was given.
 
 import "./theme.js";
-import { apiKey, get } from "./api.js";
+import { MADE_UP, apiKey, get } from "./api.js";
+import { curl } from "./commands.js";
 import { fill, html } from "./dom.js";
 import { withKey } from "./key.js";
-import { failure } from "./parts.js";
+import { failure } from "./failures.js";
 
 const main = document.querySelector("main");
+
+/** Swagger UI's own curl box would print the key. */
+const curlWithoutKey = {
+  wrapComponents: {
+    curl:
+      (_, { React }) =>
+      ({ request }) => {
+        const { url, headers, body } = request.toJS();
+        const shown = Object.entries(headers).filter(([name]) => name.toLowerCase() !== "authorization");
+        const text = curl(url, body, Object.fromEntries(shown));
+        const element = React.createElement;
+        return element(
+          "div",
+          { className: "curl-command" },
+          element("h4", null, "Curl"),
+          element("pre", { className: "curl microlight" }, text),
+        );
+      },
+  },
+};
 
 try {
   const spec = await withKey(main, () => get("openapi.json"));
@@ -15,6 +36,9 @@ try {
   const ui = SwaggerUIBundle({
     domNode,
     spec: { ...spec, servers: [{ url: new URL(".", location).href.slice(0, -1) }] },
+    plugins: [curlWithoutKey],
+    requestInterceptor: (request) => ({ ...request, headers: { ...request.headers, ...MADE_UP } }),
+    showMutatedRequest: false,
     tryItOutEnabled: true,
     defaultModelsExpandDepth: 0,
     validatorUrl: null, // or it would send the document's address to swagger.io

@@ -26,3 +26,24 @@ export function fill(element, ...children) {
   element.replaceChildren(...present(children));
   return element;
 }
+
+/**
+ * Like `fill`, but what has not changed stays in place, and so does a selection in it. Old elements keep their old
+ * listeners, so this is for content that only shows things.
+ */
+export function patch(element, ...children) {
+  const before = [...element.childNodes];
+  const after = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  for (const node of before.slice(after.length)) node.remove();
+  for (const [at, node] of after.entries()) {
+    const old = before[at];
+    if (!old) element.append(node);
+    else if (old.isEqualNode(node)) continue;
+    else if (isSameFrame(old, node)) patch(old, [...node.childNodes]);
+    else old.replaceWith(node);
+  }
+  return element;
+}
+
+/** A chart is still empty here: it draws itself once it is on the page. */
+const isSameFrame = (old, node) => node.hasChildNodes() && old.cloneNode().isEqualNode(node.cloneNode());

@@ -1,24 +1,48 @@
 // Numbers and names as the console writes them.
 
-const spell = (value, options) => value.toLocaleString("en", options).replace("-", "−");
+const spell = (value, options) => (value || 0).toLocaleString("en", options).replace("-", "−");
+const withExponent = (value, digits) => Number(value.toPrecision(digits)).toExponential().replaceAll("-", "−");
 
 /** Whole digits are never rounded away; a fraction is cut to `digits` significant ones. */
 export function figure(value, digits = 4) {
   if (value == null) return "–";
   const size = Math.abs(value);
   if (!Number.isFinite(value)) return String(value);
-  if (size >= 1e12 || (size && size < 1e-4)) return value.toExponential(Math.min(digits - 1, 2)).replaceAll("-", "−");
-  return spell(value || 0, size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+  if (size >= 1e15 || (size && size < 1e-4)) return withExponent(value, digits);
+  return spell(value, size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
 }
 
-/** Short enough for an axis. */
-export function compact(value) {
+/** Short enough for an axis. Many digits are easier to read in full than as 1.000002M. */
+export function compact(value, digits) {
   const size = Math.abs(value);
-  if (size >= 1e15 || (size && size < 1e-3)) return value.toExponential().replaceAll("-", "−");
-  return spell(value || 0, { notation: size >= 1e4 ? "compact" : "standard", maximumSignificantDigits: 6 });
+  if (size >= 1e15 || (size && size < 1e-3)) return withExponent(value, digits);
+  const notation = size >= 1e4 && digits <= 4 ? "compact" : "standard";
+  return spell(value, { notation, maximumSignificantDigits: digits, useGrouping: "min2" });
 }
 
-export const percent = (share, decimals = 0) => spell(share, { style: "percent", maximumFractionDigits: decimals });
+/** A way to write `values` that stand side by side: with the fewest digits at which different ones look different. */
+export function apart(values, { write = figure, least = 4, most = 15 } = {}) {
+  const kinds = (digits) => new Set(values.map((value) => write(value, digits))).size;
+  const wanted = kinds(most);
+  let digits = least;
+  while (kinds(digits) < wanted) digits++;
+  return (value) => write(value, digits);
+}
+
+/** Ticks are round numbers, so none is rounded further. */
+export function tickLabels(ticks) {
+  let digits = 1;
+  while (digits < 15 && ticks.some((tick) => Number(tick.toPrecision(digits)) !== tick)) digits++;
+  return (tick) => compact(tick, digits);
+}
+
+const asPercent = (share, decimals) => spell(share, { style: "percent", maximumFractionDigits: decimals });
+
+/** A way to write shares that keeps them apart from each other, from none and from all. */
+export const percents = (shares, decimals = 1) =>
+  apart([0, 1, ...shares], { write: asPercent, least: decimals, most: 4 });
+
+export const percent = (share, decimals = 0) => percents([share], decimals)(share);
 
 export const plural = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -28,7 +52,19 @@ export const moment = (iso) => new Date(iso).toLocaleString("en-GB", { dateStyle
 
 export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const sentence = (text) => capitalised(text).replace(/(?<![.?!])$/, ".");
+
+export const listed = (items) => new Intl.ListFormat("en-GB").format(items);
+
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
 export const tensorType = ({ dtype, shape }) =>
   `${dtype} ${shape ? `[${shape.map((size) => size ?? "?").join(", ")}]` : "of any shape"}`;
 
-export const METRICS = { loss: "Loss", rmse: "RMSE", log_loss: "Log loss" };
+export const METRICS = { loss: "Loss", rmse: "RMSE", mae: "MAE", rmsle: "RMSLE", log_loss: "Log loss" };
+
+export const USES = { random: "new rows", time: "later rows", group: "new subjects", known: "known subjects" };
+
+export const errorName = ({ metric, split }) => (split ? `${METRICS[metric]} on ${USES[split]}` : METRICS[metric]);

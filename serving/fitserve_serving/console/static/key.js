@@ -4,17 +4,25 @@ import { apiKey, get, server } from "./api.js";
 import { fill, html } from "./dom.js";
 
 let asking = null;
+let isKnown = false;
 
 /** The result of `load`, after asking in `place` for a key that is missing or no longer right. */
-export async function withKey(place, load) {
-  if (server.needs_key && !apiKey.get()) await (asking ??= ask(place));
-  try {
-    return await load();
-  } catch (error) {
-    if (error.status !== 401) throw error;
-    server.needs_key = true;
-    apiKey.forget();
-    return withKey(place, load);
+export async function withKey(place, load, onAsk = () => {}) {
+  for (let wasRefused = false; ; wasRefused = true) {
+    try {
+      if (!isKnown) Object.assign(server, await get("console/server.json"));
+      if (wasRefused || (server.needs_key && !apiKey.get())) {
+        onAsk();
+        await (asking ??= ask(place));
+      }
+      if (!isKnown) Object.assign(server, await get("paths.json"));
+      isKnown = true;
+      return await load();
+    } catch (error) {
+      isKnown = false; // it may come back with another key or store
+      if (error.status !== 401) throw error;
+      apiKey.forget();
+    }
   }
 }
 

@@ -1,18 +1,21 @@
 // Showing the page that the address names, and keeping it fresh.
 //
-// A page is {title, load, parts}. A part is {watch, draw}, and is drawn again only when what it watches
-// in the loaded data changes, so a form keeps what was typed while the figures around it move.
+// A page is {title, load, parts}. A part is {watch, draw, onlyShows}, and is drawn again only when what it watches
+// in the loaded data changes, so a form keeps what was typed while the figures around it move. A part that only
+// shows things is patched in place.
 
 import "./theme.js";
-import { fill, html } from "./dom.js";
+import { GatewayError, SILENCE, server } from "./api.js";
+import { fill, html, patch } from "./dom.js";
+import { failure } from "./failures.js";
 import { withKey } from "./key.js";
+import { outage } from "./outage.js";
 import { modelPage } from "./pages/model.js";
 import { overviewPage } from "./pages/overview.js";
-import { callout, failure } from "./parts.js";
 
 const REFRESH_MS = 3000;
+const PATIENCE_MS = 4000;
 const main = document.querySelector("main");
-const outage = document.querySelector("#outage");
 let visits = 0;
 
 function pageAt(hash) {
@@ -26,36 +29,55 @@ async function visit() {
   const slots = page.parts.map((part) => ({ part, element: html("div.stack") }));
   document.title = `${page.title} · fitserve`;
   while (own === visits) {
-    const loaded = await withKey(main, page.load).then(
-      (data) => ({ data }),
-      (error) => ({ error }),
-    );
+    const { data, error } = await load(page, () => own === visits);
     if (own !== visits) return;
-    show(slots, loaded);
-    do await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    if (error && error.status !== 404 && slots[0].element.isConnected) outage.begin(error.message);
+    else {
+      outage.end();
+      keepingFocus(() => (error ? fill(main, failure(error)) : show(slots, data)));
+    }
+    do await pause();
     while (document.hidden);
   }
 }
 
-function show(slots, { data, error }) {
-  const isShown = slots[0].element.isConnected;
-  const isOutage = error && isShown && error.status !== 404;
-  if (!isOutage) fill(outage);
-  else if (!outage.firstChild) fill(outage, callout("warning", `${error.message}. These figures may be out of date.`));
-  if (isOutage) return;
-  keepingFocus(() => {
-    if (error) return fill(main, failure(error));
-    if (!isShown)
-      fill(
-        main,
-        slots.map((slot) => slot.element),
-      );
-    for (const slot of slots) {
-      const watched = JSON.stringify(slot.part.watch(data));
-      if (watched !== slot.watched) fill(slot.element, slot.part.draw(data));
-      slot.watched = watched;
-    }
-  });
+/** {data} or {error}. A gateway that hangs refuses nothing, so a long wait is an outage too. */
+async function load(page, isCurrent) {
+  const waiting = setTimeout(() => isCurrent() && outage.begin(SILENCE), PATIENCE_MS);
+  function onAsk() {
+    clearTimeout(waiting);
+    outage.end();
+  }
+  try {
+    return { data: await withKey(main, page.load, onAsk) };
+  } catch (error) {
+    return { error: error instanceof GatewayError ? error : new GatewayError("The answer is not the gateway's", 502) };
+  } finally {
+    clearTimeout(waiting);
+  }
+}
+
+function show(slots, data) {
+  const isNew = !slots[0].element.isConnected;
+  if (isNew)
+    fill(
+      main,
+      slots.map((slot) => slot.element),
+    );
+  for (const slot of slots) {
+    const { watch, draw, onlyShows } = slot.part;
+    const watched = JSON.stringify([server, watch(data)]);
+    if (isNew || watched !== slot.watched) (onlyShows ? patch : fill)(slot.element, draw(data));
+    slot.watched = watched;
+  }
+}
+
+/** It ends early when the tab comes back into view. */
+function pause() {
+  const { promise, resolve } = Promise.withResolvers();
+  setTimeout(resolve, REFRESH_MS);
+  document.onvisibilitychange = resolve;
+  return promise;
 }
 
 /** If the focused element is replaced, its successor takes the focus, or else the page's heading. */

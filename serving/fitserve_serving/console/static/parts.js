@@ -1,14 +1,18 @@
 // The pieces that pages are made of.
 
-import { fill, html } from "./dom.js";
+import { html } from "./dom.js";
 
 const TONES = {
   ready: "good",
   steady: "good",
   released: "good",
+  better: "good",
+  worse: "bad",
   loading: "warning",
   shifted: "warning",
+  "held back": "warning",
   canary: "accent",
+  shadow: "accent",
   failed: "bad",
   damaged: "bad",
   unreachable: "bad",
@@ -25,6 +29,14 @@ export const panel = (title, about, ...content) =>
 
 export const empty = (title, about, ...content) =>
   html("section.panel.empty", html("h2", title), html("p.muted", about), content);
+
+/** A list of sentences, or nothing if there are none. */
+export const bullets = (items) =>
+  items.length > 0 &&
+  html(
+    "ul.bullets",
+    items.map((item) => html("li", item)),
+  );
 
 /** Each entry is [label, value, remark]; false ones are left out. */
 export const figures = (...entries) =>
@@ -49,40 +61,3 @@ export function table(label, columns, rows) {
 
 export const scrolling = (label, content) =>
   html("div.scrolling", { role: "group", "aria-label": label, tabindex: 0 }, content);
-
-/** Text to copy. The clipboard is closed to pages on plain HTTP beyond localhost, so there the button selects it. */
-export function command(text) {
-  const code = html("code", text);
-  const button = html("button.quiet", { type: "button", "aria-live": "polite" }, "Copy");
-  button.addEventListener("click", async () => {
-    try {
-      await navigator.clipboard.writeText(text);
-      fill(button, "Copied");
-    } catch {
-      getSelection().selectAllChildren(code);
-      fill(button, "Selected");
-    }
-    setTimeout(() => fill(button, "Copy"), 1500);
-  });
-  return html("div.command", html("pre", code), button);
-}
-
-/** One of the gateway's messages, with its `commands` set as code. */
-export const message = (text) =>
-  text
-    .split(/`((?:fitserve|Content-Type|Authorization)[^`]*)`/)
-    .map((part, at) => (at % 2 ? html("code", part) : part));
-
-export function failure(error) {
-  if (!error.status)
-    return empty(error.message, "Start it again, and this page will come back.", command("fitserve serve"));
-  const title = error.status === 404 ? "Not found" : "This cannot be shown";
-  return empty(title, message(error.message), html("a", { href: "./#/", id: "home" }, "See all models"));
-}
-
-/** A place that shows what `draw` makes of a promise's result. */
-export function later(promise, draw) {
-  const place = html("div.stack", { "aria-busy": "true" });
-  promise.then(draw, failure).then((content) => fill(place, content).removeAttribute("aria-busy"));
-  return place;
-}

@@ -1,25 +1,29 @@
-// A one-input network's curve over its points, which can be replayed step by step.
+// A one-input network's curves over its points, one for each output, which can be replayed step by step.
 
 import { fill, html, svg } from "../dom.js";
 import { figure } from "../format.js";
 import { plot, points } from "./frame.js";
 import { extent, linear } from "./scales.js";
 
-const FRAME_MS = 120;
+const FRAME_MS = 160;
 
-export function fittedCurve({ x: xs, y: ys, grid, frames }) {
+/** `outputs` is how many the network has. */
+export function fittedCurves(curves, outputs, losses) {
+  const { frames } = curves[0];
   const last = frames.length - 1;
-  const line = svg("polyline.curve.bold");
   const slider = html("input", { type: "range", max: last, value: last, "aria-label": "Training step" });
-  const step = html("span.step");
+  const caption = html("span.step");
   const button = html("button", { type: "button" }, "Replay");
-  let trace = () => "";
+  const charts = curves.map((curve, at) =>
+    fittedCurve(curve, outputs > 1 ? `outputs[${at}]` : "output", () => curve.frames[slider.value].y),
+  );
   let timer = null;
 
   function show() {
-    const frame = frames[slider.value];
-    line.setAttribute("points", trace(frame.y));
-    slider.ariaValueText = step.textContent = `step ${figure(frame.step)}`;
+    const { step, loss } = frames[slider.value];
+    const known = loss ?? losses.training[losses.at.indexOf(step)];
+    slider.ariaValueText = caption.textContent = `step ${figure(step)}, loss ${figure(known)}`;
+    for (const chart of charts) chart.redraw();
   }
 
   function stop() {
@@ -43,16 +47,20 @@ export function fittedCurve({ x: xs, y: ys, grid, frames }) {
     stop();
     show();
   });
+  show();
+  return [charts, html("div.replay", button, slider, caption)];
+}
 
-  const chart = plot({
-    label: `The fitted curve over ${xs.length} training points`,
+/** An early curve can lie far from the points, so the axis follows the curve that is shown. */
+function fittedCurve({ x: xs, y: ys, grid }, title, shown) {
+  const reach = () => extent([...ys, ...shown().filter(Number.isFinite)]);
+  return plot({
+    label: `The fitted curve of ${title} over ${xs.length} training points`,
     x: { title: "input", scale: (pixels, count) => linear(extent(grid), pixels, count) },
-    y: { title: "output", scale: (pixels, count) => linear(extent([...ys, ...frames[last].y]), pixels, count, true) },
-    marks(x, y) {
-      trace = (outputs) => points(grid, outputs, x, y);
-      show();
-      return [xs.map((value, at) => svg("circle.point", { cx: x(value), cy: y(ys[at]), r: 2.2 })), line];
-    },
+    y: { title, scale: (pixels, count) => linear(reach(), pixels, count, true) },
+    marks: (x, y) => [
+      xs.map((value, at) => svg("circle.point", { cx: x(value), cy: y(ys[at]), r: 2.2 })),
+      svg("polyline.curve.bold", { points: points(grid, shown(), x, y) }),
+    ],
   });
-  return [chart, html("div.replay", button, slider, step)];
 }

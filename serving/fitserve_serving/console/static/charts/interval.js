@@ -1,15 +1,14 @@
 // A prediction and its interval on a number line.
 
 import { svg } from "../dom.js";
-import { figure } from "../format.js";
 import { bottomAxis, responsive } from "./frame.js";
 import { linear } from "./scales.js";
 
 const HEIGHT = 56;
 
-export function intervalLine({ value, lower, upper }) {
+export function intervalLine({ value, lower, upper }, write) {
   const room = (upper - lower) / 2;
-  const label = `${figure(value)}, between ${figure(lower)} and ${figure(upper)}`;
+  const label = `${write(value)}, between ${write(lower)} and ${write(upper)}`;
   return responsive((width) => {
     const x = linear([lower - room, upper + room], [16, width - 16], Math.max(3, Math.floor(width / 80)));
     return svg(

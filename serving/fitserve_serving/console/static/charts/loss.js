@@ -7,10 +7,10 @@ import { extent, linear, logarithmic } from "./scales.js";
 
 const WIDEST_LINEAR_RATIO = 20;
 
-export function lossCurve({ unit, at, training, held_out }) {
+export function lossCurve({ unit, at, training, held_out = [] }) {
   const [low, high] = extent([...training, ...held_out].filter(Number.isFinite));
   const isLogarithmic = low > 0 && high / low > WIDEST_LINEAR_RATIO;
-  const kept = held_out.indexOf(Math.min(...held_out.filter(Number.isFinite)));
+  const best = held_out.indexOf(Math.min(...held_out.filter(Number.isFinite)));
   const chart = plot({
     label: `The training loss goes from ${figure(training[0])} to ${figure(training.at(-1))}`,
     x: { title: unit, scale: (pixels, count) => linear([0, at.at(-1)], pixels, count) },
@@ -21,14 +21,11 @@ export function lossCurve({ unit, at, training, held_out }) {
     },
     marks: (x, y) => [
       svg("polyline.curve", { points: points(at, training, x, y) }),
-      kept >= 0 && [
+      best >= 0 && [
         svg("polyline.curve.second", { points: points(at, held_out, x, y) }),
-        svg("circle.kept", { cx: x(at[kept]), cy: y(held_out[kept]), r: 4 }, svg("title", `Kept: ${unit} ${at[kept]}`)),
+        svg("circle.best", { cx: x(at[best]), cy: y(held_out[best]), r: 4 }, svg("title", `${unit} ${at[best]}`)),
       ],
     ],
   });
-  return [
-    chart,
-    kept >= 0 && legend(["accent", "Training"], ["second", "Held out"], ["ring", "The step that was kept"]),
-  ];
+  return [chart, best >= 0 && legend(["accent", "Training"], ["second", "Held out"], ["ring", "Lowest held-out loss"])];
 }

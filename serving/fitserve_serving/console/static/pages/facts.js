@@ -1,14 +1,19 @@
-// What the overview and a model's pages both say about a model.
+// What several pages say about a model and its versions.
 
 import { html } from "../dom.js";
-import { figure } from "../format.js";
-import { badge } from "../parts.js";
+import { figure, moment, plural, sentence } from "../format.js";
+import { badge, bullets, callout } from "../parts.js";
 
 export const pageOf = (name, ...rest) => ["#/models", name, ...rest].join("/");
 
 /** The released version's summary, or else the newest one's. */
 export const mainVersion = (model) =>
   model.versions.find(({ version }) => version === model.released) ?? model.versions.at(-1) ?? {};
+
+export const isHeldBack = ({ objections }) => objections?.length > 0;
+
+export const roleOf = ({ released, canary, shadow }, version) =>
+  version === released ? "released" : version === canary?.version ? "canary" : version === shadow ? "shadow" : null;
 
 export function purpose(model) {
   const { kind, score } = mainVersion(model);
@@ -20,10 +25,47 @@ export function purpose(model) {
   return { network, table: "Trained on a table", imported: "SavedModel made elsewhere" }[kind];
 }
 
-export const states = (model) => [
-  badge(model.state),
-  model.drift_state === "shifted" && badge("shifted", "inputs shifted"),
-  model.canary && model.canary_state !== "ready" && badge(model.canary_state, `canary ${model.canary_state ?? "idle"}`),
-];
+export function states(model) {
+  const [main, newest] = [mainVersion(model), model.versions.at(-1) ?? {}];
+  const trial = (role, state) => model[role] && state !== "ready" && badge(state, `${role} ${state ?? "idle"}`);
+  return [
+    badge(model.state),
+    model.drift_state === "shifted" && badge("shifted", "inputs shifted"),
+    trial("canary", model.canary_state),
+    trial("shadow", model.shadow_state),
+    model.released && isHeldBack(main) && badge("held back", "released despite objections"),
+    newest.version !== model.released && isHeldBack(newest) && badge("held back", `v${newest.version} held back`),
+    main.warnings?.length > 0 && badge("held back", plural(main.warnings.length, "warning")),
+  ];
+}
 
-export const canaryOf = ({ canary }) => canary && `Canary v${canary.version} takes ${figure(canary.percent)}%`;
+export const trialsOf = ({ canary, shadow }) =>
+  [canary && `Canary v${canary.version} takes ${figure(canary.percent)}%`, shadow && `Shadow v${shadow}`]
+    .filter(Boolean)
+    .join(" · ");
+
+/** What training held against a version, and what it warned of. */
+export function doubts({ released }, { version, objections = [], warnings = [] }) {
+  const verdict = version === released ? "is released, though training held it back" : "was held back by training";
+  return [
+    objections.length > 0 &&
+      callout("bad", html("b", `Version ${version} ${verdict}.`), bullets(objections.map(sentence))),
+    warnings.map((warning) => callout("warning", warning)),
+  ];
+}
+
+export function versionChooser(model, versions, chosen, choose) {
+  function option(summary) {
+    const { version, created } = summary;
+    const text = [`v${version}`, roleOf(model, version), isHeldBack(summary) && "held back", created && moment(created)]
+      .filter(Boolean)
+      .join(" · ");
+    return html("option", { value: version, selected: version === chosen }, text);
+  }
+  const onchange = (event) => choose(Number(event.target.value));
+  return html(
+    "label.inline",
+    "Version",
+    html("select", { id: "version", onchange }, versions.toReversed().map(option)),
+  );
+}

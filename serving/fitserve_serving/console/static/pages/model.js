@@ -1,39 +1,41 @@
 // The frame around a model's pages: its name, its state and the tabs.
 
 import { get } from "../api.js";
+import { fitserve, message } from "../commands.js";
 import { html } from "../dom.js";
-import { badge, callout, command, empty, heading, message } from "../parts.js";
-import { drift } from "./drift.js";
-import { canaryOf, pageOf, purpose, states } from "./facts.js";
+import { badge, callout, empty, heading } from "../parts.js";
+import { doubts, pageOf, purpose, states, trialsOf } from "./facts.js";
+import { live } from "./live.js";
 import { network } from "./network.js";
 import { playground } from "./playground.js";
-import { report } from "./report.js";
-import { versions } from "./versions.js";
+import { training } from "./training.js";
+import { suggested, versions } from "./versions.js";
 
-const served = (model) => (model.card ? [model.serving, model.card.created] : [model.state, model.versions.length]);
-const stored = (model) => [model.versions, model.released, model.canary, model.rollback_target];
+const stored = (model) => [model.versions, model.released, model.canary, model.shadow, model.rollback_target];
+const served = (model) => (model.card ? [model.serving, model.card.created] : [model.state, stored(model)]);
+const measured = ({ traffic, ...rest }) => rest;
 const whenServed = (draw) => (model) => (model.card ? draw(model) : notServed(model));
 
 const TABS = new Map([
-  ["playground", { label: "Playground", watch: served, draw: whenServed(playground) }],
+  [
+    "playground",
+    { label: "Playground", watch: (model) => [served(model), model.canary], draw: whenServed(playground) },
+  ],
   ["network", { label: "Network", watch: served, draw: whenServed(network) }],
-  ["report", { label: "Training", watch: stored, draw: report }],
-  ["drift", { label: "Drift", watch: (model) => [served(model), model.drift], draw: whenServed(drift) }],
-  ["versions", { label: "Versions", watch: stored, draw: versions }],
+  ["report", { label: "Training", watch: stored, draw: training }],
+  ["live", { label: "Live", watch: measured, draw: whenServed(live), onlyShows: true }],
+  ["versions", { label: "Versions", watch: (model) => [stored(model), model.live?.measured], draw: versions }],
 ]);
 
 export function modelPage(name, wanted, version) {
   const key = TABS.has(wanted) ? wanted : "playground";
-  const { label, watch, draw } = TABS.get(key);
+  const tab = TABS.get(key);
   return {
-    title: `${label} · ${name}`,
+    title: `${tab.label} · ${name}`,
     load: () => get(`models/${name}`),
     parts: [
-      {
-        watch: ({ traffic, drift, card, ...rest }) => rest,
-        draw: (model) => [top(model), troubles(model), tabs(name, key)],
-      },
-      { watch, draw: (model) => draw(model, version) },
+      { watch: measured, draw: (model) => [top(model), troubles(model), tabs(name, key)], onlyShows: true },
+      { ...tab, draw: (model) => tab.draw(model, version) },
     ],
   };
 }
@@ -47,7 +49,7 @@ const top = (model) =>
       heading(model.name),
       html("div.badges", model.released && badge(null, `v${model.released}`), states(model)),
     ),
-    html("p.muted", purpose(model), model.canary && ` · ${canaryOf(model)}`),
+    html("p.muted", purpose(model), trialsOf(model) && ` · ${trialsOf(model)}`),
   );
 
 function troubles(model) {
@@ -56,6 +58,8 @@ function troubles(model) {
   return [
     isBroken && callout("bad", html("b", "The release does not answer: "), message(model.error), fallback),
     model.canary_error && callout("bad", html("b", "The canary does not answer: "), message(model.canary_error)),
+    model.shadow_error && callout("bad", html("b", "The shadow does not answer: "), message(model.shadow_error)),
+    model.store_error && callout("warning", html("b", "The release cannot be read: "), message(model.store_error)),
   ];
 }
 
@@ -65,20 +69,23 @@ function tabs(name, current) {
   return html("nav.tabs", { "aria-label": "Pages of this model" }, [...TABS].map(tab));
 }
 
-function notServed({ name, state, versions, rollback_target }) {
+function notServed(model) {
+  const { name, state, versions, rollback_target } = model;
   if (state === "loading") return empty("Loading", "The model server is loading it. This page follows by itself.");
   if (state === "unreachable") {
     return empty("The model server does not answer", "Check that it runs at the address given to --backend.");
   }
   if (state === "unreleased") {
-    const promotion = command(`fitserve promote ${name} ${versions.at(-1)?.version ?? "VERSION"}`);
-    return empty("Nothing is released", "A stored version answers requests only once it is released.", promotion);
+    const version = suggested(model);
+    const next = version
+      ? fitserve(`promote ${name} ${version}`)
+      : html("a", { href: pageOf(name, "versions") }, "See its versions");
+    return [
+      !version && doubts(model, versions.at(-1) ?? {}),
+      empty("Nothing is released", "A stored version answers requests only once it is released.", next),
+    ];
   }
   return rollback_target
-    ? empty("It cannot answer", `Go back to version ${rollback_target}:`, command(`fitserve rollback ${name}`))
-    : empty(
-        "It cannot answer",
-        "Train or add it again, or release another version.",
-        command(`fitserve models ${name}`),
-      );
+    ? empty("It cannot answer", `Go back to version ${rollback_target}:`, fitserve(`rollback ${name}`))
+    : empty("It cannot answer", "Train or add it again, or release another version.", fitserve(`models ${name}`));
 }

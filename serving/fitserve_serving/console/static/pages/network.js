@@ -2,12 +2,14 @@
 
 import { get, post } from "../api.js";
 import { legend } from "../charts/frame.js";
+import { message } from "../commands.js";
 import { fill, html } from "../dom.js";
+import { RETRY_MS, later } from "../failures.js";
 import { plural, tensorType } from "../format.js";
 import { arithmetic } from "../network/arithmetic.js";
 import { layerBlocks } from "../network/layers.js";
 import { neuronDiagram } from "../network/neurons.js";
-import { callout, later, message, panel, table } from "../parts.js";
+import { callout, panel, table } from "../parts.js";
 import { InputForm } from "../playground/form.js";
 
 const TYPING_PAUSE_MS = 200;
@@ -16,7 +18,10 @@ export function network(model) {
   const { card } = model;
   if (card.kind === "imported") return signature(card);
   if (card.kind === "table") return ensemble(card);
-  return later(get(`models/${model.name}/versions/${model.serving}`), ({ report }) => live(model, report.layers));
+  return later(
+    () => get(`models/${model.name}/versions/${model.serving}`),
+    ({ report }) => live(model, report.layers),
+  );
 }
 
 function signature(card) {
@@ -33,11 +38,13 @@ function signature(card) {
 }
 
 function ensemble(card) {
+  // Format 1, which states no split, had the networks alone.
+  const blend = card.score.split ? ", blends in a linear model if that helps," : "";
   const last = card.target.classes ? "and gives each class a probability" : "and adds the interval";
   return panel(
     "Layers",
-    `${plural(card.members, "network")} of this shape, each trained without its own share of the rows. ` +
-      `The SavedModel encodes the columns, averages the networks ${last}.`,
+    `${plural(card.members, "network")} of this shape. ` +
+      `The SavedModel encodes the columns, averages the networks${blend} ${last}.`,
     layerBlocks(card),
   );
 }
@@ -87,14 +94,17 @@ function live(model, weights) {
         ),
       );
       draw(null);
+      if (error.mayPass) updateAfter(RETRY_MS);
     }
   }
 
-  form.element.addEventListener("submit", update);
-  form.element.addEventListener("input", () => {
+  function updateAfter(milliseconds) {
     clearTimeout(pause);
-    pause = setTimeout(update, TYPING_PAUSE_MS);
-  });
+    pause = setTimeout(() => drawing.isConnected && update(), milliseconds);
+  }
+
+  form.element.addEventListener("submit", update);
+  form.element.addEventListener("input", () => updateAfter(TYPING_PAUSE_MS));
   update();
   return html("div.aside", panel("Input", "The same as in the playground.", form.element, trouble), drawing);
 }
@@ -104,7 +114,7 @@ const signs = () => legend(["accent", "Positive"], ["second", "Negative"]);
 /** The input, then each layer's activations. */
 async function activations({ name, serving, card }, row) {
   const body = JSON.stringify({ signature_name: "activations", instances: [row] });
-  const { predictions } = await (await post(`v1/models/${name}/versions/${serving}:predict`, body)).json();
+  const { predictions } = await post(`v1/models/${name}/versions/${serving}:predict`, body);
   // TF Serving's API leaves out the name of an only output.
   const layers = card.layers.length > 1 ? card.layers.map((_, at) => predictions[0][`layer_${at + 1}`]) : predictions;
   return [row, ...layers];

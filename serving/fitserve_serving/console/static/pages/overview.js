@@ -2,15 +2,23 @@
 
 import { get } from "../api.js";
 import { bars } from "../charts/bars.js";
+import { fitserve, message } from "../commands.js";
 import { html } from "../dom.js";
-import { METRICS, figure, milliseconds, plural } from "../format.js";
-import { command, empty, heading, message } from "../parts.js";
-import { canaryOf, mainVersion, pageOf, purpose, states } from "./facts.js";
+import { errorName, figure, milliseconds, plural } from "../format.js";
+import { empty, heading } from "../parts.js";
+import { bestGuess, finding } from "../scores.js";
+import { mainVersion, pageOf, purpose, states, trialsOf } from "./facts.js";
 
 export const overviewPage = {
   title: "Models",
   load: () => get("models"),
-  parts: [{ watch: (data) => data, draw: ({ models }) => [top(models), models.length ? list(models) : firstSteps()] }],
+  parts: [
+    {
+      watch: (data) => data,
+      draw: ({ models }) => [top(models), models.length ? list(models) : firstSteps()],
+      onlyShows: true,
+    },
+  ],
 };
 
 function top(models) {
@@ -24,8 +32,8 @@ const firstSteps = () =>
   empty(
     "No models yet",
     "Train one on a table of your own, or train the built-in networks. It appears here without a restart.",
-    command("fitserve train TABLE.csv --target COLUMN"),
-    command("fitserve train"),
+    fitserve("train TABLE.csv --target COLUMN"),
+    fitserve("train"),
   );
 
 const list = (models) => html("ul.models", models.map(entry));
@@ -45,8 +53,8 @@ function entry(model) {
     ),
     html(
       "dl",
-      error(mainVersion(model)),
-      fact("Released", release, behind || canaryOf(model) || `${model.versions.length} stored`),
+      error(model),
+      fact("Released", release, behind || trialsOf(model) || `${model.versions.length} stored`),
       fact("Requests", figure(requests), requests > 0 && plural(errors, "error")),
       fact("Median time", milliseconds(p50_ms), p99_ms != null && `p99 ${milliseconds(p99_ms)}`),
     ),
@@ -54,12 +62,23 @@ function entry(model) {
   );
 }
 
-function error({ kind, score }) {
+function error(model) {
+  const { version, kind, score } = mainVersion(model);
   if (!score) {
     const why = kind === "network" ? "Nothing was trained, so there is none." : "Not measured.";
     return html("div.score", html("dt", "Error"), html("dd.muted", why));
   }
-  const rows = [{ label: "This model", value: score.error }];
-  if (score.constant != null) rows.push({ label: "Constant guess", value: score.constant, faint: true });
-  return html("div.score", html("dt", `${METRICS[score.metric]}, lower is better`), html("dd", bars(rows)));
+  const live = version === model.serving ? model.live_error : null;
+  const rows = [
+    { label: live == null ? "This model" : "As stated", value: score.error },
+    live != null && { label: "Live", value: live, tone: "second" },
+    bestGuess(score),
+  ];
+  const found = finding(score, model.target?.positive);
+  return html(
+    "div.score",
+    html("dt", `${errorName(score)}, lower is better`),
+    html("dd", bars(rows.filter(Boolean))),
+    found && html("dd.muted", found),
+  );
 }

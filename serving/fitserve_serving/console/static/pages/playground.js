@@ -1,40 +1,72 @@
-// Trying a model: a form made from its card, the answer, and the same call as code.
+// Trying a model: a form made from its card, the answer with its reasons, and the same call as code.
 
 import { post } from "../api.js";
+import { message } from "../commands.js";
 import { fill, html } from "../dom.js";
-import { callout, message, panel } from "../parts.js";
-import { csvPanel } from "../playground/csv.js";
+import { callout, panel } from "../parts.js";
+import { filePanel } from "../playground/file.js";
 import { InputForm } from "../playground/form.js";
-import { parseReply, prediction } from "../playground/prediction.js";
+import { exactIntegers, prediction } from "../playground/prediction.js";
+import { reasons } from "../playground/reasons.js";
 import { Snippets } from "../playground/snippets.js";
 
 export function playground(model) {
+  const { name, card } = model;
   const form = new InputForm(model, html("button.primary", "Predict"));
+  const snippets = new Snippets(name);
+  const status = html("div.changed", { role: "status" });
   const answer = html("div.answer", { role: "status" }, html("p.muted", "Fill in the form, then press Predict."));
-  const snippets = new Snippets(model.name);
-  let calls = 0;
+  const why = html("div.field.reasons");
+  const results = html(
+    "div.stack",
+    panel("Prediction", null, status, answer),
+    card.kind === "table" && panel("Reasons", "What the model made of each column. They are not causes.", why),
+    panel("The same call", null, snippets.element),
+  );
+  let turn = 0;
+
+  /** From now on, what is shown or still on its way belongs to another input. */
+  function outdate(reason) {
+    const isShown = Boolean(answer.querySelector(".result"));
+    results.classList.toggle("stale", isShown);
+    if (isShown && status.textContent !== reason) fill(status, callout("accent", reason));
+    snippets.show(form.read().body);
+    return ++turn;
+  }
+
+  function show(...content) {
+    results.classList.remove("stale");
+    fill(status);
+    fill(answer, content);
+    fill(why);
+  }
 
   async function predict() {
-    const own = ++calls;
-    const show = (...content) => fill(answer, content).classList.remove("stale");
+    const own = outdate("Predicting…");
     const body = form.body();
     if (body === null) return show(callout("bad", "Correct the marked field, then predict again."));
-    snippets.show(body);
     try {
-      const reply = parseReply(await (await post(`predict/${model.name}`, body)).text(), model.card);
-      if (own !== calls) return;
+      const reply = await post(`predict/${name}`, body, card.kind === "imported" ? exactIntegers : undefined);
+      if (own !== turn) return;
       const notices = reply.notices ?? [];
       const elsewhere = form.mark(notices, "notice");
       show(
-        prediction(model, reply),
+        prediction(model, reply, form.rows),
         notices.length > 0 && callout("warning", "Some input is unlike the training data, so trust this less."),
         elsewhere.map((notice) => callout("warning", `${notice.field} ${notice.message}`)),
       );
+      if (card.kind === "table") explain(body, reply.version, own);
     } catch (error) {
-      if (own !== calls) return;
+      if (own !== turn) return;
       form.mark(error.details ?? [], "error");
       show(callout("bad", message(error.message)));
     }
+  }
+
+  async function explain(body, version, own) {
+    const failed = (error) => html("p.muted", message(error.message));
+    const content = await post(`explain/${name}?version=${version}`, body).then(reasons, failed);
+    if (own === turn) fill(why, content);
   }
 
   form.element.addEventListener("submit", async () => {
@@ -42,14 +74,9 @@ export function playground(model) {
     (form.element.querySelector("[aria-invalid]") ?? answer).scrollIntoView({ block: "nearest" });
     form.element.querySelector("[aria-invalid]")?.focus();
   });
-  form.element.addEventListener("input", () => answer.classList.add("stale"));
+  form.element.addEventListener("input", () => outdate("The input has changed. Press Predict for its answer."));
   if (model.example !== null) predict();
+  else snippets.show(form.read().body);
 
-  const about = model.card.kind === "table" ? "An empty field is a missing value." : null;
-  return html(
-    "div.playground",
-    panel("Input", about, form.element),
-    html("div.stack", panel("Prediction", null, answer), panel("The same call", null, snippets.element)),
-    csvPanel(model),
-  );
+  return html("div.playground", panel("Input", form.about, form.element), results, filePanel(model));
 }

@@ -1,112 +1,112 @@
-// The fields of a card's form. Each is {name, hint, control, example, json}.
+// A field for each kind of input. Each is {name, hint, control, example, json}, and may have more:
+// `beside`, an element under the control, and `read` and `write`, if its state is more than the control's value.
 //
 // `json` gives the value as JSON text, or throws a SyntaxError that says what is wrong. Values stay text all the
 // way to the gateway, because a JavaScript number would round a 64-bit integer.
 
 import { html } from "../dom.js";
-import { figure, plural, tensorType } from "../format.js";
+import { apart, plural } from "../format.js";
 
-const MOST_NUMBER_FIELDS = 32;
 const MOST_CHOICES = 50;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
-/** The fields, and `join`, which makes a request's body of their JSON texts. */
-export function fieldsOf({ card, example }) {
-  const asRecord = (fields) => ({
-    fields,
-    join: (texts) => `{${texts.map((text, at) => `${JSON.stringify(fields[at].name)}: ${text}`).join(", ")}}`,
-  });
-  if (card.kind === "table") return asRecord(card.columns.map((column) => cellField(column, example[column.name])));
-  if (card.kind === "imported") return asRecord(card.inputs.map((spec) => tensorField(spec, example?.[spec.name])));
-  if (example.length > MOST_NUMBER_FIELDS)
-    return { fields: [tensorField(card.inputs[0], example)], join: ([row]) => row };
-  return {
-    fields: example.map((value, at) => numberField(card.columns[at] ?? { name: `inputs[${at}]` }, value, false)),
-    join: (texts) => `[${texts.join(", ")}]`,
-  };
-}
-
-function cellField(column, example) {
-  if (column.kind === "number") return numberField(column, example, true);
-  if (column.kind === "date") return dateField(column, example);
-  return column.kind === "boolean" ? booleanField(column, example) : categoryField(column, example);
-}
-
-const textBox = (attributes) =>
+export const textBox = (attributes) =>
   html("input", { type: "text", autocomplete: "off", spellcheck: "false", ...attributes });
 
-function choices(values) {
-  const option = (value) => html("option", { value }, value);
-  return html("select", values.map(option), html("option", { value: "" }, "(missing)"));
-}
+export const columnField = (column, example) => ({
+  name: column.name,
+  example,
+  ...KINDS[column.kind](column, example),
+});
 
-function numberField({ name, minimum, maximum }, example, mayBeMissing) {
+const asString = (control) => () => JSON.stringify(control.value || null);
+
+export function number({ minimum, maximum, clock }, example, mayBeMissing = true) {
   const control = textBox({ placeholder: mayBeMissing && "missing" });
-  // No thousands separators: the hint shows numbers as they are typed.
-  const bound = (value) => figure(value, 6).replaceAll(",", "");
   function json() {
     const text = control.value.trim().replace("−", "-");
     if (!text && mayBeMissing) return "null";
+    if (clock && text.includes(":")) return JSON.stringify(text);
     if (text.includes(",")) throw new SyntaxError("Write decimals with a point, and no thousands separators.");
     if (!NUMBER.test(text)) throw new SyntaxError("Expected a number, such as 12.5.");
     if (!Number.isFinite(Number(text))) throw new SyntaxError("This number is too large.");
     return String(Number(text));
   }
-  return { name, control, example, json, hint: minimum == null ? "" : `${bound(minimum)} to ${bound(maximum)}` };
+  // No thousands separators: the hint shows numbers as they are typed.
+  const range = [minimum, maximum]
+    .map(apart([minimum, maximum], { least: 6 }))
+    .join(" to ")
+    .replaceAll(",", "");
+  return { control, json, hint: minimum != null && `${range}${clock ? " seconds" : ""}` };
 }
 
-function dateField({ name, minimum, maximum }, example) {
-  const day = (days) => new Date(days * 86_400_000).toISOString().split("T")[0];
-  const hasTime = ![minimum, maximum].every(Number.isInteger);
-  const control = html("input", hasTime ? { type: "datetime-local", step: 1 } : { type: "date" });
+/** A date or time that is half typed has no value, and must not pass for a missing one. */
+function picker(attributes, noun) {
+  const control = html("input", attributes);
   function json() {
-    if (control.validity.badInput) throw new SyntaxError("Complete the date, or clear it.");
-    return JSON.stringify(control.value || null);
+    if (control.validity.badInput) throw new SyntaxError(`Complete the ${noun}, or clear it.`);
+    return asString(control)();
   }
-  const start = example && hasTime && !example.includes("T") ? `${example}T00:00` : example;
-  return { name, control, json, example: start, hint: `${day(minimum)} to ${day(maximum)}` };
+  return { control, json };
 }
 
-function booleanField({ name }, example) {
-  const control = choices(["true", "false"]);
-  return { name, control, example, hint: "", json: () => control.value || "null" };
-}
+const iso = (seconds) => new Date(Math.round(seconds) * 1000).toISOString();
 
-function categoryField({ name, categories = [] }, example) {
-  const isLong = categories.length > MOST_CHOICES;
-  const control = isLong ? textBox({ placeholder: "missing" }) : choices(categories);
+function date({ minimum, maximum }, example) {
+  const hasTime = example?.includes("T") || ![minimum, maximum].every(Number.isInteger);
+  const bound = (days) =>
+    iso(days * 86_400)
+      .slice(0, maximum - minimum < 2 && hasTime ? 16 : 10)
+      .replace("T", " ");
   return {
-    name,
-    control,
-    example,
-    suggestions: isLong && categories,
-    hint: isLong ? plural(categories.length, "known value") : "",
-    json: () => JSON.stringify(control.value || null),
+    ...picker(hasTime ? { type: "datetime-local", step: 1 } : { type: "date" }, "date"),
+    example: example && hasTime && !example.includes("T") ? `${example}T00:00` : example,
+    hint: `${bound(minimum)} to ${bound(maximum)}`,
   };
 }
 
-/** One row of an input. A single string is typed as it is, and everything else as JSON. */
-function tensorField(spec, example) {
-  const shape = spec.shape?.slice(1);
-  const isSingle = shape?.length === 0;
-  const isText = isSingle && spec.dtype === "string" && typeof (example ?? "") === "string";
-  const control = isSingle
-    ? textBox()
-    : html("textarea", { rows: JSON.stringify(example ?? "").length > 60 ? 5 : 1, spellcheck: "false" });
-  function json() {
-    if (isText) return JSON.stringify(control.value);
-    try {
-      JSON.parse(control.value);
-    } catch {
-      throw new SyntaxError(`Expected JSON, such as ${isSingle ? "1 or true" : "[1, 2]"}.`);
-    }
-    return control.value.trim();
-  }
-  return {
-    name: spec.name,
-    control,
-    json,
-    example: isText || example == null ? example : JSON.stringify(example),
-    hint: isSingle ? spec.dtype : tensorType({ ...spec, shape }),
-  };
+function time({ minimum, maximum }) {
+  const bound = (seconds) => iso(seconds).slice(11, minimum % 60 || maximum % 60 ? 19 : 16);
+  return { ...picker({ type: "time", step: 1 }, "time"), hint: `${bound(minimum)} to ${bound(maximum)}` };
 }
+
+function text() {
+  const control = html("textarea.prose", { rows: 3, placeholder: "missing" });
+  return { control, json: asString(control), hint: "free text" };
+}
+
+/** What was chosen under an earlier release stays chosen, also if this one does not know it. */
+function choice(values) {
+  const option = (value, label = value) => html("option", { value }, label);
+  const control = html(
+    "select",
+    values.map((value) => option(value)),
+    option("", "(missing)"),
+  );
+  function write(value) {
+    control.value = value;
+    if (control.selectedIndex >= 0) return;
+    control.append(option(value, `${value} (not seen in training)`));
+    control.value = value;
+  }
+  return { control, write };
+}
+
+function boolean() {
+  const field = choice(["true", "false"]);
+  return { ...field, json: () => field.control.value || "null" };
+}
+
+function category({ categories = [] }) {
+  const field =
+    categories.length > MOST_CHOICES
+      ? {
+          control: textBox({ placeholder: "missing" }),
+          suggestions: categories,
+          hint: plural(categories.length, "known value"),
+        }
+      : choice(categories);
+  return { ...field, json: asString(field.control) };
+}
+
+const KINDS = { number, date, time, text, boolean, category };

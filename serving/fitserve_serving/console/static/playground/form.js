@@ -1,7 +1,7 @@
-// A model's input as a form. What was typed is kept, so the playground and the network page share one input.
+// A model's input as a form. What was typed is kept, so it outlasts a release, and the network page shares it.
 
 import { fill, html } from "../dom.js";
-import { fieldsOf } from "./fields.js";
+import { requestOf } from "./request.js";
 
 const drafts = new Map();
 
@@ -11,20 +11,30 @@ export class InputForm {
 
   /** `actions` stand beside the button that brings the example back. */
   constructor(model, ...actions) {
-    const { fields, join } = fieldsOf(model);
-    const key = JSON.stringify([model.name, model.card.inputs]);
-    this.#fields = fields.map((field, at) => ({ ...field, id: `field-${at}`, remark: html("p.remark") }));
+    const { fields, join, rows = 1, about } = requestOf(model);
+    this.#fields = fields.map((field, at) => ({
+      id: `field-${at}`,
+      label: field.name,
+      draft: JSON.stringify([model.name, field.name, field.row, field.control.type]),
+      remark: html("p.remark"),
+      read: () => field.control.value,
+      write: (value) => (field.control.value = value),
+      ...field,
+    }));
     this.#join = join;
-    this.#set(drafts.get(key));
+    this.rows = rows;
+    this.about = about;
+    this.#recall();
 
-    const remember = () =>
-      drafts.set(
-        key,
-        fields.map((field) => field.control.value),
-      );
+    const remember = ({ target }) => {
+      for (const { draft, read, control, remark } of this.#fields) {
+        drafts.set(draft, read());
+        if (control === target) fill(remark); // it was about the value before
+      }
+    };
     const restore = () => {
-      this.#set();
-      drafts.delete(key);
+      for (const { draft } of this.#fields) drafts.delete(draft);
+      this.#recall();
       this.element.requestSubmit();
     };
     this.element = html(
@@ -35,40 +45,48 @@ export class InputForm {
     );
   }
 
-  /** The request's JSON text, or null after marking the fields that cannot be read. */
-  body() {
+  /** {body, faults}. The body is the request's JSON text, or null if a field cannot be read. */
+  read() {
     const faults = [];
-    const texts = this.#fields.map((field) => {
+    const texts = this.#fields.map(({ name, row, json }) => {
       try {
-        return field.json();
+        return json();
       } catch (error) {
-        faults.push({ field: field.name, message: error.message });
+        faults.push({ row, field: name, message: error.message });
       }
     });
+    return { body: faults.length ? null : this.#join(texts), faults };
+  }
+
+  /** The body, after marking the fields that cannot be read. */
+  body() {
+    const { body, faults } = this.read();
     this.mark(faults, "error");
-    return faults.length ? null : this.#join(texts);
+    return body;
   }
 
   /** Show each detail at its field, as an "error" or a "notice". Returns those that name no field. */
   mark(details, tone) {
-    const owner = ({ field: name }) =>
-      this.#fields.find((field) => field.name === name) ??
-      this.#fields.find((field) => name?.startsWith(`${field.name}[`));
+    const owner = ({ row, field: name }) => {
+      const fields = this.#fields.filter((field) => (field.row ?? row) === row);
+      return fields.find((field) => field.name === name) ?? fields.find((field) => name?.startsWith(`${field.name}[`));
+    };
+    const owners = details.map(owner);
     for (const field of this.#fields) {
-      const detail = details.find((each) => owner(each) === field);
+      const detail = details[owners.indexOf(field)];
       const place = detail?.field.slice(field.name.length);
       fill(field.remark, place && `At ${place}: `, detail?.message).className = `remark ${tone}`;
       field.control.ariaInvalid = detail && tone === "error" ? "true" : null;
     }
-    return details.filter((detail) => !owner(detail));
+    return details.filter((_, at) => !owners[at]);
   }
 
-  #set(values) {
-    for (const [at, { control, example }] of this.#fields.entries()) control.value = values?.[at] ?? example ?? "";
+  #recall() {
+    for (const { draft, example, write } of this.#fields) write(drafts.get(draft) ?? String(example ?? ""));
   }
 }
 
-function labelled({ id, name, hint, control, remark, suggestions }) {
+function labelled({ id, label, hint, control, beside, remark, suggestions }) {
   control.id = id;
   remark.id = `${id}-remark`;
   control.setAttribute("aria-describedby", `${id}-hint ${id}-remark`);
@@ -76,7 +94,7 @@ function labelled({ id, name, hint, control, remark, suggestions }) {
   return html(
     "div.field",
     { class: control.matches("textarea") && "wide" },
-    html("div.spread", html("label", { for: id }, name), html("span.hint", { id: `${id}-hint` }, hint)),
+    html("div.spread", html("label", { for: id }, label), html("span.hint", { id: `${id}-hint` }, hint)),
     control,
     suggestions &&
       html(
@@ -84,6 +102,7 @@ function labelled({ id, name, hint, control, remark, suggestions }) {
         { id: `${id}-suggestions` },
         suggestions.map((value) => html("option", { value })),
       ),
+    beside,
     remark,
   );
 }

@@ -3,48 +3,53 @@
 import { bars } from "../charts/bars.js";
 import { intervalLine } from "../charts/interval.js";
 import { html } from "../dom.js";
-import { figure, percent, plural, shorten } from "../format.js";
+import { apart, figure, percent, plural, shorten } from "../format.js";
 
 const MOST_CLASSES = 10;
 const MOST_FIGURES = 12;
 const LONGEST_OUTPUT = 2000;
 
-/** An imported model's 64-bit integers keep their digits, in browsers that can give a number's source. */
-export function parseReply(text, card) {
-  const exact = (key, value, context) =>
-    context && !Number.isSafeInteger(value) && /^-?\d+$/.test(context.source) ? JSON.rawJSON(context.source) : value;
-  return JSON.parse(text, card.kind === "imported" ? exact : undefined);
-}
+/** A reviver that keeps the digits of 64-bit integers, in browsers that can give a number's source. */
+export const exactIntegers = (key, value, context) =>
+  context && !Number.isSafeInteger(value) && /^-?\d+$/.test(context.source) ? JSON.rawJSON(context.source) : value;
 
-export function prediction({ card, canary }, { version, predictions: [row] }) {
+/** The first `rows` predictions of a reply. */
+export function prediction({ card, canary }, { version, predictions }, rows) {
   const source = `Answered by version ${version}${version === canary?.version ? ", the canary" : ""}.`;
+  const [first] = predictions;
   // A canary may have been trained for another task, so the reply's own form decides.
-  const draw = !card.target ? outputs : row.probabilities ? classes : "lower" in Object(row) ? estimate : outputs;
-  return [draw(row, card), html("p.hint", source)];
+  const draw = !card.target ? outputs : first.probabilities ? classes : "lower" in Object(first) ? estimate : outputs;
+  const answer = (row, at) => [rows > 1 && html("h3", `Row ${at + 1}`), draw(row, card)];
+  return [predictions.slice(0, rows).map(answer), html("p.hint", source)];
 }
 
 const result = (label, value) => html("dl.result", html("dt", label), html("dd", value));
 
-const estimate = (row, { target }) => [
-  result(target.name, figure(row.value, 5)),
-  intervalLine(row),
-  html(
-    "p.muted",
-    target.interval && `${percent(target.interval, 1)} interval: `,
-    html("b", figure(row.lower, 5)),
-    " to ",
-    html("b", figure(row.upper, 5)),
-  ),
-];
+function estimate(row, { target }) {
+  const write = apart([row.lower, row.value, row.upper], { least: 5 });
+  return [
+    result(target.name, write(row.value)),
+    intervalLine(row, write),
+    html(
+      "p.muted",
+      target.interval && `${percent(target.interval, 1)} interval: `,
+      html("b", write(row.lower)),
+      " to ",
+      html("b", write(row.upper)),
+    ),
+  ];
+}
 
 function classes({ label, probabilities }, { target }) {
   const rows = Object.entries(probabilities)
-    .map(([name, value]) => ({ label: name, value, text: chance(value), faint: name !== label }))
+    .map(([name, value]) => ({ label: name, value, text: chance(value), tone: name !== label && "faint" }))
     .sort((one, other) => other.value - one.value);
   const rest = rows.length - MOST_CLASSES;
   return [
     result(target.name, label),
     bars(rows.slice(0, MOST_CLASSES), 1),
+    target.threshold != null &&
+      html("p.muted", `The label is ${target.positive} from a probability of ${figure(100 * target.threshold)}%.`),
     rest > 0 && html("p.muted", `And ${plural(rest, "less likely label")}.`),
   ];
 }

@@ -1,35 +1,34 @@
 // The playground's call as curl, Python and the gRPC script. None of them holds the API key itself.
 
 import { server } from "../api.js";
+import { command, curl, quoted } from "../commands.js";
 import { fill, html } from "../dom.js";
-import { command } from "../parts.js";
 
-const USUAL_GRPC_PORT = 8500;
 const PYTHON_WORDS = { true: "True", false: "False", null: "None" };
+const LONGEST_BODY = 20_000;
+const BODY_FILE = "request.json";
+const PYTHON_READING = `json.loads(Path("${BODY_FILE}").read_bytes())`;
 
-const grpcAddress = `${location.hostname}:${server.grpc_port || USUAL_GRPC_PORT}`;
-const hasTls = location.protocol === "https:" && server.grpc_port > 0;
+const grpcAddress = () => `${location.hostname}:${server.grpc_port}`;
+const hasTls = location.protocol === "https:";
 
-const quoted = (text) => (/^[\w:/.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 const asPython = (json) => json.replace(/"(?:[^"\\]|\\.)*"|true|false|null/g, (token) => PYTHON_WORDS[token] ?? token);
 
+/** Without a `body`, the call reads it from BODY_FILE. */
 const WRITERS = {
-  curl: (name, body) =>
-    [
-      `curl ${quoted(new URL(`predict/${name}`, location).href)}`,
-      ...(server.needs_key ? ['-H "Authorization: Bearer $FITSERVE_API_KEY"'] : []),
-      `-d ${quoted(body)}`,
-    ].join(" "),
+  curl: (name, body) => curl(new URL(`predict/${name}`, location).href, body ?? `@${BODY_FILE}`),
   Python: (name, body) =>
     [
+      ...(body ? [] : ["import json", "from pathlib import Path", ""]),
       "from fitserve import Client",
       "",
-      `with Client("${grpcAddress}"${hasTls ? ", tls=True" : ""}) as client:`,
-      `    answer = client.predict("${name}", ${asPython(body)})`,
+      `with Client("${grpcAddress()}"${hasTls ? ", tls=True" : ""}) as client:`,
+      `    answer = client.predict("${name}", ${body ? asPython(body) : PYTHON_READING})`,
       "print(answer.predictions)",
     ].join("\n"),
   "gRPC script": (name, body) =>
-    `python client/predict.py ${name} --server ${quoted(grpcAddress)}${hasTls ? " --tls" : ""} ${quoted(body)}`,
+    `python client/predict.py ${name} --server ${quoted(grpcAddress())}${hasTls ? " --tls" : ""} ` +
+    (body ? quoted(body) : `- < ${BODY_FILE}`),
 };
 
 let chosen = "curl";
@@ -37,10 +36,12 @@ let chosen = "curl";
 export class Snippets {
   #name;
   #body = null;
+  #saved = null;
   #place = html("div.field");
 
   constructor(name) {
     this.#name = name;
+    if (!server.grpc_port) chosen = "curl";
     const choice = (language) => {
       const onchange = () => {
         chosen = language;
@@ -57,18 +58,22 @@ export class Snippets {
       { role: "radiogroup", "aria-label": "Language" },
       Object.keys(WRITERS).map(choice),
     );
-    this.element = html("div.field", choices, this.#place);
+    this.element = html("div.field", server.grpc_port > 0 && choices, this.#place);
     this.show(null);
   }
 
   show(body) {
     this.#body = body;
-    if (body === null) return fill(this.#place, html("p.muted", "It appears here after the first prediction."));
-    const remarks = [
-      !server.grpc_port && `This gateway has no gRPC port of its own; ${USUAL_GRPC_PORT} is TF Serving's usual one.`,
-      server.needs_key && "The client reads the key from FITSERVE_API_KEY.",
-    ];
-    const hints = remarks.filter((remark) => remark && chosen !== "curl").map((remark) => html("p.hint", remark));
-    fill(this.#place, command(WRITERS[chosen](this.#name, body)), hints);
+    URL.revokeObjectURL(this.#saved);
+    if (body === null) return fill(this.#place, html("p.muted", "It appears here once every field can be read."));
+    // A shell refuses a very long argument.
+    const isLong = body.length > LONGEST_BODY;
+    if (isLong) this.#saved = URL.createObjectURL(new Blob([body]));
+    fill(
+      this.#place,
+      command(WRITERS[chosen](this.#name, isLong ? null : body)),
+      isLong && html("a.button", { href: this.#saved, download: BODY_FILE }, `Download ${BODY_FILE}`),
+      server.needs_key && chosen !== "curl" && html("p.hint", "The client reads the key from FITSERVE_API_KEY."),
+    );
   }
 }

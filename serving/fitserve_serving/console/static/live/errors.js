@@ -1,0 +1,128 @@
+// The error on rows whose true values have come in, beside what training stated.
+
+import { server } from "../api.js";
+import { overTime } from "../charts/periods.js";
+import { fitserve, quoted } from "../commands.js";
+import { html } from "../dom.js";
+import { METRICS, apart, figure, moment, percent, percents, plural } from "../format.js";
+import { roleOf } from "../pages/facts.js";
+import { callout, figures, panel, table } from "../parts.js";
+import { finds } from "../scores.js";
+
+const MOST_LINES = 3;
+
+const addOutcomes = (name) => fitserve(`outcomes ${name} OUTCOMES.csv --record ${quoted(server.records ?? "records")}`);
+
+export function errors(model) {
+  const { live, serving } = model;
+  if (!live?.versions.length) return [live && doubts(live), howToStart(model)];
+  const own = live.versions.find(({ version }) => version === serving);
+  const inUse = (each) => Boolean(roleOf(model, each.version));
+  const shown = live.versions.toSorted(
+    (one, other) => (other === own) - (one === own) || inUse(other) - inUse(one) || other.version - one.version,
+  );
+  return [
+    own
+      ? headline(own, model.target)
+      : callout("accent", `No outcome has come in yet for version ${serving}, which answers now.`),
+    doubts(live),
+    html("div.halves", charts(model, shown.filter(({ metric }) => metric === shown[0].metric).slice(0, MOST_LINES))),
+    panel(
+      "Each version on its own rows",
+      `Measured on ${moment(live.measured)}, from ${plural(live.outcomes, "outcome")}.` +
+        (live.waiting ? ` ${plural(live.waiting, "row")} had none yet.` : ""),
+      versionsTable(model, shown),
+      html("div.field", html("h3", "Add outcomes, and measure again"), addOutcomes(model.name)),
+    ),
+  ];
+}
+
+function howToStart({ name, recording, records, card }) {
+  const step = (text, content) => html("div.field", html("h3", text), content);
+  const key = card.key ?? "id";
+  const about = recording
+    ? `${plural(records?.written ?? 0, "row")} recorded since the gateway started. None has its true value yet.`
+    : "This gateway keeps no predictions, so it cannot tell whether they came true.";
+  return panel(
+    "No live error yet",
+    about,
+    !recording && step("Start the gateway with records, and your other options", fitserve("serve --record records")),
+    step(
+      `Send each row with its ${key}. Then add a table of ${key} and the true ${card.target.name}`,
+      addOutcomes(name),
+    ),
+  );
+}
+
+const doubts = ({ unmatched, warnings }) => [
+  unmatched > 0 && callout("warning", `${plural(unmatched, "outcome")} matched no recorded row.`),
+  warnings.map((warning) => callout("warning", warning)),
+];
+
+function headline(own, target) {
+  const { version, metric, error, coverage, accuracy, constant_accuracy, rows, stated, recent } = own;
+  const write = apart([error, stated.error, recent?.error], { most: 7 });
+  const share = percents([coverage, stated.coverage, accuracy, constant_accuracy]);
+  return figures(
+    ...finds(own.classes, target.positive),
+    ["Live error", write(error), `${METRICS[metric]}; training stated ${write(stated.error)}`],
+    recent?.rows < rows && ["Lately", write(recent.error), `${plural(recent.rows, "row")} since ${recent.start}`],
+    coverage != null && ["Within the interval", share(coverage), `training stated ${share(stated.coverage)}`],
+    constant_accuracy != null && [
+      "Accuracy",
+      share(accuracy),
+      `against ${share(constant_accuracy)} for the commonest label`,
+    ],
+    ["Rows with outcomes", figure(rows), `answered by version ${version}`],
+  );
+}
+
+const nameOf = (model, version) => [`v${version}`, roleOf(model, version)].filter(Boolean).join(", ");
+
+function charts(model, versions) {
+  const { period, period_column } = model.live;
+  const across = `${period_column ?? "time of the request"}, by ${period}`;
+  const series = (key, factor, write) =>
+    versions
+      .filter((each) => each[key] != null)
+      .map(({ version, stated, periods }) => ({
+        name: nameOf(model, version),
+        stated: stated[key] == null ? null : factor * stated[key],
+        periods: periods.map((each) => ({
+          start: each.start,
+          value: factor * each[key],
+          account: `v${version}, from ${each.start}: ${write(each[key])} on ${plural(each.rows, "row")}`,
+        })),
+      }));
+  const coverage = series("coverage", 100, (share) => percent(share, 1));
+  return [
+    panel(
+      "Error over time",
+      "Lower is better.",
+      overTime(series("error", 1, figure), { title: METRICS[versions[0].metric], across }),
+    ),
+    coverage.length > 0 &&
+      panel(
+        "Coverage over time",
+        "How many true values fell within their interval.",
+        overTime(coverage, { title: "% of rows", across, top: 100 }),
+      ),
+  ];
+}
+
+function versionsTable(model, versions) {
+  const write = apart(
+    versions.flatMap(({ error, stated }) => [error, stated.error]),
+    { most: 7 },
+  );
+  const hasCoverage = versions.some(({ coverage }) => coverage != null);
+  const row = ({ version, metric, rows, error, coverage, stated }) => [
+    nameOf(model, version),
+    figure(rows),
+    `${METRICS[metric]} ${write(error)}`,
+    write(stated.error),
+    ...(hasCoverage ? [coverage == null ? "–" : percent(coverage, 1)] : []),
+  ];
+  const numbers = ["Rows", "Live", "Stated", ...(hasCoverage ? ["Coverage"] : [])];
+  return table("Live errors", ["Version", ...numbers.map((numbers) => ({ numbers }))], versions.map(row));
+}

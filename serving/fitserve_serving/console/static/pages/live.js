@@ -1,0 +1,19 @@
+// How the model does on the rows that it is really sent.
+
+import { html } from "../dom.js";
+import { plural } from "../format.js";
+import { drift } from "../live/drift.js";
+import { errors } from "../live/errors.js";
+import { trials } from "../live/trials.js";
+import { callout } from "../parts.js";
+
+export function live(model) {
+  const dropped = model.records?.dropped;
+  // Each has a place of its own, so that one that comes or goes does not disturb the others.
+  return [
+    dropped > 0 && callout("warning", `${plural(dropped, "row")} could not be recorded. The disk may be slow or full.`),
+    html("div.stack", model.card.target && errors(model)),
+    html("div.stack", trials(model)),
+    html("div.stack", drift(model)),
+  ];
+}

@@ -1,0 +1,44 @@
+// Reading a version's score, whichever release stored it.
+
+import { capitalised, figure, plural } from "./format.js";
+
+const LINEAR = "a linear model";
+
+/** The ways of using it that were tested, the one of the headline error first. Format 1 tested one. */
+export const usesOf = ({ uses, error, rows, linear, constant }) =>
+  uses ?? [{ split: "random", error, rows, baselines: { [LINEAR]: linear, "a constant guess": constant } }];
+
+/** As rows for `bars`, the best first. */
+export const baselineRows = (baselines) =>
+  Object.entries(baselines)
+    .filter(([, value]) => value != null)
+    .map(([name, value]) => ({ label: capitalised(name), value, tone: "faint" }))
+    .sort((one, other) => one.value - other.value);
+
+/** The best answer that takes no model. For a forecast that is seldom the constant guess. */
+export const bestGuess = (score) => baselineRows({ ...usesOf(score)[0].baselines, [LINEAR]: null })[0];
+
+/** Of two classes, the rarer is usually the one that is looked for. Each has a `label` and its `rows`. */
+const rarerOf = (classes, positive) =>
+  classes?.length === 2
+    ? (classes.find(({ label }) => label === positive) ?? classes.toSorted((one, other) => one.rows - other.rows)[0])
+    : null;
+
+/** What is found and missed of the rarer class, as entries for `figures`. */
+export function finds(classes, positive) {
+  const { label, rows, found, false_alarms } = rarerOf(classes, positive) ?? {};
+  if (label === undefined) return [];
+  return [
+    ["Found", figure(found), `of ${plural(rows, "row")} of ${label}`],
+    ["Missed", figure(rows - found), `rows of ${label}`],
+    ["False alarms", figure(false_alarms), `other rows labelled ${label}`],
+  ];
+}
+
+/** The same in one line. */
+export function finding({ classes }, positive) {
+  const { label, rows, found, false_alarms } = rarerOf(classes, positive) ?? {};
+  return (
+    label && `Found ${figure(found)} of ${figure(rows)} rows of ${label}, with ${plural(false_alarms, "false alarm")}`
+  );
+}

@@ -1,0 +1,28 @@
+// What training made of each column.
+
+import { bars } from "../charts/bars.js";
+import { html } from "../dom.js";
+import { METRICS, figure, plural } from "../format.js";
+import { badge, panel, table } from "../parts.js";
+
+const MOST_IMPORTANT = 20;
+
+export function importancePanel(importance, score) {
+  const rows = Object.entries(importance).map(([label, value]) => ({ label, value, text: figure(value, 3) }));
+  rows.sort((one, other) => other.value - one.value);
+  return panel(
+    "Which columns matter",
+    `${METRICS[score.metric]} rises by this much on held-out rows when the column is shuffled.`,
+    bars(rows.slice(0, MOST_IMPORTANT)),
+    rows.length > MOST_IMPORTANT && html("p.muted", `And ${plural(rows.length - MOST_IMPORTANT, "column")} with less.`),
+  );
+}
+
+export function columnsPanel(columns) {
+  const row = ({ name, role, note }) => [name, badge(role === "target" && "canary", role), html("span.muted", note)];
+  return panel(
+    "How each column was read",
+    null,
+    html("div.notes", table("Columns", ["Column", "Read as", "Found"], columns.map(row))),
+  );
+}

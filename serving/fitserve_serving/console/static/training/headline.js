@@ -1,0 +1,31 @@
+// The few figures that say how good a version is, each beside what it must be judged by.
+
+import { apart, errorName, figure, percent, percents, sum } from "../format.js";
+import { figures } from "../parts.js";
+import { bestGuess, finds } from "../scores.js";
+
+/** `classes` are a classifier's tallies. */
+export function headline({ score, target }, classes) {
+  const guess = bestGuess(score);
+  const write = apart([score.error, guess?.value], { most: 7 });
+  const doubt = score.standard_error != null && `± ${figure(score.standard_error, 2)} standard error`;
+  const error = [errorName(score), write(score.error), doubt || "mean squared error"];
+  if (classes) return figures(...finds(classes, target.positive), accuracy(classes), error);
+  return figures(
+    error,
+    guess && [guess.label, write(guess.value), "the best with no model"],
+    !score.uses &&
+      score.forecast != null && ["As a forecast", figure(score.forecast), "latest rows, from the earlier ones"],
+    score.mae != null && score.metric !== "mae" && ["Average miss", figure(score.mae), "mean absolute error"],
+    score.relative_error != null && ["Typical miss", percent(score.relative_error, 1), "half the rows are closer"],
+    ["Rows", figure(score.rows), target ? "held out" : "the points it was fitted to"],
+  );
+}
+
+function accuracy(classes) {
+  const rows = sum(classes.map((each) => each.rows));
+  const commonest = classes.reduce((one, other) => (other.rows > one.rows ? other : one));
+  const [own, constant] = [sum(classes.map((each) => each.found)) / rows, commonest.rows / rows];
+  const write = percents([own, constant]);
+  return ["Accuracy", write(own), `against ${write(constant)} for always saying ${commonest.label}`];
+}

@@ -1,0 +1,47 @@
+// What another threshold would have found and missed among the held-out rows.
+
+import { bars } from "../charts/bars.js";
+import { fill, html } from "../dom.js";
+import { figure, percent } from "../format.js";
+import { panel } from "../parts.js";
+
+export function thresholdPanel(thresholds, { positive, threshold = 0.5 }) {
+  const inUse = thresholds.findIndex((each) => each.probability === threshold);
+  const slider = html("input", { type: "range", max: thresholds.length - 1, value: inUse, "aria-label": "Threshold" });
+  const caption = html("span.step");
+  const outcome = html("div.field.outcome");
+
+  function show() {
+    const { probability, found, missed, false_alarms } = thresholds[slider.value];
+    const isInUse = probability === threshold;
+    const rows = [
+      { label: "Found", value: found },
+      { label: "Missed", value: missed, tone: "second" },
+      { label: "False alarms", value: false_alarms, tone: "faint" },
+    ];
+    const labelled = found + false_alarms;
+    slider.ariaValueText = caption.textContent = `${figure(probability)}${isInUse ? ", in use" : ""}`;
+    fill(
+      outcome,
+      bars(rows, Math.max(found + missed, false_alarms)),
+      html(
+        "p.muted",
+        labelled ? `${percent(found / labelled)} of the rows with this label deserve it. ` : "No row gets this label. ",
+        !isInUse && ["To use it, train again with ", html("code.unbroken", `--threshold ${probability}`), "."],
+      ),
+    );
+  }
+
+  slider.addEventListener("input", show);
+  show();
+  return panel(
+    "Threshold",
+    [
+      "The probability from which a row is labelled ",
+      html("b", positive),
+      ". A lower one finds more, and raises more false alarms.",
+    ],
+    html("div.replay", slider, caption),
+    outcome,
+  );
+}
