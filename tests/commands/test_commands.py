@@ -8,13 +8,14 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
+import numpy as np
 import psutil
 import pytest
 
 from fitserve.cli import main
 from fitserve_core.store import Store
 from fitserve_training.specs import BUILT_IN
-from tests.support import servers
+from tests.support import generated, servers
 from tests.support.servers import eventually
 
 BP = (BUILT_IN / "bp.toml").read_text()
@@ -140,3 +141,22 @@ def test_a_taken_port_is_one_line(run, option):
     assert status == 1
     assert printed.endswith(f"on 127.0.0.1:{port}: address already in use\n")
     assert printed.count("\n") == 1
+
+
+def test_a_version_that_is_held_back_keeps_its_doubts(tmp_path, run):
+    table = generated.take(generated.season(np.random.default_rng(0)).train, slice(300))
+    generated.write(tmp_path / "good.csv", table)
+    generated.write(tmp_path / "noise.csv", table | {"y": np.random.default_rng(0).permutation(table["y"])})
+
+    status, printed = run("train noise.csv --target y --name m")
+    assert status == 3 and "does not clearly beat" in printed and "fitserve promote m 1" in printed
+    status, printed = run("train good.csv --target y --name m --no-release --metric mae")
+    assert status == 0 and "fitserve promote m 2" in printed
+
+    (model,) = json.loads(run("models m --json")[1])["models"]
+    bad, good = model["versions"]
+    assert (model["released"], good["objections"]) == (None, [])
+    assert (good["score"]["split"], good["score"]["metric"]) == ("time", "mae")
+    for command in ("models", "promote m 1"):
+        printed = run(command)[1]
+        assert bad["objections"][0] in printed and "under a year" in printed

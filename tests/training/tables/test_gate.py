@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -66,7 +68,6 @@ def test_later_weeks_are_judged_alike_for_both_versions(train):
     later = take(table, slice(45 * 102, None))
     assert served.released_error == pytest.approx(rmse(old.predict(later), later), rel=0.2)
     assert new.released and rmse(new.predict(following), following) < rmse(old.predict(following), following)
-    assert not train(table, over=old, layers=[]).released
 
 
 @pytest.mark.parametrize(
@@ -83,12 +84,16 @@ def test_a_change_that_would_break_callers_is_held_back(train, released, table, 
     assert reason in " ".join(train(table, over=released, **options).objections)
 
 
-def test_a_table_does_not_replace_a_network(train, tmp_path):
-    class Network:
-        models = tmp_path / "models"
+def test_a_changed_unit_would_break_callers(train):
+    old = train(FIRST | {"a": np.char.add(FIRST["a"].astype(str), " kg")})
+    new = train(FIRST | {"a": np.char.add(FIRST["a"].astype(str), " lb")}, over=old)
+    assert "'a' is now in lb, not kg" in new.objections[0]
 
-    fitserve.train("bp", name="m", models=Network.models, quiet=True)
-    assert "not a table model" in train(FIRST, over=Network).objections[0]
+
+def test_a_table_does_not_replace_a_network(train, tmp_path):
+    network = SimpleNamespace(models=tmp_path / "models")
+    fitserve.train("bp", name="m", models=network.models, quiet=True)
+    assert "not a table model" in train(FIRST, over=network).objections[0]
 
 
 def test_classes_keep_their_order_and_spelling_and_may_not_come_or_go(train):

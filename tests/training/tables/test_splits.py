@@ -59,9 +59,23 @@ def test_time_is_a_date_or_a_number_that_the_rows_are_sorted_by(read, name, valu
         {"area": np.sort(X), "y": np.sort(X) + NOISE},
         {"region": np.array(list("NSEWC"))[ROW // 120], "y": ROW // 120 * 3 + NOISE},
         {"hour": ROW % 24, "x": X, "y": RANDOM.normal(0, 3, 24)[ROW % 24] + NOISE},
+        {
+            "pressure": (ROW % 97 + X.round()) / 7,
+            "y": RANDOM.normal(0, 3, 200)[ROW % 97 + X.round().astype(int)] + NOISE,
+        },
         {"customer_id": ROW // 6, "x": X, "y": X + NOISE},
     ],
-    ids=["counter", "births", "sorted by target", "by class", "by an input", "regions", "hours", "unlike rows"],
+    ids=[
+        "counter",
+        "births",
+        "sorted by target",
+        "by class",
+        "by an input",
+        "regions",
+        "hours",
+        "measurements",
+        "unlike rows",
+    ],
 )
 def test_other_tables_are_held_out_at_random(read, table):
     assert found(read(table)) == (None, None)

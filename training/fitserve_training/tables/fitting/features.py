@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitserve_training.framework import tf
-from fitserve_training.tables.arrays import Floats, Indices
+from fitserve_training.tables.arrays import Floats, Indices, codes_of, paired
 from fitserve_training.tables.columns.base import BaseEmbedding
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.vocabularies import Vocabularies
+from fitserve_training.tables.splits.structure import Subjects
 
 MAX_KNOTS = 64
 MISSING = 0
@@ -47,19 +48,22 @@ class Features:
         """The column that each feature comes from."""
         self.knots: list[Floats] = []
         self.periods: list[float | None] = []
+        self.freedoms: list[float] = []
+        """How readily each number's embedding bends."""
+        time, subjects = dataset.structure.time, dataset.structure.subjects
         for each in self._numeric:
             periods = chain(each.periods, repeat(None))
             for values, period in zip(each.numbers_in_training(self._rows), periods, strict=False):
                 self.sources.append(each.column.name)
                 self.knots.append(_knots(values, period))
                 self.periods.append(period)
+                self.freedoms.append(_freedom(values, subjects) if subjects else 1.0)
         self.sources += [column.name for column in categories]
         self.slots_per_number = max(map(len, self.knots), default=0) + 2
         self.number_slots = len(self.knots) * self.slots_per_number
         self._vocabularies = Vocabularies(categories, self.number_slots)
         self.slots = self._vocabularies.end
 
-        time, subjects = dataset.structure.time, dataset.structure.subjects
         self.time = self._feature_of(time.column if time else None, range(len(self.knots)))
         """The feature that holds the time, if that is an input."""
         self.subject = self._feature_of(
@@ -120,6 +124,12 @@ class Features:
         slots = tf.raw_ops.UpperBound(sorted_inputs=starts[:, 1:], values=numbers) + first_slots
         fractions = (numbers - tf.gather(starts.ravel(), slots)) / tf.gather(widths.ravel(), slots)
         return slots, tf.cast(fractions, tf.float32)
+
+
+def _freedom(values: Floats, subjects: Subjects) -> float:
+    """A subject's trait has as much evidence as there are subjects, however many rows repeat it."""
+    is_trait = paired(subjects.codes, codes_of(values)).max() == subjects.codes.max()
+    return float(np.sqrt((subjects.codes.max() + 1) / len(values))) if is_trait else 1.0
 
 
 def _knots(values: Floats, period: float | None) -> Floats:

@@ -33,18 +33,25 @@ class Margin:
 def conformal_margin(errors: Floats, estimates: Floats, horizon: Floats, use: Use, level: float) -> Margin:
     """The shape comes from the errors at each horizon and size of estimate, and is stretched to cover `level` of them.
 
-    A row is measured against the shape that the other trials give, as a new row would be.
+    A row is measured against the shape that the other trials give, as a new row would be. Where the size of
+    the estimate tells nothing about the error, one width for all does better, and is taken.
     """
     errors = np.abs(errors)
     drift = _likeliest_drift(errors, horizon)
     errors = errors / _growth(horizon, drift)
-    stretches = np.empty(len(errors))
-    for trial in np.unique(use.trials):
-        own = use.trials == trial
-        others = ~own if (~own).sum() >= len(own) / 4 else np.ones_like(own)
-        stretches[own] = errors[own] / np.interp(estimates[own], *_shape(estimates[others], errors[others], level))
-    knots, widths = _shape(estimates, errors, level)
-    return Margin(knots, widths * _quantile_for_a_new_row(stretches, use, level), drift)
+
+    def calibrated(most_bins: int) -> tuple[float, Margin]:
+        """With the pinball loss of its widths."""
+        shaped = np.empty(len(errors))
+        for own in (use.trials == trial for trial in np.unique(use.trials)):
+            others = ~own if (~own).sum() >= len(own) / 4 else np.ones_like(own)
+            shaped[own] = np.interp(estimates[own], *_shape(estimates[others], errors[others], level, most_bins))
+        beyond = errors - shaped * np.quantile(errors / shaped, level)
+        knots, widths = _shape(estimates, errors, level, most_bins)
+        margin = Margin(knots, widths * _quantile_for_a_new_row(errors / shaped, use, level), drift)
+        return float(np.mean(beyond * (level - (beyond < 0)))), margin
+
+    return min(calibrated(1), calibrated(_MAX_BINS), key=lambda each: each[0])[1]
 
 
 def _growth(horizon: Any, drift: float) -> Any:
@@ -74,8 +81,8 @@ def _quantile_for_a_new_row(stretches: Floats, use: Use, level: float) -> float:
     return float(np.quantile(stretches, raised, method="higher"))
 
 
-def _shape(estimates: Floats, errors: Floats, level: float) -> tuple[Floats, Floats]:
-    count = min(max(len(errors) // _ROWS_IN_A_BIN, 2 if len(errors) >= 40 else 1), _MAX_BINS)
+def _shape(estimates: Floats, errors: Floats, level: float, most_bins: int) -> tuple[Floats, Floats]:
+    count = min(max(len(errors) // _ROWS_IN_A_BIN, 2 if len(errors) >= 40 else 1), most_bins)
     edges = np.quantile(estimates, np.arange(1, count) / count)
     bins = np.searchsorted(edges, estimates)
     members = [bins == index for index in np.unique(bins)]

@@ -65,7 +65,7 @@ class Shapes(NamedTuple):
         size = features.slots_per_number
         bases = np.zeros((len(features.knots), size, size + 2 * _HARMONICS * any(features.periods)), np.float32)
         for feature, (knots, period) in enumerate(zip(features.knots, features.periods, strict=True)):
-            _fill_basis(bases[feature], knots, counts[features.knot_slots(feature)], period)
+            _fill_basis(bases[feature], knots, counts[features.knot_slots(feature)], period, features.freedoms[feature])
         counts = counts[features.number_slots :, None]
         return Shapes(bases, np.sqrt(counts / (counts + 100)).astype(np.float32))
 
@@ -96,7 +96,7 @@ def smooth_shapes(knots: Floats, period: float) -> Floats:
     return np.column_stack([np.sin(angles), np.cos(angles)])
 
 
-def _fill_basis(basis: Floats, knots: Floats, counts: Indices, period: float | None) -> None:
+def _fill_basis(basis: Floats, knots: Floats, counts: Indices, period: float | None, freedom: float) -> None:
     """A row for each slot. The columns are the line, a mark for missing, the steps and the waves."""
     basis[MISSING, 1] = 1
     if np.count_nonzero(counts) < 2:
@@ -108,7 +108,7 @@ def _fill_basis(basis: Floats, knots: Floats, counts: Indices, period: float | N
     line /= np.sqrt(1 + (line / 3) ** 2)
     steps = np.tri(len(knots), len(knots) - 1, -1)
     steps *= np.ptp(steps[counts > 0], axis=0)  # none where this member has no rows
-    shapes = np.column_stack([line, np.zeros(len(knots)), steps])
+    shapes = np.column_stack([line * freedom**0.5, np.zeros(len(knots)), steps * freedom])
     if period:
         shapes = np.column_stack([0 * line, shapes[:, 1:], smooth_shapes(knots, period)])
     basis[2 : len(knots) + 2, : shapes.shape[1]] = shapes - weights @ shapes

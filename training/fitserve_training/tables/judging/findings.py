@@ -12,7 +12,7 @@ from fitserve_training.tables.judging.baselines import CONSTANT, baseline_predic
 from fitserve_training.tables.splits.split import Use
 
 LINEAR = "a linear model"
-_CLEAR_SHARE = 0.95
+_BEYOND_LUCK = 0.75
 
 
 class Finding:
@@ -28,14 +28,13 @@ class Finding:
         return Losses.of(self._metric, self._answers, predictions)
 
     def beats(self, predictions: Floats) -> bool:
-        """Five forecasts seldom prove a gain in the level. A lower error counts too if the rest is clearly better."""
+        """Five forecasts may be lucky in their level. So a gain has to be large, or clear apart from the level."""
         theirs, clusters = self.losses_of(predictions), self.use.clusters
-        if self.losses.clearly_below(theirs, clusters):
-            return True
+        is_clear = self.losses.clearly_below(theirs, clusters)
         if self._metric == "log_loss" or self.losses.error >= theirs.error:
-            return False
-        ours, theirs = (self._levelled(each) for each in (self.predictions, predictions))
-        return ours.error < _CLEAR_SHARE * theirs.error and ours.clearly_below(theirs, clusters)
+            return is_clear
+        is_large = is_clear and self.losses.error < _BEYOND_LUCK * theirs.error
+        return is_large or self._levelled(self.predictions).clearly_below(self._levelled(predictions), clusters)
 
     def _levelled(self, predictions: Floats) -> Losses:
         periods = paired(self.use.trials, self.use.clusters[0]) if self.use.horizon.any() else None

@@ -26,6 +26,9 @@ def input_changes(dataset: Dataset, card: Card) -> Iterator[str]:
     for name, kind in new.items():
         if old.get(name, kind) != kind:
             yield f"{name!r} is now a {kind}, not a {old[name]}"
+    for name, unit in dataset.reading.units.items():
+        if card.reading.units.get(name, unit) != unit:
+            yield f"{name!r} is now in {unit}, not {card.reading.units[name]}"
 
 
 def _named(change: str, names: list[str]) -> Iterator[str]:
