@@ -56,6 +56,7 @@ def test_a_random_walk_has_a_forecasts_error_and_is_no_better_than_its_last_valu
     assert np.mean(covered) > 0.7
     assert sum(released) <= 1
     assert "the last known level" in model.score.uses[0].baselines
+    assert rmse(model.predict(table), table) < 3
     near, far, further = widths(model, use, date=table["date"][-1] + np.array([1, 200, 2000]))
     assert near < far < further / 2
 

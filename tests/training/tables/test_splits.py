@@ -59,6 +59,7 @@ def test_time_is_a_date_or_a_number_that_the_rows_are_sorted_by(read, name, valu
         {"area": np.sort(X), "y": np.sort(X) + NOISE},
         {"region": np.array(list("NSEWC"))[ROW // 120], "y": ROW // 120 * 3 + NOISE},
         {"hour": ROW % 24, "x": X, "y": RANDOM.normal(0, 3, 24)[ROW % 24] + NOISE},
+        {"x": ROW + 1, "y": (ROW - 300) ** 2},
         {
             "pressure": (ROW % 97 + X.round()) / 7,
             "y": RANDOM.normal(0, 3, 200)[ROW % 97 + X.round().astype(int)] + NOISE,
@@ -73,6 +74,7 @@ def test_time_is_a_date_or_a_number_that_the_rows_are_sorted_by(read, name, valu
         "by an input",
         "regions",
         "hours",
+        "a curve",
         "measurements",
         "unlike rows",
     ],
@@ -107,6 +109,17 @@ def test_a_number_that_names_subjects_is_a_category_but_a_trait_is_not(read):
 def test_a_few_shops_that_all_recur_are_categories(read):
     assert found(read(SHOPS)) == ("date", {"shop"})
     assert found(read(generated.take(SHOPS, SHOPS["shop"] <= 12))) == ("date", None)
+
+
+@pytest.mark.parametrize(("name", "count"), [("hr", 24), ("h", 24), ("time_slot", 48)])
+def test_the_parts_of_a_day_are_no_subjects(read, name, count):
+    part, day = np.arange(2400) % count, np.arange(2400) // count
+    table = {
+        "date": generated.START + day,
+        name: part,
+        "y": RANDOM.normal(0, 3, count)[part] + RANDOM.normal(size=2400),
+    }
+    assert found(read(table, kinds={name: "category"})) == ("date", None)
 
 
 def test_options_overrule_what_the_table_shows(read):

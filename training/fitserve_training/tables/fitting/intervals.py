@@ -76,8 +76,9 @@ def _quantile_for_a_new_row(stretches: Floats, use: Use, level: float) -> float:
     misses = np.asarray(stretches > np.quantile(stretches, level), float)
     doubt = standard_error(misses, use.clusters)
     rows = misses.var() / doubt**2 if doubt else min(codes_of(groups).max() + 1 for groups in use.clusters)
-    # For many rows this is level * (1 + 1 / rows). For few, it does not leave the width to the one worst row.
-    raised = 1 - (1 - level) * np.exp(-level / (1 - level) / rows)
+    # For many rows this is half of the usual step, to level * (1 + 1 / rows), because the served model errs less than
+    # a trial does. For few rows, it does not leave the width to the one worst row.
+    raised = 1 - (1 - level) * np.exp(-level / (1 - level) / (2 * rows))
     return float(np.quantile(stretches, raised, method="higher"))
 
 

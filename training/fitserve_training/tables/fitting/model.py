@@ -7,21 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitserve_training.framework import tf
-from fitserve_training.tables.fitting.features import Features
+from fitserve_training.tables.fitting.features import Cells, Features
 from fitserve_training.tables.fitting.linear import Linear
 from fitserve_training.tables.fitting.network import Network
 from fitserve_training.tables.fitting.objective import Objective
 from fitserve_training.tables.fitting.outlook import Outlook
-
-
-class Recipe(NamedTuple):
-    """The choices that are made on held-out rows."""
-
-    rounds: int
-    linear_step: int
-    """How far along the path of penalties the linear model is."""
-    linear_share: float = 0.0
-    temperature: float = 1.0
 
 
 class Served(NamedTuple):
@@ -38,13 +28,14 @@ class Model:
     features: Features
     objective: Objective
     networks: list[Network]
+    network_share: float
     linear: Linear
-    recipe: Recipe
+    """Scaled by its own share."""
     outlook: Outlook
 
     def __call__(self, inputs: Mapping[str, Any]) -> Served:
         """Operations on constants."""
-        features, recipe = self.features, self.recipe
+        features = self.features
         numbers, horizon, is_known = features.numbers(inputs), None, None
         if features.time is not None:
             times, (first, last) = numbers[features.time], features.knots[features.time][[1, -2]]
@@ -54,15 +45,18 @@ class Model:
         if features.subject is not None:
             is_known = cells.slots[:, features.subject] > features.unknown(features.subject) + 1  # past "missing"
 
-        stacked = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *self.networks)
-        share, sharpness = recipe.linear_share, 1 / recipe.temperature
-        stacked.kernels[-1] *= (1 - share) * sharpness
-        stacked.biases[-1] *= (1 - share) * sharpness
-        estimates = stacked(cells)
-        if share:
-            estimates += Linear(*(part * share * sharpness for part in self.linear))(cells)
+        estimates = self._estimates(cells)
         if horizon is not None and any(self.outlook):
             reach = tf.minimum(horizon, last - first)  # a trend goes on for as long again as the rows span
             shift = tf.sign(horizon) * self.outlook.offset + reach * self.outlook.slope
             estimates += tf.cast(shift, tf.float32)[:, None]
         return Served(estimates, horizon, is_known)
+
+    def mean_estimates(self, cells: Cells) -> Any:
+        return tf.reduce_mean(self._estimates(cells), 0)
+
+    def _estimates(self, cells: Cells) -> Any:
+        stacked = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *self.networks)
+        stacked.kernels[-1] *= self.network_share
+        stacked.biases[-1] *= self.network_share
+        return stacked(cells) + self.linear(cells) if self.linear.weights.any() else stacked(cells)

@@ -1,7 +1,6 @@
-"""Where the target's level goes after the last row.
+"""Where a level goes after the last row.
 
-A network answers for later rows as if time had stopped. What it then leaves unexplained in the earlier rows is the path
-of the level. Simple forecasts of that path are tried from many origins, and count by how well they did.
+Simple forecasts of its path are tried from many origins, and count by how well they did.
 """
 
 from itertools import product

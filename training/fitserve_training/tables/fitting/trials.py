@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -18,11 +18,12 @@ from fitserve_training.tables.columns.base import BaseEmbedding
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.descent import Lesson, train_members
 from fitserve_training.tables.fitting.features import Cells, Features
+from fitserve_training.tables.fitting.level import Level
 from fitserve_training.tables.fitting.linear import Linear, linear_path
-from fitserve_training.tables.fitting.model import Model, Recipe
+from fitserve_training.tables.fitting.model import Model
 from fitserve_training.tables.fitting.network import Network
 from fitserve_training.tables.fitting.objective import Classification, objective_for
-from fitserve_training.tables.fitting.outlook import Outlook, outlook_of
+from fitserve_training.tables.fitting.outlook import Outlook
 from fitserve_training.tables.splits.split import Split, Use
 
 _SERVED_MEMBERS = 4
@@ -34,10 +35,19 @@ _KNOWN_WEIGHT = 0.1
 _LINEAR_SHARES = np.arange(11) / 10
 _TEMPERATURES = 0.5, 4.0
 
-_LATEST_ROWS, _EARLIER_ROWS = 1000, 3000
 
 Part = TypeVar("Part", Network, Linear)
 Shuffle = Callable[[Cells], Cells]
+
+
+class Recipe(NamedTuple):
+    """The choices that are made on held-out rows."""
+
+    rounds: int
+    linear_step: int
+    """How far along the path of penalties the linear model is."""
+    linear_share: float
+    temperature: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,7 @@ class Trials:
         self.features, self.objective = Features(dataset, self._embeddings), objective_for(dataset)
         self.goals = self.objective.goals(dataset.answers)
         self._lessons = [Lesson(self.features.cells(rows), rows) for rows in split.learnt]
+        self._level = Level.of(dataset, self.features, self.goals)
         self._networks: Sequence[_Member[Network]] = ()
         self.settings: tuple[tuple[int, ...], int] = (), 0
         """The layers and the seed."""
@@ -97,9 +108,10 @@ class Trials:
                 networks = done.members
                 on_round()
         *_, linear = islice(linear_path(features, self.objective, self.goals, lesson), recipe.linear_step + 1)
-        outlooks = [*(self._member(each, lesson).outlook for each in networks), self._member(linear, lesson).outlook]
-        shares = [(1 - recipe.linear_share) / len(networks)] * len(networks) + [recipe.linear_share]
-        return Model(features, self.objective, networks, linear, recipe, Outlook(*np.average(outlooks, 0, shares)))
+        share, sharpness = recipe.linear_share, 1 / recipe.temperature
+        linear = Linear(*(part * share * sharpness for part in linear))
+        model = Model(features, self.objective, networks, (1 - share) * sharpness, linear, Outlook())
+        return self._level.followed_by(model, lesson) if self._level else model
 
     def estimates(self, use: Use, recipe: Recipe | None = None, shuffle: Shuffle | None = None) -> Floats:
         """For each row of the use, by the trial that was kept from it."""
@@ -156,15 +168,7 @@ class Trials:
         return float(np.exp(np.average(np.log(np.maximum(means, 1e-30)), weights=weights)))
 
     def _member(self, part: Part, lesson: Lesson) -> _Member[Part]:
-        time, feature = self.dataset.structure.time, self.features.time
-        if time is None or feature is None or isinstance(self.objective, Classification):
-            return _Member(part, Outlook())
-        rows = lesson.rows[np.argsort(-time.values[lesson.rows], kind="stable")]
-        rows = rows[~np.isnan(time.values[rows])]
-        rows = np.append(rows[:_LATEST_ROWS], rows[_LATEST_ROWS :: len(rows) // _EARLIER_ROWS + 1])
-        cells = lesson.cells.take(rows)
-        cells.slots[:, feature], cells.fractions[:, feature] = cells.slots[0, feature], cells.fractions[0, feature]
-        return _Member(part, outlook_of(time.values[rows], self.goals[rows] - np.asarray(part(cells))[:, 0]))
+        return _Member(part, self._level.outlook(part.__call__, lesson) if self._level else Outlook())
 
     def _estimates(self, members: Sequence[_Member[Any]], use: Use, shuffle: Shuffle | None = None) -> Floats:
         estimates = np.empty((len(use.rows), self.objective.outputs))

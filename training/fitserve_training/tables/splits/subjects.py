@@ -18,10 +18,12 @@ _PERSON_WORDS = {"subject", "patient", "participant", "person", "individual", "u
 _PERSON_WORDS |= {"student", "employee", "worker", "player", "speaker", "animal"}
 _SUBJECT_WORDS = _PERSON_WORDS | {"household", "account", "firm", "shop", "store", "site", "school", "hospital"}
 _SUBJECT_WORDS |= {"device", "machine", "sensor", "batch", "session"}
+_CLOCK_WORDS = {"minute", "hour", "hr", "time", "slot", "day", "weekday", "week", "month", "year", "of"}
 _FEWEST_NAMED = 8
 _FEWEST = 15
 """Fewer values than this are categories, which all recur in use."""
-_FEWEST_IN_A_PANEL = 20
+_FEWEST_IN_A_PANEL = {True: 20, False: 32}
+"""By whether the name suggests subjects."""
 _MOST_SEARCHED = 30
 _MOST_TRIED = 3
 _SAMPLE = 20_000
@@ -42,7 +44,7 @@ class _Candidate(NamedTuple):
 
 
 def find_subjects(clues: Sequence[Clue], time: Time | None, probe: Probe) -> Subjects | None:
-    clues = [clue for clue in clues if clue.kind != "date" and not (time and clue.name == time.column)]
+    clues = [clue for clue in clues if not _tells_the_time(clue) and not (time and clue.name == time.column)]
     candidates = [each for each in _candidates(clues) if not (time and _are_periods(each.codes, time))]
     if time:  # a few that are there from first to last, such as twelve shops, will be the same ones in use
         candidates = [each for each in candidates if not _is_fixed_panel(each, time)]
@@ -104,6 +106,10 @@ def _subject_codes(clue: Clue) -> Indices:
     return codes_of(np.where(unknown, len(unknown) + np.arange(len(unknown)), clue.codes))
 
 
+def _tells_the_time(clue: Clue) -> bool:
+    return clue.kind in ("date", "time") or bool(clue.words and clue.words <= _CLOCK_WORDS)
+
+
 def _is_named(clue: Clue) -> bool:
     words = clue.words
     is_id = bool(words & _SUBJECT_WORDS and words <= _SUBJECT_WORDS | _ID_WORDS) or bool(words & {"id", "uuid", "guid"})
@@ -151,7 +157,11 @@ def _is_fixed_panel(candidate: _Candidate, time: Time) -> bool:
     all_recur = all(
         len(np.unique(candidate.codes[rows])) == count for rows in (time.values <= early, time.values >= late)
     )
-    return bool(count < _FEWEST_IN_A_PANEL and all_recur and not candidate.clues[0].words & _PERSON_WORDS)
+    return bool(
+        count < _FEWEST_IN_A_PANEL[candidate.sign == _NAMED]
+        and all_recur
+        and not candidate.clues[0].words & _PERSON_WORDS
+    )
 
 
 def _id_column(clues: Sequence[Clue], codes: Indices, probe: Probe) -> str | None:

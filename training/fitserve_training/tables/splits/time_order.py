@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.tabular.cells import quote
-from fitserve_training.tables.arrays import Flags, Floats, Indices
+from fitserve_training.tables.arrays import Floats, Indices
 from fitserve_training.tables.splits.probe import Probe
 from fitserve_training.tables.splits.structure import Clue, Time
 
@@ -41,7 +41,7 @@ def _clock(clue: Clue, clues: Sequence[Clue], answers: NDArray[Any]) -> str | No
         return "a year"
     if order >= 0.9 and any(1e8 * unit <= low and high <= 4.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
         return "a Unix time"
-    if order < 1:
+    if order < 1 or clue.words == {"x"}:  # 1, 2, 3... may be the x of a curve
         return None
     if clue.words & _TIME_WORDS or (clue.is_whole and low >= 1800 and high <= 2100):
         return "a time"
@@ -52,8 +52,8 @@ def _clock(clue: Clue, clues: Sequence[Clue], answers: NDArray[Any]) -> str | No
 
 
 def _is_filled(values: Floats) -> bool:
-    known: Flags = ~np.isnan(values)
-    return bool(known.mean() >= 0.9 and len(np.unique(values[known])) >= _FEWEST_TIMES)
+    rows = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    return bool(rows.sum() >= 0.9 * len(values) and len(rows) >= _FEWEST_TIMES and rows.max() <= len(values) / 2)
 
 
 def _order(values: Floats) -> float:

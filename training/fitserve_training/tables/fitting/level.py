@@ -1,0 +1,66 @@
+"""The level of a numeric target over time, as far as a model has missed it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fitserve_training.tables.arrays import Floats, Indices
+from fitserve_training.tables.dataset import Dataset
+from fitserve_training.tables.fitting.descent import Lesson
+from fitserve_training.tables.fitting.features import Cells, Features
+from fitserve_training.tables.fitting.model import Model
+from fitserve_training.tables.fitting.outlook import Outlook, outlook_of
+
+_LATEST_ROWS, _EARLIER_ROWS = 1000, 3000
+
+Estimator = Callable[[Cells], Any]
+
+
+@dataclass(frozen=True)
+class Level:
+    times: Floats
+    feature: int
+    goals: Floats
+
+    @staticmethod
+    def of(dataset: Dataset, features: Features, goals: Floats) -> "Level | None":
+        time, feature = dataset.structure.time, features.time
+        return None if time is None or feature is None or dataset.target.classes else Level(time.values, feature, goals)
+
+    def outlook(self, estimator: Estimator, lesson: Lesson) -> Outlook:
+        """Later rows are estimated as if time had stopped. What that leaves of the earlier rows is the level's path."""
+        rows = self._sample(lesson)
+        cells = lesson.cells.take(rows)
+        for part in cells:
+            part[:, self.feature] = part[0, self.feature]
+        return outlook_of(self.times[rows], self._residuals(estimator, cells, rows))
+
+    def followed_by(self, model: Model, lesson: Lesson) -> Model:
+        """Training stops when the forecasts are best, which may be before the networks have followed the past."""
+        rows, own = self._sample(lesson), model.features.knot_slots(self.feature)
+        cells, weights = lesson.cells.take(rows), model.linear.weights.copy()
+        nearest = cells.slots[:, self.feature] + (cells.fractions[:, self.feature] > 0.5) - own.start
+        weights[own, 0] += _shrunk_means(nearest, self._residuals(model.mean_estimates, cells, rows), len(weights[own]))
+        model = replace(model, linear=model.linear._replace(weights=weights))
+        return replace(model, outlook=self.outlook(model.mean_estimates, lesson))
+
+    def _sample(self, lesson: Lesson) -> Indices:
+        """The latest row first."""
+        rows = lesson.rows[~np.isnan(self.times[lesson.rows])]
+        rows = rows[np.argsort(-self.times[rows], kind="stable")]
+        return np.append(rows[:_LATEST_ROWS], rows[_LATEST_ROWS :: len(rows) // _EARLIER_ROWS + 1])
+
+    def _residuals(self, estimator: Estimator, cells: Cells, rows: Indices) -> Floats:
+        return np.asarray(self.goals[rows] - np.asarray(estimator(cells))[:, 0])
+
+
+def _shrunk_means(places: Indices, values: Floats, count: int) -> Floats:
+    """The mean at each place, as far as chance does not explain it."""
+    rows = np.bincount(places, minlength=count)
+    means = np.bincount(places, values, count) / np.maximum(rows, 1)
+    variance = np.sum((values - means[places]) ** 2) / max(len(places) - int(np.count_nonzero(rows)), 1)
+    noise = variance / np.maximum(rows, 1)
+    signal = max(float(np.mean((means**2 - noise)[rows > 0])), 0)
+    return np.asarray(means * signal / (signal + noise + 1e-30))
