@@ -58,7 +58,7 @@ def _versions(found: Evaluation, released: int | None) -> "Table":
             f"{each.version}{' (released)' * (each.version == released)}",
             f"{each.rows:,}",
             f"{METRIC_NAMES[each.metric]} {figure(each.error)}",
-            figure(float(f"{each.standard_error:.2g}")),
+            "" if each.standard_error is None else figure(float(f"{each.standard_error:.2g}")),
             "" if each.stated.error is None else figure(each.stated.error),
             *map(_share, beside),
         )

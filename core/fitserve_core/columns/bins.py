@@ -55,8 +55,10 @@ class RangeBins:
         measure: Callable[[Tensor], Tensor] = np.asarray,
         restore: Spell | None = None,
         spellings: Sequence[Spell] = _NUMBER_SPELLINGS,
+        unit: str = "",
     ) -> None:
         self._column, self._measure, self._restore, self._spellings = column, measure, restore, spellings
+        self._unit = unit
         self._low, self._high = column.minimum or 0.0, column.maximum or 0.0
         # A bin without training rows is part of the next.
         filled = [(top, rows) for top, rows in zip((*column.edges, self._high), column.counts, strict=True) if rows]
@@ -81,7 +83,7 @@ class RangeBins:
             spell(top) if top - start == (self._is_whole and at > 0) else f"{spell(start)} to {spell(top)}"
             for at, (start, top) in enumerate(pairwise((self._low, *self._tops)))
         ]
-        return [f"< {spell(self._low)}", *inner, f"> {spell(self._high)}", "missing"]
+        return [*(each + self._unit for each in (f"< {spell(self._low)}", *inner, f"> {spell(self._high)}")), "missing"]
 
     def values_at(self, shares: Tensor) -> Tensor:
         known = sum(self._column.counts) / sum(self.training)

@@ -99,8 +99,7 @@ class Text(Kind):
         }
 
     def bins(self, column: Column, rows: int) -> list[Bins]:
-        spellings = ["{:,.0f} characters".format, "{:,.1f} characters".format]
-        lengths = RangeBins(column, measure=_decoded_lengths, restore=lambda length: "", spellings=spellings)
+        lengths = RangeBins(column, measure=_decoded_lengths, restore=lambda length: "", unit=" characters")
         return [lengths, WordBins(column)] if column.words else [lengths]
 
     def belonging(self, column: Column) -> Callable[[str], bool]:

@@ -40,7 +40,7 @@ class VersionFigures(Struct, kw_only=True, omit_defaults=True):
     metric: Metric
     error: float
     rows: int
-    standard_error: float
+    standard_error: float | None
     coverage: float | None
     """The share of true values within the interval."""
     accuracy: float | None

@@ -119,7 +119,7 @@ class Scoreboard:
             metric=metric,
             error=whole.error,
             rows=whole.rows,
-            standard_error=whole.error * account.doubt(metric),
+            standard_error=whole.error * account.doubt(metric) if whole.rows > 1 else None,
             coverage=whole.coverage,
             accuracy=whole.accuracy,
             stated=Stated(score.error if score else None, target.interval, score.accuracy if score else None),

@@ -38,6 +38,9 @@ class RecordFolder:
         """The files that hold rows. Whatever else its owner keeps in the folder is not among them."""
         return self._files("*/records/*") + self._files("*/outcomes/*")
 
+    def drafts(self) -> list[Path]:
+        return list(self.root.glob(f"*/outcomes/.{'[0-9a-f]' * 16}.draft"))
+
     def live(self, model: str) -> Path:
         return self.root / check_name(model) / "live.json"
 

@@ -10,6 +10,8 @@ spec:
         - name: gateway
           env:
             - {name: FITSERVE_RECORD, value: /records/fitserve}
+            # Less than the claim, of which the file system needs a part.
+            - {name: FITSERVE_RECORD_MIB, value: "9000"}
           volumeMounts:
             - {name: records, mountPath: /records}
       volumes:

@@ -133,12 +133,14 @@ def test_age_and_size_are_capped_and_a_half_line_is_mended(tmp_path):
         folder.new_records("other", "v1-"),
         tmp_path / "other/records/mine.jsonl",
     )
-    for path in (old, foreign):
+    draft = tmp_path / f"other/outcomes/.{'0' * 16}.draft"
+    draft.parent.mkdir()
+    for path in (old, foreign, draft):
         path.write_bytes(line)
         os.utime(path, (0, time.time() - 3700))
     torn.write_bytes(line + line[:100])
     own.tidy()
-    assert (old.exists(), torn.read_bytes()) == (False, line)
+    assert (old.exists(), draft.exists(), torn.read_bytes()) == (False, False, line)
 
     for _ in range(300):
         own.append("sales", "v1-", line * 10)

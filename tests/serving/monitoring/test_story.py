@@ -103,4 +103,6 @@ def tell(models, name, rows, key, date, target, folder, **spec):
         run("promote", name, retrained.version)
         eventually(lambda: gateway.post(f"/predict/{name}", asked[0]).json()["version"] == 3)
         assert details()["live_error"] is None
+        run("shadow", name, "--off")
+        eventually(lambda: details()["disagreement"] is None)
     return live

@@ -41,10 +41,10 @@ def _groups(column: Column, cells: NDArray[Any]) -> NDArray[np.intp]:
     """Each category, or a few ranges of about equal weight. Missing values are apart."""
     is_known = cells != b"" if cells.dtype == object else ~np.isnan(cells)
     if column.kind == "text":
-        return is_known.astype(np.intp)
+        return np.asarray(is_known, np.intp)
     distinct, ranks = np.unique(cells.astype(bytes) if cells.dtype == object else cells, return_inverse=True)
     if column.categories or len(distinct) <= 2 * _RANGES or not is_known.any():
-        return np.asarray(ranks)
+        return ranks
     edges = np.quantile(ranks[is_known], np.arange(1, _RANGES) / _RANGES)
     return np.where(is_known, 1 + np.searchsorted(edges, ranks), 0)
 

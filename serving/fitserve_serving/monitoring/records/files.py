@@ -85,6 +85,9 @@ class RecordFiles:
                 self._open.pop(key).close()
         with suppress(OSError):
             self._sweep()
+            for draft in self._folder.drafts():  # of a `fitserve outcomes` that was killed
+                if draft.stat().st_mtime < time.time() - _LONGEST_SECONDS:
+                    draft.unlink()
 
     def _sweep(self) -> None:
         found = []
