@@ -75,8 +75,8 @@ class Lane:
     def __init__(self, largest: float, at_once: int, waiting: int) -> None:
         self.largest = largest
         self.line = Line(at_once, waiting)
-        # More threads would only compete with the event loop for the interpreter.
-        self.thread = Threads(1, "lane") if largest > MEDIUM_BYTES else None
+        # Parsing holds the interpreter. With more threads or no rest, each round of the event loop would wait for one.
+        self.thread = Threads(1, "lane", rest=0.2) if largest > MEDIUM_BYTES else None
         self._turn = asyncio.Lock()
 
     async def let_small_ones_pass(self) -> None:

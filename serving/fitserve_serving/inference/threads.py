@@ -3,18 +3,22 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
 from fitserve_core.errors import BusyError, DeadlineError
 
 T = TypeVar("T")
 
+_LONG_SECONDS = 0.01
+
 
 class Threads:
     """They start as they are needed, and end with the last reference."""
 
-    def __init__(self, count: int, name: str) -> None:
+    def __init__(self, count: int, name: str, rest: float = 0) -> None:
+        """After a long piece of work, a thread sleeps for the share `rest` of its time."""
+        self._rest, self._rested = rest, 0.0
         self._pool = ThreadPoolExecutor(count, name)
         self._count, self._unfinished = count, 0
         self._latest_wait = 0.0
@@ -28,13 +32,17 @@ class Threads:
         ended = loop.create_future()
 
         def in_thread() -> T:
+            if self._rest and (pause := self._rested - monotonic()) > 0:
+                sleep(pause)
+            began = monotonic()
             try:
-                began = monotonic()
                 self._latest_wait = began - came
                 if began > deadline:
                     raise DeadlineError("the request's deadline passed while it waited")
                 return work(*arguments)
             finally:
+                if (took := monotonic() - began) > _LONG_SECONDS:
+                    self._rested = began + took * (1 + self._rest)
                 loop.call_soon_threadsafe(_announce, ended)
 
         job = self._pool.submit(in_thread)

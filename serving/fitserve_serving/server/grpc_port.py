@@ -1,6 +1,7 @@
 """The gRPC port: the protocols' services, health and reflection."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -22,6 +23,11 @@ Context = grpc.aio.ServicerContext[bytes, bytes]
 
 _LONGEST_ERROR = 1000
 """An error travels in a header, which clients cap."""
+_SERVERS = 32 if sys.platform == "linux" else 1
+"""A server takes up one call at a time, in a few rounds of the event loop, so a busy loop would leave calls queueing.
+
+Linux spreads connections over the servers on one port.
+"""
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # A gateway pings a backend that has gone quiet.
@@ -106,29 +112,31 @@ async def _refuse(reason: str, messages: object, context: Context) -> None:
 @asynccontextmanager
 async def serving_grpc(edge: Edge) -> AsyncIterator[None]:
     """Serve for the length of the block, then let running calls finish. Several workers can share the port."""
-    settings, methods = edge.settings, _Methods(edge)
-    exempt = {*methods.handlers, f"/{health.SERVICE_NAME}/Check"}
-    guards = [_LibraryGuard(edge.check_key, exempt)] if edge.check_key else None
-    server = grpc.aio.server(handlers=[methods], interceptors=guards, options=_OPTIONS)
-
+    methods, checks = _Methods(edge), health.aio.HealthServicer()
     services = sorted({path.split("/")[1] for path in methods.handlers if path != protocol.PREDICT_ROWS})
-    checks = health.aio.HealthServicer()
     for name in (*services, *(service.rpartition(".")[2] for service in services)):
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection(
-        (*services, health.SERVICE_NAME, reflection.SERVICE_NAME), server, protocol.POOL
-    )
-
-    address = settings.address(settings.grpc_port)
-    if tls := settings.tls:
-        credentials = grpc.ssl_server_credentials([(tls.key.read_bytes(), tls.certificate.read_bytes())])
-        server.add_secure_port(address, credentials)
-    else:
-        server.add_insecure_port(address)
-    await server.start()
+    servers = [_server(edge, methods, checks, services) for _ in range(_SERVERS)]
+    await asyncio.gather(*(server.start() for server in servers))
     try:
         yield
     finally:
         await checks.enter_graceful_shutdown()
-        await server.stop(settings.timeout)
+        await asyncio.gather(*(server.stop(edge.settings.timeout) for server in servers))
+
+
+def _server(edge: Edge, methods: _Methods, checks: Any, services: list[str]) -> grpc.aio.Server:
+    exempt = {*methods.handlers, f"/{health.SERVICE_NAME}/Check"}
+    guards = [_LibraryGuard(edge.check_key, exempt)] if edge.check_key else None
+    server = grpc.aio.server(handlers=[methods], interceptors=guards, options=_OPTIONS)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection(
+        (*services, health.SERVICE_NAME, reflection.SERVICE_NAME), server, protocol.POOL
+    )
+    address = edge.settings.address(edge.settings.grpc_port)
+    if tls := edge.settings.tls:
+        credentials = grpc.ssl_server_credentials([(tls.key.read_bytes(), tls.certificate.read_bytes())])
+        server.add_secure_port(address, credentials)
+    else:
+        server.add_insecure_port(address)
+    return server

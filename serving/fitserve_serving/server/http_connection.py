@@ -49,6 +49,8 @@ class Listener(Protocol):
 
     def closed(self, connection: "Connection") -> None: ...
 
+    def later_turn(self) -> Awaitable[None] | None: ...
+
     async def await_reader(self, connection: "Connection") -> None: ...
 
 
@@ -148,6 +150,8 @@ class Connection(asyncio.Protocol):
         listener, transport = self._listener, self.transport
         while self._unanswered and not self._is_ending:
             request = self._unanswered.popleft()
+            if turn := listener.later_turn():
+                await turn
             try:
                 reply = await listener.answer(request)
                 self._is_ending = listener.is_draining or not (request.keeps_alive and request.is_whole)

@@ -4,7 +4,7 @@ import asyncio
 import resource
 import socket
 import ssl
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from email.utils import formatdate
@@ -23,6 +23,8 @@ _IDLE_SECONDS = 30
 """Also the time that a request's headers may take."""
 _BACKLOG = 4096
 _FAREWELL_SECONDS = 0.5
+_REQUESTS_A_ROUND = 64
+"""A gRPC call needs several rounds of the event loop, so a crowd here must not make the rounds long."""
 
 
 class _Listener:
@@ -31,6 +33,8 @@ class _Listener:
         self._transfers = transfers
         self._open: dict[Connection, None] = {}
         self._idle_since: OrderedDict[Connection, float] = OrderedDict()
+        self._begun = 0
+        self._turns: deque[asyncio.Future[None]] = deque()
         self._most = min(MOST_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 3 // 4)
 
     def opened(self, connection: Connection) -> None:
@@ -48,6 +52,26 @@ class _Listener:
     def closed(self, connection: Connection) -> None:
         self._open.pop(connection, None)
         self._idle_since.pop(connection, None)
+
+    def later_turn(self) -> Awaitable[None] | None:
+        """None if a request may begin in this round."""
+        loop = asyncio.get_running_loop()
+        if not self._begun:
+            loop.call_soon(self._next_round)
+        if self._begun < _REQUESTS_A_ROUND:
+            self._begun += 1
+            return None
+        self._turns.append(turn := loop.create_future())
+        return turn
+
+    def _next_round(self) -> None:
+        self._begun = 0
+        while self._turns and self._begun < _REQUESTS_A_ROUND:
+            if not (turn := self._turns.popleft()).cancelled():
+                turn.set_result(None)
+                self._begun += 1
+        if self._begun:
+            asyncio.get_running_loop().call_soon(self._next_round)
 
     async def await_reader(self, connection: Connection) -> None:
         """A reply holds memory until the caller has read it."""
