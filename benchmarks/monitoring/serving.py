@@ -1,6 +1,7 @@
 """Records and a shadow under load. Each ratio is the median over short turns that alternate between two gateways."""
 
 import asyncio
+import re
 import shutil
 import signal
 import statistics
@@ -84,7 +85,9 @@ async def _paced_p50(gateway, bodies, rate, connections=8):
             await asyncio.sleep(began + number / rate - time.perf_counter())
             body, sent = bodies[number % len(bodies)], time.perf_counter()
             writer.write(head % len(body) + body)
-            assert (await reader.readuntil(b"}]")).lstrip(b"}").startswith(b"HTTP/1.1 200")
+            reply = await reader.readuntil(b"\r\n\r\n")
+            assert reply.startswith(b"HTTP/1.1 200"), reply
+            await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", reply)[1]))
             latencies.append(time.perf_counter() - sent)
         writer.close()
 

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ class Shadow(Observer):
         self._catalog, self._counters, self._recorder = catalog, counters, recorder
         self._backlog: Backlog[tuple[ServedVersion, _Task]] = Backlog(_BACKLOG_BYTES)
         self._working = threading.Lock()
-        self._rested = time.monotonic(), time.process_time()
+        self._rested = time.monotonic(), _busy_seconds()
         self._rest_until = 0.0
 
     def predicted(self, result: Result) -> None:
@@ -81,11 +82,11 @@ class Shadow(Observer):
     def work(self) -> None:
         """Take a turn unless the worker is busy. So a burst waits, and under lasting load the backlog overflows."""
         (since, used), now = self._rested, time.monotonic()
-        if now >= self._rest_until and time.process_time() - used < _BUSY * (now - since):
+        if now >= self._rest_until and _busy_seconds() - used < _BUSY * (now - since):
             with self._working:
                 self._run(self._backlog.take())
             self._rest_until = now + (time.monotonic() - now) / _MOST_TIME
-        self._rested = time.monotonic(), time.process_time()
+        self._rested = time.monotonic(), _busy_seconds()
 
     def close(self) -> None:
         def finish() -> None:
@@ -149,6 +150,15 @@ class Shadow(Observer):
 
     def _count(self, shadow: ServedVersion, served: ServedVersion, what: str, amount: float) -> None:
         self._counters.add("shadow", shadow.model, str(shadow.number), str(served.number), what, amount=amount)
+
+
+def _busy_seconds() -> float:
+    """On a crowded machine or under a CPU limit, a worker that can do no more mostly waits for a processor."""
+    try:
+        waited = int(Path("/proc/self/schedstat").read_text().split()[1]) / 1e9
+    except OSError:  # only Linux tells
+        waited = 0
+    return time.process_time() + waited
 
 
 def _outputs(shadow: ServedVersion, batch: Batch, task: _Task) -> Tensors:
