@@ -64,10 +64,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--only", default="", help="the changes whose names match this expression")
+    parser.add_argument("--kinds", nargs="+", help="only these kinds of table")
     arguments = parser.parse_args()
     counts: Counter[tuple[str, bool]] = Counter()
     for seed in arguments.seeds:
-        for kind in generated.KINDS:
+        for kind in [each for each in generated.KINDS if each.__name__ in (arguments.kinds or [each.__name__])]:
             with tempfile.TemporaryDirectory() as scratch:
                 for change, ratio, is_released in trials(kind, seed, arguments.only, Path(scratch)):
                     truth = "25% worse" if ratio >= WORSE else "as good" if ratio <= AS_GOOD else "in between"

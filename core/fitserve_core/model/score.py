@@ -24,6 +24,8 @@ class UseScore(Struct, frozen=True, omit_defaults=True):
     """The errors of simpler answers on the same rows, by their names in words."""
     columns: tuple[str, ...] = ()
     """The column of time, or those that tell subjects apart."""
+    levelled: float | None = None
+    """For a forecast of a number, the error apart from that in each period's level."""
 
 
 class ClassScore(Struct, frozen=True):

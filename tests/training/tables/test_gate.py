@@ -60,6 +60,14 @@ def test_spoilt_rows_are_held_back_though_the_released_version_fails_on_them_too
     assert "clearly worse" in train(spoilt, over=released).objections[0]
 
 
+def test_a_lucky_level_does_not_hide_a_worse_forecast(train):
+    table = take(generated.level_shift(np.random.default_rng(1)).train, slice(896))
+    old = train(table)
+    assert old.released and train(table, over=old, seed=1).released
+    assert not train(table, over=old, layers=[]).released
+    assert not train(table | {"b": RANDOM.permutation(table["b"])}, over=old).released
+
+
 def test_later_weeks_are_judged_alike_for_both_versions(train):
     table, following = generated.shops(np.random.default_rng(2), count=45, weeks=160)
     old = train(take(table, slice(45 * 96)))

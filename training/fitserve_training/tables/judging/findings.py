@@ -1,10 +1,14 @@
 """What the trials show: the error in each use beside its baselines, and the score that the card states."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from fitserve_core.evaluation.losses import Losses
 from fitserve_core.model.score import Score, UseScore
-from fitserve_training.tables.arrays import Floats, Indices, paired
+from fitserve_training.tables.arrays import Flags, Floats, Indices, paired
+from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.graph import labels_of
 from fitserve_training.tables.fitting.trials import Trials
 from fitserve_training.tables.judging import measures
@@ -15,36 +19,52 @@ LINEAR = "a linear model"
 _BEYOND_LUCK = 0.75
 
 
+@dataclass(frozen=True)
 class Finding:
-    """One use."""
+    """The trials' predictions in one use."""
 
-    def __init__(self, trials: Trials, use: Use) -> None:
-        self.use, self._metric, self._answers = use, trials.dataset.metric, trials.dataset.answers[use.rows]
-        self.predictions = trials.predictions(use)
-        self.losses = self.losses_of(self.predictions)
-        self.baselines = baseline_predictions(trials.dataset, trials.split, use)
+    dataset: Dataset
+    use: Use
+    predictions: Floats
+
+    @cached_property
+    def losses(self) -> Losses:
+        return self.losses_of(self.predictions)
+
+    @property
+    def has_level(self) -> bool:
+        return bool(self.use.horizon.any()) and not self.dataset.target.classes
+
+    def only(self, kept: Flags) -> "Finding":
+        return Finding(self.dataset, self.use.only(kept), self.predictions[kept])
 
     def losses_of(self, predictions: Floats) -> Losses:
-        return Losses.of(self._metric, self._answers, predictions)
+        return Losses.of(self.dataset.metric, self.dataset.answers[self.use.rows], predictions)
+
+    def levelled(self, predictions: Floats) -> Losses:
+        """Apart from the error in each period's level, which is much a matter of luck."""
+        if not self.has_level:
+            return self.losses_of(predictions)
+        answers, periods = self.dataset.answers[self.use.rows], paired(self.use.trials, self.use.clusters[0])
+        if self.dataset.metric == "rmsle":
+            errors = np.log1p(np.maximum(predictions, 0)) - np.log1p(answers)
+            return Losses(self.use.levelled(errors, periods) ** 2, "rmsle")
+        return self.losses_of(answers + self.use.levelled(predictions - answers, periods))
 
     def beats(self, predictions: Floats) -> bool:
         """Five forecasts may be lucky in their level. So a gain has to be large, or clear apart from the level."""
         theirs, clusters = self.losses_of(predictions), self.use.clusters
-        is_clear = self.losses.clearly_below(theirs, clusters)
-        if self._metric == "log_loss" or self.losses.error >= theirs.error:
-            return is_clear
-        is_large = is_clear and self.losses.error < _BEYOND_LUCK * theirs.error
-        return is_large or self._levelled(self.predictions).clearly_below(self._levelled(predictions), clusters)
-
-    def _levelled(self, predictions: Floats) -> Losses:
-        periods = paired(self.use.trials, self.use.clusters[0]) if self.use.horizon.any() else None
-        return self.losses_of(self._answers + self.use.levelled(predictions - self._answers, periods))
+        if self.losses.error < _BEYOND_LUCK * theirs.error and self.losses.clearly_below(theirs, clusters):
+            return True
+        is_clear = self.levelled(self.predictions).clearly_below(self.levelled(predictions), clusters)
+        return is_clear and self.losses.error < theirs.error
 
 
 class Findings:
     def __init__(self, trials: Trials) -> None:
         self.trials, self.dataset = trials, trials.dataset
-        self.all = [Finding(trials, use) for use in trials.split.uses]
+        self.all = [Finding(self.dataset, use, trials.predictions(use)) for use in trials.split.uses]
+        self.baselines = {use.kind: baseline_predictions(self.dataset, trials.split, use) for use in trials.split.uses}
         # Nobody can know which use the model will meet, so the worse one is stated.
         self.leading = max(self.all, key=lambda each: (each.use.kind != "known", each.losses.error))
         self.answers = self.dataset.answers[self.leading.use.rows]
@@ -79,7 +99,12 @@ class Findings:
     def _use_score(self, finding: Finding) -> UseScore:
         use, losses, trials = finding.use, finding.losses, self.trials
         linear = trials.predictions(use, trials.recipe._replace(linear_share=1.0, temperature=1.0))
-        errors = {name: finding.losses_of(each).error for name, each in {LINEAR: linear, **finding.baselines}.items()}
+        errors = {
+            name: finding.losses_of(each).error for name, each in {LINEAR: linear, **self.baselines[use.kind]}.items()
+        }
         time, subjects = self.dataset.structure.time, self.dataset.structure.subjects
         columns = (time.column,) if time and use.kind == "time" else subjects.columns if subjects else ()
-        return UseScore(use.kind, losses.error, losses.standard_error(use.clusters), len(use.rows), errors, columns)
+        doubt, levelled = losses.standard_error(use.clusters), finding.levelled(finding.predictions).error
+        return UseScore(
+            use.kind, losses.error, doubt, len(use.rows), errors, columns, levelled if finding.has_level else None
+        )

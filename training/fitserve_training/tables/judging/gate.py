@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from fitserve_core.evaluation.losses import CLEARLY, Losses
+from fitserve_core.evaluation.losses import CLEARLY
 from fitserve_core.model.report import Comparison
 from fitserve_core.model.score import USE_NAMES, figure
 from fitserve_training.fitted import Incumbent
+from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.judging.findings import Finding, Findings
 from fitserve_training.tables.judging.interface import input_changes, target_changes
 from fitserve_training.tables.judging.released import Released
-from fitserve_training.tables.splits.split import Use
 
 # Another seed alone moves the error by about this much, and enough rows would call that clear.
 _TOLERATED = 1.05
@@ -34,29 +34,40 @@ class Verdict:
 class _Duel:
     """Both versions on rows that neither learnt from."""
 
-    use: Use
-    new: Losses
-    released: Losses
+    new: Finding
+    released: Floats
     refitted: bool
 
-    @property
-    def ratio(self) -> float:
-        return self.new.error / max(self.released.error, 1e-300)
+    def summary(self, version: int) -> Comparison:
+        use, theirs = self.new.use, self.new.losses_of(self.released)
+        return Comparison(version, use.kind, len(use.rows), self.new.losses.error, theirs.error, self.refitted)
 
-    @property
-    def doubt(self) -> float:
-        """By what factor one standard error moves the ratio."""
-        return math.exp(self.new.ratio_doubt(self.released, self.use.clusters))
+    def is_lost(self) -> bool:
+        """A loss that is large need not be as certain as a small one, and may hide behind a lucky level."""
+        new, clusters = self.new, self.new.use.clusters
+        ours, theirs = new.losses, new.losses_of(self.released)
+        if ours.error > _TOLERATED * theirs.error and theirs.clearly_below(ours, clusters):
+            return True
+        if ours.clearly_below(theirs, clusters):
+            return False
+        pairs = (ours, theirs), (new.levelled(new.predictions), new.levelled(self.released))
+        return any(a.error > max(_MUCH_WORSE, math.exp(a.ratio_doubt(b, clusters))) * b.error for a, b in pairs)
+
+    def ratio_at_worst(self) -> float:
+        ours, theirs = self.new.losses, self.new.losses_of(self.released)
+        return (
+            ours.error / max(theirs.error, 1e-300) * math.exp(CLEARLY * ours.ratio_doubt(theirs, self.new.use.clusters))
+        )
 
 
 def judge(findings: Findings, incumbent: Incumbent | None, on_round: Callable[[], object]) -> Verdict:
     """`on_round` follows the refit of the released version's spec, if one is needed."""
     # A forecast for known subjects is worth serving even if nothing can be said of a new one.
     first, *others = findings.all
-    verdict = Verdict(objections=list(_against_baselines(first)))
+    verdict = Verdict(objections=list(_against_baselines(findings, first)))
     for each in others:
         if each.use.kind == "group":
-            verdict.warnings += [f"{reason[0].upper()}{reason[1:]}." for reason in _against_baselines(each)]
+            verdict.warnings += [f"{reason[0].upper()}{reason[1:]}." for reason in _against_baselines(findings, each)]
     if incumbent is None:
         return verdict
 
@@ -74,21 +85,15 @@ def judge(findings: Findings, incumbent: Incumbent | None, on_round: Callable[[]
 
     released = Released(incumbent, card.score, dataset, dataset.as_released)
     duels = _duels(findings, released, on_round)
-    verdict.comparisons = [
-        Comparison(
-            released.version, each.use.kind, len(each.use.rows), each.new.error, each.released.error, each.refitted
-        )
-        for each in duels
-    ]
+    verdict.comparisons = [duel.summary(released.version) for duel in duels]
     reasons = chain(_clearly_worse(duels, released), _unproven(findings, duels, released), _spoilt(findings, released))
     verdict.objections += islice(reasons, 1)
     return verdict
 
 
-def _against_baselines(finding: Finding) -> Iterator[str]:
-    unbeaten = {
-        name: finding.losses_of(each).error for name, each in finding.baselines.items() if not finding.beats(each)
-    }
+def _against_baselines(findings: Findings, finding: Finding) -> Iterator[str]:
+    baselines = findings.baselines[finding.use.kind]
+    unbeaten = {name: finding.losses_of(each).error for name, each in baselines.items() if not finding.beats(each)}
     if unbeaten:
         name = min(unbeaten, key=unbeaten.__getitem__)
         yield (
@@ -99,28 +104,20 @@ def _against_baselines(finding: Finding) -> Iterator[str]:
 
 def _duels(findings: Findings, released: Released, on_round: Callable[[], object]) -> list[_Duel]:
     """As served, on fresh rows. Where those are scarce, also by the released spec, fitted again on the same split."""
-    duels = []
-    for each in findings.all:
-        if (fair := released.is_fair_test(each.use)).sum() >= _FEWEST_ROWS:
-            use = each.use.only(fair)
-            duels.append(_Duel(use, each.losses.only(fair), released.losses(use), refitted=False))
-    if all(len(duel.use.rows) < _PLENTY * len(findings.leading.use.rows) for duel in duels):
+    fresh = [each.only(released.is_fair_test(each.use)) for each in findings.all]
+    duels = [_Duel(each, released.predictions(each.use), False) for each in fresh if len(each.use.rows) >= _FEWEST_ROWS]
+    if all(len(duel.new.use.rows) < _PLENTY * len(findings.leading.use.rows) for duel in duels):
         again = released.refitted(findings.trials, on_round)
-        duels += [
-            _Duel(each.use, each.losses, each.losses_of(again.predictions(each.use)), True) for each in findings.all
-        ]
+        duels += [_Duel(each, again.predictions(each.use), True) for each in findings.all]
     return duels
 
 
 def _clearly_worse(duels: list[_Duel], released: Released) -> Iterator[str]:
-    """A loss that is large need not be as certain as a small one."""
-    for duel in duels:
-        is_clear = duel.ratio > _TOLERATED and duel.released.clearly_below(duel.new, duel.use.clusters)
-        if is_clear or duel.ratio > max(_MUCH_WORSE, duel.doubt):
-            yield (
-                f"its error on {USE_NAMES[duel.use.kind]}, {figure(duel.new.error)}, is clearly worse than that of "
-                f"{released.name}{', refitted,' * duel.refitted} on the same rows, {figure(duel.released.error)}"
-            )
+    for lost in (duel.summary(released.version) for duel in duels if duel.is_lost()):
+        theirs = f"{released.name}{', refitted,' * lost.refitted} on the same rows, {figure(lost.released_error)}"
+        is_plain = lost.error > _TOLERATED * lost.released_error
+        how = "clearly worse" if is_plain else "apart from a lucky level much worse"
+        yield f"its error on {USE_NAMES[lost.split]}, {figure(lost.error)}, is {how} than that of {theirs}"
 
 
 def _unproven(findings: Findings, duels: list[_Duel], released: Released) -> Iterator[str]:
@@ -129,10 +126,10 @@ def _unproven(findings: Findings, duels: list[_Duel], released: Released) -> Ite
     rows, old_rows = dataset.different_rows, released.score.learnt_rows or released.score.rows
     if rows >= _FAR_FEWER * old_rows:
         return
-    at_worst = [duel.ratio * duel.doubt**CLEARLY for duel in duels if not duel.refitted]
+    at_worst = [duel.ratio_at_worst() for duel in duels if not duel.refitted]
     if not at_worst and (stated := released.stated(leading.use)):
         highest = leading.losses.error + CLEARLY * leading.losses.standard_error(leading.use.clusters)
-        at_worst = [highest / max(stated[0], 1e-300)]
+        at_worst = [highest / max(stated.error, 1e-300)]
     # A short period can only test short forecasts.
     is_brief = (time := dataset.structure.time) and time.span < _FAR_SHORTER * released.span
     if is_brief or max(at_worst, default=math.inf) > _MUCH_WORSE:
@@ -142,18 +139,21 @@ def _unproven(findings: Findings, duels: list[_Duel], released: Released) -> Ite
 def _spoilt(findings: Findings, released: Released) -> Iterator[str]:
     """Spoilt rows make both versions look bad, and a refit learns them too. Only the earlier figure shows the harm."""
     for each in findings.all:
-        losses, use, familiar = each.losses, each.use, released.is_familiar[each.use.rows]
+        familiar = released.is_familiar[each.use.rows]
         # Harder rows, or a harder period, may have been added.
-        is_own_table = familiar.sum() >= max(_FEWEST_ROWS, _PLENTY * min(len(use.rows), released.score.rows))
-        if is_own_table:
-            losses, use = losses.only(familiar), use.only(familiar)
-        stated = released.stated(use)
-        if not stated or losses.error <= _MUCH_WORSE * stated[0] or (use.horizon.any() and not is_own_table):
+        is_own_table = familiar.sum() >= max(_FEWEST_ROWS, _PLENTY * min(len(familiar), released.score.rows))
+        own, stated = each.only(familiar) if is_own_table else each, released.stated(each.use)
+        if not stated or (each.use.horizon.any() and not is_own_table):
             continue
-        is_clear = losses.error - stated[0] > CLEARLY * math.hypot(stated[1], losses.standard_error(use.clusters))
-        # On rows that it learnt from, the released version is far below its stated error unless they have changed.
-        if is_clear or (is_own_table and released.losses(use).error > _MUCH_WORSE * stated[0]):
+        losses, before = own.levelled(own.predictions), stated.levelled or stated.error
+        if losses.error <= _MUCH_WORSE * before:
+            continue
+        doubt = math.hypot(stated.standard_error, losses.standard_error(own.use.clusters))
+        # On rows that it learnt from, the released version is below its stated error unless they have changed.
+        have_changed = is_own_table and own.levelled(released.predictions(own.use)).error > _MUCH_WORSE * before
+        if have_changed or losses.error - before > CLEARLY * doubt:
             yield (
-                f"its error on {USE_NAMES[use.kind]}, {figure(losses.error)}, is clearly worse than "
-                f"that of {released.name} on its own table, {figure(stated[0])}; check what has changed in the rows"
+                f"its error on {USE_NAMES[own.use.kind]}{', level aside' * own.has_level}, {figure(losses.error)}, is "
+                f"clearly worse than that of {released.name} on its own table, {figure(before)}; "
+                "check what has changed in the rows"
             )

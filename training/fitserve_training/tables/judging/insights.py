@@ -54,6 +54,8 @@ def _agreement(findings: Findings) -> Agreement:
     low, high = np.quantile(values, [0.01, 0.99])
     near = values[np.abs(values - (low + high) / 2) <= 2 * (high - low or np.inf)]
     inner = np.linspace(near.min(), near.max() if near.max() > near.min() else near.min() + 1, _BINS + 1)
+    if values.max() > inner[-1]:  # a bin does not hold its upper edge
+        inner[-1] = np.nextafter(inner[-1], np.inf)
     edges = np.unique([values.min(), *inner, values.max()])
     return Agreement(np.histogram2d(answers, predictions, [edges, edges])[0].astype(int).tolist(), edges.tolist())
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.evaluation.losses import Losses
-from fitserve_core.model.score import Score
+from fitserve_core.model.score import Score, UseScore
 from fitserve_training.fitted import Incumbent
-from fitserve_training.tables.arrays import Flags
+from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.graph import MEMBERS_SIGNATURE
 from fitserve_training.tables.fitting.trials import Trials
@@ -52,22 +51,22 @@ class Released:
         fair = time.values[use.rows] - use.horizon >= self._last_time - 1e-6 if time else ~self._may_know[use.rows]
         return np.asarray(fair & (self._knows_subject[use.rows] != (use.kind == "group")) if subjects else fair)
 
-    def stated(self, use: Use) -> tuple[float, float] | None:
-        """Its error on its own table in that use, with the standard error. Random rows are the easiest use."""
+    def stated(self, use: Use) -> UseScore | None:
+        """Its error on its own table in that use. Random rows are the easiest, so its headline bounds theirs."""
         score = self.score
         if score.metric != self._dataset.metric:
             return None
-        alike = next((each for each in score.uses if each.split == use.kind), score if use.kind == "random" else None)
-        return (alike.error, alike.standard_error or 0.0) if alike else None
+        headline = UseScore("random", score.error, score.standard_error or 0.0, score.rows, {})
+        return next((each for each in (*score.uses, headline) if each.split == use.kind), None)
 
-    def losses(self, use: Use) -> Losses:
+    def predictions(self, use: Use) -> Floats:
         """As served, but by one member for each row, as the new version's are."""
         predictions = []
         for chunk in np.array_split(np.arange(len(use.rows)), len(use.rows) // _CHUNK_ROWS + 1):
             tensors = {name: _as_tensor(cells[use.rows[chunk]]) for name, cells in self._inputs.items()}
             members = self._incumbent.model.run(tensors, MEMBERS_SIGNATURE)["members"]
             predictions.append(members[np.arange(len(chunk)), use.trials[chunk] % members.shape[1]])
-        return Losses.of(self._dataset.metric, self._dataset.answers[use.rows], np.concatenate(predictions))
+        return np.concatenate(predictions)
 
     def refitted(self, trials: Trials, on_round: Callable[[], object]) -> Trials:
         """Its spec, fitted on the same split of this table as it reads it. The same spec would give the same trials."""

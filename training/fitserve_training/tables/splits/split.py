@@ -40,7 +40,8 @@ class Use:
         if not self.horizon.any():
             return errors
         groups = codes_of(self.trials if stretches is None else stretches)
-        return np.asarray(errors - (np.bincount(groups, errors) / np.bincount(groups))[groups])
+        rest = errors - (np.bincount(groups, errors) / np.bincount(groups))[groups]
+        return np.asarray(rest * np.sqrt(len(rest) / max(len(rest) - int(groups.max()) - 1, 1)))  # means fit noise too
 
 
 @dataclass(frozen=True)
