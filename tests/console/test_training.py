@@ -34,7 +34,7 @@ def test_far_outliers_stand_apart_with_their_real_values(page, site, store):
     _, report = open_report(page, site, "houses", 3)
     chart, edge = panel(page, "Predicted against actual"), report["agreement"]["edges"][-2]
     far = sum(price >= edge for price in prices)
-    assert 2 <= far <= 5
+    assert far == 2
     expect(chart).to_contain_text(f"{far} actual values far above the rest: {edge:,.0f} to {prices[-1]:,.0f}")
     titles = chart.locator(".outlier title").all_text_contents()
     assert sum(int(title.split()[0]) for title in titles if f"to {prices[-1]:,.0f}, predicted" in title) == far

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import RidgeCV
 
 from tests.support import generated
 from tests.support.generated import coverage, rmse, take
@@ -102,3 +103,13 @@ def test_under_a_year_of_rows_is_said_and_stored(train):
     model = train(take(table, slice(250)))
     (warning,) = model.card.warnings
     assert "250 days, which is under a year" in warning and warning in model.printed
+
+
+def test_a_small_wide_and_noisy_table_is_not_left_to_a_linear_model(train):
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(3000, 60)).round(3)
+    table = {f"x{at}": cells for at, cells in enumerate(inputs.T)}
+    table["y"] = inputs @ random.normal(size=60) + random.normal(0, 3, 3000)
+    use, ridge = take(table, slice(200, None)), RidgeCV(np.logspace(-2, 3, 11)).fit(inputs[:200], table["y"][:200])
+    ours, theirs = train(take(table, slice(200))).predict(use), {"value": ridge.predict(inputs[200:])}
+    assert rmse(ours, use) < 1.03 * rmse(theirs, use)
