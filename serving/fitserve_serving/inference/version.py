@@ -1,5 +1,6 @@
 """One version in service: its card, and calls to the backend that are pinned to it."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -24,6 +25,8 @@ _QUICK_SECONDS = 0.0004
 _MOST_EXTRAPOLATION = 16
 _LOCAL_CALLS = max(4, os.cpu_count() or 0)
 _REMOTE_CALLS = 32
+_REMOTE_SLICES = 2
+"""TF Serving runs all models on one pool of threads, where a small call waits for each slice before it."""
 
 
 class ServedVersion:
@@ -41,6 +44,7 @@ class ServedVersion:
         self._backend = backend
         self._threads = Threads(_LOCAL_CALLS if backend.is_local else _REMOTE_CALLS, spec.name)
         """Its own, so that a slow model holds no other up."""
+        self._slices = asyncio.Semaphore(_LOCAL_CALLS if backend.is_local else _REMOTE_SLICES)
         self._merger = merging.Merger(self._send_soonest)
         self._is_steady = backend.is_steady(spec)
         self._quick_values = 0.0
@@ -64,7 +68,8 @@ class ServedVersion:
         parts = []
         for start in range(0, batch.rows, _ROWS_AT_ONCE):
             inputs = {name: array[start : start + _ROWS_AT_ONCE] for name, array in batch.tensors.items()}
-            parts.append(await self._threads.run(call.deadline, self.send, inputs, call.deadline))
+            async with self._slices:
+                parts.append(await self._threads.run(call.deadline, self.send, inputs, call.deadline))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     async def run_as_given(self, inputs: Tensors, call: Call, signature: str, outputs: Sequence[str]) -> Tensors:
