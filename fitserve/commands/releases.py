@@ -1,6 +1,7 @@
 """The commands that change the store without training."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,7 @@ def add(
 def promote(name: options.Name, version: options.Version, models: options.Models = DEFAULT_MODELS) -> None:
     """Release a version. It ends a canary."""
     change_release(models, name, partial(release.promote, version=version), repair=True)
+    _repeat_doubts(models, name, version)
     say(f"Released {name} version {version}.")
 
 
@@ -59,6 +61,7 @@ def canary(
     """Send a share of the traffic to another version."""
     state = change_release(models, name, partial(release.canary, version=version, percent=percent))
     if state.canary:
+        _repeat_doubts(models, name, version)
         say(
             f"{name} sends {percent:g}% of its requests to version {version}, and the rest to version {state.released}."
         )
@@ -87,6 +90,12 @@ def prune(
     raise Exit(1 if damaged else 0)
 
 
+def _repeat_doubts(models: Path, name: str, version: int) -> None:
+    with suppress(StoreError):  # the release has been made, and `models` names a damaged card
+        card = Store(models).card(name, version)
+        say_doubts(name, version, card.objections, card.warnings)
+
+
 def change_release(models: Path, name: str, step: Callable[[Release], Release], *, repair: bool = False) -> Release:
     from fitserve_core.store.writer import Writer
 
@@ -100,7 +109,5 @@ def change_release(models: Path, name: str, step: Callable[[Release], Release], 
             check_version(store.folder(name, version))
         except (ModelError, StoreError) as error:
             raise ModelError(f"{name} version {version} cannot be served, so nothing changed: {error}") from None
-        card = store.card(name, version)
-        say_doubts(name, version, card.objections, card.warnings)
 
     return Writer(store).change(name, step, check, repair=repair)

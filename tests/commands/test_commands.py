@@ -157,6 +157,7 @@ def test_a_version_that_is_held_back_keeps_its_doubts(tmp_path, run):
     bad, good = model["versions"]
     assert (model["released"], good["objections"]) == (None, [])
     assert (good["score"]["split"], good["score"]["metric"]) == ("time", "mae")
-    for command in ("models", "promote m 1"):
+    assert run("promote m 2")[0] == 0
+    for command in ("models", "canary m 1 --percent 5", "promote m 1"):
         printed = run(command)[1]
         assert bad["objections"][0] in printed and "under a year" in printed
