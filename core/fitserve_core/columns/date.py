@@ -88,7 +88,7 @@ class Date(Kind):
     def describe(self, name: str, values: NDArray[Any], style: Style) -> Description | str:
         if is_constant(values):
             return CONSTANT
-        column = describe_numbers(name, _days(values), "date")
+        column = describe_numbers(name, days_of(values), "date")
         return Description(column, values, f"{from_days(column.minimum or 0)} to {from_days(column.maximum or 0)}")
 
     def field(self, column: Column) -> Field:
@@ -104,7 +104,7 @@ class Date(Kind):
         }
 
     def bins(self, column: Column, rows: int) -> list[Bins]:
-        return [RangeBins(column, measure=_days, restore=from_days, spellings=(_spell_day, from_days))]
+        return [RangeBins(column, measure=days_of, restore=from_days, spellings=(_spell_day, from_days))]
 
     def made_up(self, column: Column, share: float) -> str:
         days = edge_at(column, share)
@@ -124,7 +124,8 @@ def _settled(written: Written, dates: dict[Cell, Any], order: Convention, usual:
     return chosen(dates, sides.pop())
 
 
-def _days(values: Tensor) -> Tensor:
+def days_of(values: Tensor) -> Tensor:
+    """Days since 1970, with NaN for missing."""
     moments = values.astype("S19").astype("datetime64[s]")
     return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
 

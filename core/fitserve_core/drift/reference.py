@@ -12,7 +12,7 @@ from fitserve_core.drift.score import FEWEST_ROWS, THRESHOLD
 from fitserve_core.drift.watched import Watched, predicted_column, swing_of, watched_inputs, watched_predictions
 from fitserve_core.model.card import Card, Column
 from fitserve_core.model.statistics import describe_numbers
-from fitserve_core.wire import Tensor, Tensors
+from fitserve_core.wire import Tensor, Tensors, as_tensor
 
 _STRETCHES = 24
 _MOST_STRETCH_ROWS = 500
@@ -31,7 +31,7 @@ def with_reference(
     rows = len(next(iter(inputs.values())))
     in_order = np.arange(rows) if order is None else np.argsort(order, kind="stable")
     stretches = [_thinned(each) for each in np.array_split(in_order, max(1, min(_STRETCHES, rows // FEWEST_ROWS)))]
-    samples = [{name: _as_tensor(cells[each]) for name, cells in inputs.items()} for each in stretches]
+    samples = [{name: as_tensor(cells[each]) for name, cells in inputs.items()} for each in stretches]
     predictions = [predicted_column(predict(sample)) for sample in samples]
     card = replace(card, predictions=_describe(np.concatenate(predictions)))
     if order is None:
@@ -50,10 +50,6 @@ def with_reference(
 def _thinned(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """At random, since every 24th row of an hourly table has the same hour."""
     return np.random.default_rng(0).permutation(rows)[:_MOST_STRETCH_ROWS]
-
-
-def _as_tensor(cells: NDArray[Any]) -> Tensor:
-    return np.array(list(map(str.encode, cells)), object) if cells.dtype == object else cells
 
 
 def _describe(predictions: Tensor) -> Column:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fitserve_core.columns.date import days_of
 from fitserve_core.columns.reader import CellReader
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card, Column, ColumnKind
@@ -69,7 +70,5 @@ def _clue(contents: Contents, reader: CellReader, at: int, outcome: Input | str 
 
 def _as_numbers(kind: ColumnKind, values: NDArray[Any]) -> Floats:
     if kind == "date":
-        return np.asarray(
-            (values.astype("U19").astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")
-        )
+        return days_of(values)
     return np.where(values == "", np.nan, codes_of(values)) if values.dtype == object else values

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.model.score import Score, UseScore
+from fitserve_core.wire import as_tensor
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.dataset import Dataset
@@ -63,7 +64,7 @@ class Released:
         """As served, but by one member for each row, as the new version's are."""
         predictions = []
         for chunk in np.array_split(np.arange(len(use.rows)), len(use.rows) // _CHUNK_ROWS + 1):
-            tensors = {name: _as_tensor(cells[use.rows[chunk]]) for name, cells in self._inputs.items()}
+            tensors = {name: as_tensor(cells[use.rows[chunk]]) for name, cells in self._inputs.items()}
             members = self._incumbent.model.run(tensors, MEMBERS_SIGNATURE)["members"]
             predictions.append(members[np.arange(len(chunk)), use.trials[chunk] % members.shape[1]])
         return np.concatenate(predictions)
@@ -84,7 +85,3 @@ class Released:
         again = Trials(old, trials.split)
         again.train(*settings, on_round)
         return again
-
-
-def _as_tensor(cells: NDArray[Any]) -> NDArray[Any]:
-    return np.array(list(map(str.encode, cells)), object) if cells.dtype == object else cells

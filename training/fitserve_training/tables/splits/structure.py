@@ -1,15 +1,13 @@
 """How a table's rows are related: by time, by subject, by both or not at all."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from fitserve_core.columns.sample import words_of
 from fitserve_core.model.card import ColumnKind
 from fitserve_training.tables.arrays import Floats, Indices, codes_of, count_of, turn_of
-
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|#")
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Clue:
 
     @property
     def words(self) -> set[str]:
-        return {word.lower() for word in _WORDS.findall(self.name)}
+        return set(words_of(self.name)) | ({"#"} & set(self.name))
 
     @property
     def is_whole(self) -> bool:
