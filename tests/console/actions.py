@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -10,26 +11,41 @@ from playwright.sync_api import expect
 from tests.support import servers
 
 TABS = ("playground", "network", "report", "live", "versions")
+# What a page shows while a reply, or the drawing of a chart, is still to come.
+_UNFINISHED = """
+    [aria-busy], .chart:empty, .stale, .answer:has-text('Fill in the form'), .playground:has(.result) .reasons:empty
+"""
 
 
 def open_page(page, site, model, tab="playground", version=""):
+    """Go to a page, and wait until all of it has arrived. A playground has then answered its example."""
     page.goto(f"{site.url}/#/models/{model}/{tab}/{version}".removesuffix("/"))
+    wait_for_page(page, model, tab)
+
+
+def wait_for_page(page, model, tab):
     expect(page.locator(f"#tab-{tab}[aria-current][href*='/{model}/']")).to_be_visible()
     expect(page.locator("main h2").first).to_be_visible()
-    expect(page.locator("[aria-busy], .chart:empty")).to_have_count(0)
-
-
-def visit(page, site, model):
-    """The playground, once it has answered the example."""
-    page.goto(f"{site.url}/#/models/{model}")
-    expect(page.locator(".answer")).to_contain_text("Answered by version")
+    expect(page.locator(_UNFINISHED)).to_have_count(0)
 
 
 def predict(page):
-    """Press the button, and return the request that it made."""
+    """Press the button, wait until the answer is shown, and return the request that it made."""
     with page.expect_response("**/predict/*") as answered:
         page.get_by_role("button", name="Predict").click()
+    expect(page.locator(_UNFINISHED)).to_have_count(0)
     return answered.value.request.post_data_json
+
+
+@contextmanager
+def slow_link(page, address):
+    """No request to this address is answered before the block ends."""
+    held, is_slow = [], True
+    page.route(address, lambda route: held.append(route) if is_slow else route.fallback())
+    yield
+    is_slow = False
+    for route in held:
+        route.fallback()
 
 
 def refresh(page):
@@ -45,14 +61,19 @@ def number(text):
     return float(text.replace("−", "-").replace(",", "").removesuffix("%").removesuffix(" points"))
 
 
+def texts(locator):
+    """The text of each match, once there is one."""
+    while not (found := locator.all_text_contents()):
+        expect(locator.first).to_be_attached()
+    return found
+
+
 def numbers(locator):
-    return list(map(number, locator.all_text_contents()))
+    return list(map(number, texts(locator)))
 
 
 def bars(place):
-    return dict(
-        zip(place.locator(".bars .name").all_text_contents(), numbers(place.locator(".bars .number")), strict=True)
-    )
+    return dict(zip(texts(place.locator(".bars .name")), numbers(place.locator(".bars .number")), strict=True))
 
 
 def run(code, folder, program="sh", **variables):

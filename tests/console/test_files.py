@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import visit
+from tests.console.actions import open_page
 
 HEADER = "sold,district,area_m2,bedrooms,built,station_km,garden"
 ROW = "2022-01-09,Hillcrest,200,5,1990,3,yes"
@@ -23,7 +23,7 @@ def downloaded(page):
 
 
 def test_it_comes_back_scored_with_its_counts_notices_version_and_first_rows(page, site):
-    visit(page, site, "houses")
+    open_page(page, site, "houses")
     text = f'note,{HEADER}\n"grün, 5"" up",2023-05-17,Hilcrest,80,2,1990,1.5,no\nb,{ROW}\n,,,,,,,\nc,{ROW}\n'
     dropped = page.evaluate_handle(
         "text => { const drop = new DataTransfer(); drop.items.add(new File([text], 'new.csv')); return drop; }", text
@@ -49,7 +49,7 @@ def test_a_workbook_gives_what_its_csv_gives(page, site, tmp_path):
     book.active.append(HEADER.split(","))
     book.active.append([int(cell) if cell.isdigit() else cell for cell in ROW.split(",")])
     book.save(tmp_path / "new.xlsx")
-    visit(page, site, "houses")
+    open_page(page, site, "houses")
     page.locator("[type=file]").set_input_files(tmp_path / "new.xlsx")
     [wanted] = site.post("/predict/houses", f"{HEADER}\n{ROW}", headers={"Content-Type": "text/csv"}).json()[
         "predictions"
@@ -63,7 +63,7 @@ def test_a_workbook_gives_what_its_csv_gives(page, site, tmp_path):
     [(ROW.replace("200", "roomy"), "'roomy' on line 2"), (ROW.replace("2022-01-09", "03/04/2022"), "03/04/2022")],
 )
 def test_a_fault_is_named_with_no_advice_for_the_command_line(page, site, refused, row, cause):
-    visit(page, site, "houses")
+    open_page(page, site, "houses")
     choose(page, f"{HEADER}\n{row}\n".encode())
     expect(page.locator(".scoring .callout.bad")).to_contain_text(cause)
     expect(page.locator(".scoring")).not_to_contain_text("--")

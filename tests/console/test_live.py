@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import bars, number, numbers, open_page, panel, refresh, run
+from tests.console.actions import bars, number, numbers, open_page, panel, refresh, run, texts
 from tests.console.store import sales_on, write_table
 from tests.support import servers
 
@@ -12,7 +12,6 @@ from tests.support import servers
 def test_drift_waits_for_real_rows_and_then_flags_the_shifted_column(page, site, own_copy):
     name = own_copy("quadratic")
     open_page(page, site, name)
-    expect(page.locator(".answer")).to_contain_text("Answered by")
     open_page(page, site, name, "live")
     expect(panel(page, "Too few requests")).to_contain_text("has seen 0 of")
     site.post(f"/predict/{name}", [0.5] * 300)
@@ -45,15 +44,13 @@ def test_live_error_and_coverage_stand_beside_the_stated_ones_and_the_shadows(pa
     live, within = (page.locator(".figures > div", has_text=text).locator("dd") for text in ("Live error", "Within"))
     expect(live).to_have_count(2)
     stated = site.get(f"/models/{name}").json()["card"]["score"]["error"]
-    assert [number(text.split()[-1]) for text in live.all_inner_texts()] == pytest.approx([error, stated], rel=1e-3)
-    assert [number(text.split()[-1]) for text in within.all_inner_texts()] == pytest.approx(
-        [100 * coverage, 90], abs=0.06
-    )
+    assert [number(text.split()[-1]) for text in texts(live)] == pytest.approx([error, stated], rel=1e-3)
+    assert [number(text.split()[-1]) for text in texts(within)] == pytest.approx([100 * coverage, 90], abs=0.06)
     expect(page.locator(".callout.warning")).to_contain_text(["1 outcome matched no recorded row"])
     for title in ("Error over time", "Coverage over time"):
         chart = panel(page, title)
         expect(chart.locator(".legend li")).to_have_text(["v1, released", "v2, shadow", "Stated by training"])
-        periods = chart.locator(".series.accent title").all_text_contents()
+        periods = texts(chart.locator(".series.accent title"))
         assert len(periods) > 1 and sum(int(period.split()[-2]) for period in periods) == len(truth)
     beside = panel(page, "Shadow v2 beside v1")
     expect(beside).to_contain_text("no clear difference")

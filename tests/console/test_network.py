@@ -3,7 +3,7 @@ import math
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import number, numbers, open_page
+from tests.console.actions import number, numbers, open_page, wait_for_page
 
 
 def sigmoid(total):
@@ -11,16 +11,17 @@ def sigmoid(total):
 
 
 def test_bp_can_be_followed_by_hand_for_the_playgrounds_input(page, site):
-    page.goto(f"{site.url}/#/models/bp/network")
+    open_page(page, site, "bp", "network")
     expect(page.locator(".pass").first).to_contain_text("5 × 0.1 + 10 × 0.15 + 0.35")
     expect(page.locator(".neuron")).to_have_count(2 + 3 + 2)
     assert sorted(numbers(page.locator(".weight-label"))) == [n / 100 for n in range(10, 70, 5)]
 
     page.get_by_role("link", name="Playground").click()
+    wait_for_page(page, "bp", "playground")
     page.get_by_label("inputs[0]").fill("-8")
     page.get_by_role("link", name="Network").click()
+    wait_for_page(page, "bp", "network")
     expect(page.locator(".pass").first).to_contain_text("(−8) × 0.1")
-    expect(page.locator(".neuron")).to_have_count(7)
     hidden = [sigmoid(-8 * one + 10 * other + 0.35) for one, other in ((0.1, 0.15), (0.2, 0.25), (0.3, 0.35))]
     outputs = [
         sigmoid(sum(value * (first + at / 10) for at, value in enumerate(hidden)) + 0.65) for first in (0.4, 0.45)
@@ -30,9 +31,9 @@ def test_bp_can_be_followed_by_hand_for_the_playgrounds_input(page, site):
 
 
 def test_a_network_of_one_layer_and_one_too_broad_to_draw_show_their_activations(page, site):
-    page.goto(f"{site.url}/#/models/single/network")
+    open_page(page, site, "single", "network")
     expect(page.locator(".neuron .value")).to_have_text(["2", "3"])
-    page.goto(f"{site.url}/#/models/broad/network")
+    open_page(page, site, "broad", "network")
     expect(page.locator(".squares i[title='3']")).to_have_count(40)
     expect(page.locator(".squares i").last).to_have_attribute("title", "121")
 

@@ -33,9 +33,10 @@ def test_a_gateway_that_hangs_gets_a_banner_that_stays_in_view(page, site):
 )
 def test_a_page_recovers_from_a_failed_request(page, site, refused, address, tab, content):
     page.clock.install()
-    page.route(address, lambda route: route.abort(), times=1)
+    page.route(address, lambda route: route.abort())
     page.goto(f"{site.url}/#/models/quadratic/{tab}")
     expect(page.locator("main")).to_contain_text("The gateway does not answer")
+    page.unroute(address)
     page.clock.run_for(3000)
     expect(page.locator(content).first).to_be_visible()
     expect(page.locator("main")).not_to_contain_text("does not answer")

@@ -63,9 +63,9 @@ def test_every_page_has_content_and_fits_a_phone(page, site, model):
 
 
 def test_markup_in_names_stays_text(page, site):
-    for tab, texts in {"report": (COLUMN, LABEL), "live": (COLUMN, "<b>it's", TARGET), "versions": (LABEL,)}.items():
+    for tab, names in {"report": (COLUMN, LABEL), "live": (COLUMN, "<b>it's", TARGET), "versions": (LABEL,)}.items():
         open_page(page, site, "odd", tab)
-        for text in texts:
+        for text in names:
             expect(page.locator("main")).to_contain_text(text)
         expect(page.locator("main :is(img, script)")).to_have_count(0)
 

@@ -6,13 +6,13 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.console.actions import bars, numbers, panel, predict, refresh, run, visit
+from tests.console.actions import bars, numbers, open_page, panel, predict, refresh, run, slow_link
 from tests.console.store import CATEGORY, COLUMN, LABEL, ROOT, TARGET
 from tests.support import servers
 
 
 def test_bp_answers_its_example_and_what_is_typed(page, site):
-    visit(page, site, "bp")
+    open_page(page, site, "bp")
     expect(page.locator(".result dd")).to_contain_text(["0.891089", "0.904329"])
     page.get_by_label("inputs[0]").fill("-3")
     page.keyboard.press("Enter")
@@ -21,7 +21,7 @@ def test_bp_answers_its_example_and_what_is_typed(page, site):
 
 
 def test_a_table_model_shows_its_interval_and_a_notice_at_its_field(page, site):
-    visit(page, site, "houses")
+    open_page(page, site, "houses")
     page.get_by_label("area_m2").fill("9000")
     page.get_by_label("built").fill("")
     page.get_by_label("district").select_option("Waterside")
@@ -38,7 +38,7 @@ def test_a_table_model_shows_its_interval_and_a_notice_at_its_field(page, site):
 
 @pytest.mark.parametrize(("text", "message"), [("big", "Expected a number"), ("1,500", "no thousands separators")])
 def test_a_field_that_cannot_be_read_is_marked_and_focused(page, site, text, message):
-    visit(page, site, "houses")
+    open_page(page, site, "houses")
     field = page.get_by_label("area_m2")
     field.fill(text)
     page.get_by_role("button", name="Predict").click()
@@ -52,7 +52,7 @@ def test_a_field_that_cannot_be_read_is_marked_and_focused(page, site, text, mes
 
 
 def test_the_gateways_error_stands_at_its_field(page, site, refused):
-    visit(page, site, "bp")
+    open_page(page, site, "bp")
     page.get_by_label("inputs[1]").fill("1e60")
     predict(page)
     expect(page.locator("form .field", has_text="inputs[1]")).to_contain_text("does not fit float32")
@@ -60,14 +60,14 @@ def test_the_gateways_error_stands_at_its_field(page, site, refused):
 
 
 def test_an_imported_model_keeps_every_digit_of_a_large_integer(page, site):
-    visit(page, site, "varied")
+    open_page(page, site, "varied")
     page.get_by_label("count").fill(str(2**62))
     predict(page)
     expect(page.locator(".result", has_text="next")).to_contain_text(str(2**62 + 1))
 
 
 def test_markup_in_names_stays_text(page, site):
-    visit(page, site, "odd")
+    open_page(page, site, "odd")
     page.get_by_label(COLUMN).fill("9.95")
     assert predict(page) == {
         COLUMN: 9.95,
@@ -81,7 +81,9 @@ def test_markup_in_names_stays_text(page, site):
 
 @pytest.mark.parametrize("language", ["curl", "Python", "gRPC script"])
 def test_the_copied_call_gives_the_same_answer(page, site, language):
-    visit(page, site, "odd")
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)  # or the button would say "Copied" only for a moment
+    open_page(page, site, "odd")
     wanted = site.post("/predict/odd", predict(page)).json()
     assert "notices" not in wanted
     page.get_by_role("radiogroup").get_by_text(language).click()
@@ -96,7 +98,7 @@ def test_the_copied_call_gives_the_same_answer(page, site, language):
 
 
 def test_text_and_a_time_of_day_have_fields_of_their_own(page, site):
-    visit(page, site, "tickets")
+    open_page(page, site, "tickets")
     page.locator("textarea").fill('my "order" is late\nshipab')
     page.locator("[type=time][step='1']").fill("09:15:30")
     assert predict(page) == {"message": 'my "order" is late\nshipab', "sent": "09:15:30"}
@@ -105,9 +107,8 @@ def test_text_and_a_time_of_day_have_fields_of_their_own(page, site):
 
 @pytest.mark.parametrize(("model", "scale", "tolerance"), [("houses", 1, 0.51), ("tickets", 100, 0.051)])
 def test_the_reasons_are_those_of_the_answer(page, site, model, scale, tolerance):
-    visit(page, site, model)
+    open_page(page, site, model)
     [wanted] = site.post(f"/explain/{model}", predict(page)).json()["explanations"]
-    expect(page.locator(".reasons li")).to_have_count(len(wanted["contributions"]))
     shown = bars(page.locator(".reasons"))
     assert shown == pytest.approx({name: scale * each for name, each in wanted["contributions"].items()}, abs=tolerance)
     assert list(map(abs, shown.values())) == sorted(map(abs, shown.values()), reverse=True)
@@ -116,13 +117,10 @@ def test_the_reasons_are_those_of_the_answer(page, site, model, scale, tolerance
 
 
 def test_an_answer_is_marked_as_old_once_the_input_changes(page, site):
-    visit(page, site, "bp")
-    held = []
-    page.route("**/predict/*", lambda route: held.append(route), times=1)
-    page.get_by_role("button", name="Predict").click()
-    page.get_by_label("inputs[0]").fill("77")
-    with page.expect_response("**/predict/*") as late:
-        held[0].continue_()
+    open_page(page, site, "bp")
+    with page.expect_response("**/predict/*") as late, slow_link(page, "**/predict/*"):
+        page.get_by_role("button", name="Predict").click()
+        page.get_by_label("inputs[0]").fill("77")
     late.value.finished()
     expect(page.locator(".command")).to_contain_text("[77, 10]")
     expect(panel(page, "Prediction")).to_contain_text("The input has changed")
@@ -133,7 +131,7 @@ def test_an_answer_is_marked_as_old_once_the_input_changes(page, site):
 
 def test_a_new_release_keeps_the_input_and_the_scored_file(page, site, store, own_copy):
     name = own_copy("houses")
-    visit(page, site, name)
+    open_page(page, site, name)
     page.get_by_label("district").select_option("Waterside")
     page.locator("[type=file]").set_input_files(store.with_name("houses.csv"))
     expect(page.locator(".scoring")).to_contain_text("by version 2")
@@ -164,7 +162,7 @@ def test_a_model_of_image_bytes_takes_a_file_and_its_call_can_be_repeated(page, 
 
 
 def test_a_fixed_batch_has_fields_and_an_answer_for_each_row(page, site):
-    visit(page, site, "trio")
+    open_page(page, site, "trio")
     for row, value in enumerate((1, 2, 6), 1):
         page.get_by_label(f"x, row {row}").fill(str(value))
     predict(page)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import bars, number, numbers, open_page, panel
+from tests.console.actions import bars, number, numbers, open_page, panel, texts
 from tests.console.store import LABEL
 
 
@@ -36,7 +36,7 @@ def test_far_outliers_stand_apart_with_their_real_values(page, site, store):
     far = sum(price >= edge for price in prices)
     assert far == 2
     expect(chart).to_contain_text(f"{far} actual values far above the rest: {edge:,.0f} to {prices[-1]:,.0f}")
-    titles = chart.locator(".outlier title").all_text_contents()
+    titles = texts(chart.locator(".outlier title"))
     assert sum(int(title.split()[0]) for title in titles if f"to {prices[-1]:,.0f}, predicted" in title) == far
     squares = chart.locator(".density").evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
     assert chart.locator(".outlier").last.bounding_box()["x"] > max(squares) + 30
@@ -58,7 +58,7 @@ def test_forty_classes_show_every_mistake_and_the_worst_first(page, site):
     listed = panel(page, "Classes, worst first")
     expect(listed).to_contain_text(f"{mistakes} mistakes in 1,200 held-out rows")
     recalls = dict(zip(classes, counts.diagonal() / counts.sum(1), strict=True))
-    assert [recalls[name] for name in listed.locator("tbody th").all_text_contents()] == sorted(recalls.values())
+    assert [recalls[name] for name in texts(listed.locator("tbody th"))] == sorted(recalls.values())
     assert sum(numbers(listed.locator("tbody td:nth-child(4)"))) == mistakes
     assert sum(numbers(page.locator(".matrix .negative"))) == mistakes
 
@@ -129,18 +129,17 @@ def test_close_numbers_are_told_apart(page, site):
     for axis in (".tick.end", ".tick:not(.end)"):
         ticks = numbers(chart.locator(axis))
         assert len(ticks) > 1 and ticks == sorted(set(ticks))
-    for title in chart.locator(".density title").all_text_contents():
+    for title in texts(chart.locator(".density title")):
         assert all(number(low) < number(high) for low, high in re.findall(r"([\d.]+) to ([\d.]+)", title))
 
     open_page(page, site, "gauge")
-    expect(page.locator(".result")).to_be_visible()
     lower, upper = numbers(page.locator(".answer p b"))
     assert lower < number(page.locator(".result dd").inner_text()) < upper
 
     open_page(page, site, "gauge", "live")
 
     def bins(column):
-        return page.locator(".tiles .panel", has_text=column).locator(".tick.end").all_text_contents()
+        return texts(page.locator(".tiles .panel", has_text=column).locator(".tick.end"))
 
     assert len(set(bins("pressure"))) == 10
     assert all(low != high for low, high in re.findall(r"(\S+) to (\S+)", " ".join(bins("pressure"))))

@@ -54,7 +54,7 @@ def test_each_state_without_an_answer_says_what_to_do(page, store, tmp_path):
             "held": "Version 1 was held back",
         }
         for name, text in advice.items():
-            page.goto(f"{gateway.url}/#/models/{name}")
+            open_page(page, gateway, name)
             expect(page.locator("main")).to_contain_text(text)
         expect(page.locator("main")).not_to_contain_text("fitserve promote")
         page.goto("about:blank")

@@ -28,6 +28,8 @@ async function visit() {
   const page = pageAt(location.hash);
   const slots = page.parts.map((part) => ({ part, element: html("div.stack") }));
   document.title = `${page.title} · fitserve`;
+  // The old page stays until the new one has loaded, and would take half of what is being typed with it.
+  for (const control of main.querySelector("form.inputs")?.elements ?? []) control.disabled = true;
   while (own === visits) {
     const { data, error } = await load(page, () => own === visits);
     if (own !== visits) return;
@@ -80,13 +82,16 @@ function pause() {
   return promise;
 }
 
-/** If the focused element is replaced, its successor takes the focus, or else the page's heading. */
+/** If the focused element is replaced, its successor takes the focus and the selection, or else the heading does. */
 function keepingFocus(change) {
   const before = document.activeElement;
+  const { selectionStart, selectionEnd, selectionDirection } = before;
   change();
   if (before.isConnected) return;
   const successor = before.id && document.getElementById(before.id);
-  (successor || main.querySelector("h1"))?.focus({ preventScroll: Boolean(successor) });
+  if (!successor) return main.querySelector("h1")?.focus();
+  successor.focus({ preventScroll: true });
+  if (selectionStart != null) successor.setSelectionRange(selectionStart, selectionEnd, selectionDirection);
 }
 
 addEventListener("hashchange", visit);

@@ -18,10 +18,13 @@ export function network(model) {
   const { card } = model;
   if (card.kind === "imported") return signature(card);
   if (card.kind === "table") return ensemble(card);
-  return later(
+  const form = new InputForm(model);
+  const trouble = html("div", { role: "status" });
+  const drawing = later(
     () => get(`models/${model.name}/versions/${model.serving}`),
-    ({ report }) => live(model, report.layers),
+    ({ report }) => followingInput(model, report.layers, form, trouble),
   );
+  return html("div.aside", panel("Input", "The same as in the playground.", form.element, trouble), drawing);
 }
 
 function signature(card) {
@@ -49,16 +52,15 @@ function ensemble(card) {
   );
 }
 
-/** `weights` is there only for a network that is small enough to draw whole. */
-function live(model, weights) {
+/** The network, drawn again for each input of `form`. It has `weights` only if it is small enough to draw whole. */
+function followingInput(model, weights, form, trouble) {
   const { card } = model;
-  const form = new InputForm(model);
-  const trouble = html("div", { role: "status" });
-  const drawing = html("div.stack");
+  const drawing = html("div.stack", { "aria-busy": "true" });
   let calls = 0;
   let pause;
 
   function draw(values) {
+    drawing.removeAttribute("aria-busy");
     if (!weights) {
       const about = "Too many weights to draw. Each square is a neuron, coloured by its activation for this input.";
       return fill(drawing, panel("Layers", about, layerBlocks(card, values), signs()));
@@ -106,7 +108,7 @@ function live(model, weights) {
   form.element.addEventListener("submit", update);
   form.element.addEventListener("input", () => updateAfter(TYPING_PAUSE_MS));
   update();
-  return html("div.aside", panel("Input", "The same as in the playground.", form.element, trouble), drawing);
+  return drawing;
 }
 
 const signs = () => legend(["accent", "Positive"], ["second", "Negative"]);

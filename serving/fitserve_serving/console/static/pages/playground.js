@@ -70,9 +70,13 @@ export function playground(model) {
   }
 
   form.element.addEventListener("submit", async () => {
-    await predict();
-    (form.element.querySelector("[aria-invalid]") ?? answer).scrollIntoView({ block: "nearest" });
-    form.element.querySelector("[aria-invalid]")?.focus();
+    const predicting = predict();
+    const own = turn;
+    await predicting;
+    if (own !== turn) return; // the user has gone on typing
+    const faulty = form.element.querySelector("[aria-invalid]");
+    (faulty ?? answer).scrollIntoView({ block: "nearest" });
+    faulty?.focus();
   });
   form.element.addEventListener("input", () => outdate("The input has changed. Press Predict for its answer."));
   if (model.example !== null) predict();

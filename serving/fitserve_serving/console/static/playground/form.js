@@ -12,10 +12,10 @@ export class InputForm {
   /** `actions` stand beside the button that brings the example back. */
   constructor(model, ...actions) {
     const { fields, join, rows = 1, about } = requestOf(model);
-    this.#fields = fields.map((field, at) => ({
-      id: `field-${at}`,
+    this.#fields = fields.map((field) => ({
+      // The same in each version that has this input, so that its draft and the focus find it again.
+      id: encodeURIComponent(JSON.stringify([model.name, field.name, field.row, field.control.type])),
       label: field.name,
-      draft: JSON.stringify([model.name, field.name, field.row, field.control.type]),
       remark: html("p.remark"),
       read: () => field.control.value,
       write: (value) => (field.control.value = value),
@@ -27,13 +27,13 @@ export class InputForm {
     this.#recall();
 
     const remember = ({ target }) => {
-      for (const { draft, read, control, remark } of this.#fields) {
-        drafts.set(draft, read());
+      for (const { id, read, control, remark } of this.#fields) {
+        drafts.set(id, read());
         if (control === target) fill(remark); // it was about the value before
       }
     };
     const restore = () => {
-      for (const { draft } of this.#fields) drafts.delete(draft);
+      for (const { id } of this.#fields) drafts.delete(id);
       this.#recall();
       this.element.requestSubmit();
     };
@@ -82,7 +82,7 @@ export class InputForm {
   }
 
   #recall() {
-    for (const { draft, example, write } of this.#fields) write(drafts.get(draft) ?? String(example ?? ""));
+    for (const { id, example, write } of this.#fields) write(drafts.get(id) ?? String(example ?? ""));
   }
 }
 
