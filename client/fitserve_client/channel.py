@@ -39,6 +39,8 @@ class Channel:
 
     def __init__(self, server: str, *, tls: bool, ca_file: Path | None, watchful: bool) -> None:
         """A `watchful` one pings a server that goes quiet in a call, and turns to another if no answer comes."""
+        if server.startswith(("http://", "https://")):
+            raise SetupError(f"expected a gRPC port as HOST:PORT, such as localhost:8500, got the URL {server}")
         self._server, self._options = server, [*_OPTIONS, *(_WATCHFUL_OPTIONS if watchful else [])]
         self._credentials = (
             grpc.ssl_channel_credentials(_read(ca_file) if ca_file else None) if tls or ca_file else None

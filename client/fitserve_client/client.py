@@ -6,17 +6,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from fitserve_client.connection import Connection
-from fitserve_client.model import Model, plain
+from fitserve_client.model import Model
+from fitserve_client.plain import plain
 from fitserve_client.prediction import Prediction
 from fitserve_core.backend import ModelSpec
 from fitserve_core.errors import InputError, NotFoundError
 from fitserve_core.model.card import CARD_SIGNATURE, Card, Reading
-from fitserve_core.rows.groups import Run
+from fitserve_core.model.examples import Run
 from fitserve_core.tabular.frames import frame_source
 from fitserve_core.wire import Tensors
 from fitserve_core.wire.signatures import card_from_signatures
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 DEFAULT_SERVER = "127.0.0.1:8500"
 _TRIES = 5
+
+Done = TypeVar("Done")
 
 
 class Client:
@@ -53,6 +56,7 @@ class Client:
         self._timeout = timeout
         self._connections = {os.getpid(): self._connect()}
         self._latest: dict[tuple[str, int | None], Model] = {}
+        """Saves asking bare TF Serving for the card before each call."""
 
     def predict(self, model: str, rows: Any, *, version: int | None = None, explain: bool = False) -> Prediction:
         """`rows` is a DataFrame, a row, a record or a list of either. Arrays may stand for lists, and bytes for text.
@@ -64,18 +68,15 @@ class Client:
             rows = plain(rows)
             if reply := self._connection.predict_rows(model, rows, self._deadline(), version):
                 return Prediction(**reply)
-            if latest := self._latest.get((model, version)):
+            if not self._connection.may_be_gateway and (latest := self._latest.get((model, version))):
                 # An answer or a refusal counts only if the card that it was checked against is still the served one.
                 with suppress(InputError, _ReplacedError):
                     return latest.predict(rows)
-        for _ in range(_TRIES):
-            with suppress(_ReplacedError):
-                return self._learn(model, version).predict(rows, explain=explain)
-        raise NotFoundError(f"the version of {model} changed on each of {_TRIES} tries; name one with `version`")
+        return self._with_one_version(model, version, lambda served: served.predict(rows, explain=explain))
 
     def card(self, model: str, *, version: int | None = None) -> Card:
         """The model's own card or, if it has none, one made from its signatures."""
-        return self._learn(model, version).card
+        return self._served(model, version).card
 
     def score_file(
         self,
@@ -90,8 +91,11 @@ class Client:
         progress: Callable[[float], None] = lambda done: None,
     ) -> "Scored":
         """Write `source` with its predictions to `out`, whole or not at all. One version scores every row."""
-        served = self._learn(model, version)
-        return served.score_file(source, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
+
+        def score(served: Model) -> "Scored":
+            return served.score_file(source, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
+
+        return self._with_one_version(model, version, score)
 
     def close(self) -> None:
         self._connection.close()
@@ -113,7 +117,14 @@ class Client:
     def _deadline(self) -> float:
         return time.monotonic() + self._timeout
 
-    def _learn(self, name: str, wanted: int | None) -> Model:
+    def _with_one_version(self, name: str, wanted: int | None, work: Callable[[Model], Done]) -> Done:
+        """If a release takes the version away meanwhile, the work starts again with the new one."""
+        for _ in range(_TRIES):
+            with suppress(_ReplacedError):
+                return work(self._served(name, wanted))
+        raise NotFoundError(f"the version of {name} changed on each of {_TRIES} tries; name one with `version`")
+
+    def _served(self, name: str, wanted: int | None) -> Model:
         """The version that is served now. Calls to it stay with that version."""
         _check_version(wanted)
         version, card = self._fetch_card(name, wanted, self._deadline())
@@ -176,5 +187,5 @@ def _offering(key: str, run: Run) -> Run:
 
 
 def _check_version(version: int | None) -> None:
-    if version is not None and not 0 <= version < 2**63:
-        raise InputError(f"{version} is not a version number")
+    if version is not None and not (isinstance(version, int | np.integer) and 0 <= version < 2**63):
+        raise InputError(f"{version!r} is not a version number")

@@ -54,7 +54,7 @@ class Connection:
         self.server = server
         self._channel = Channel(server, tls=tls, ca_file=ca_file, watchful=watchful)
         self._metadata = [("authorization", bearer(api_key))] if api_key else []
-        self._may_be_gateway = True
+        self.may_be_gateway = True
 
     def is_steady(self, spec: ModelSpec) -> bool:
         return False
@@ -67,7 +67,7 @@ class Connection:
         None leaves the checks to the caller: the server is no gateway, or the rows are too many or too odd to send.
         """
         try:
-            payload = _pack((model, version, document)) if self._may_be_gateway else b""
+            payload = _pack((model, version, document)) if self.may_be_gateway else b""
         except (TypeError, ValueError, OverflowError):
             return None
         if not 0 < len(payload) <= MAX_DOCUMENT_BYTES:
@@ -75,7 +75,7 @@ class Connection:
         try:
             reply: dict[str, Any] = orjson.loads(self._send(protocol.PREDICT_ROWS, payload, deadline))
         except errors.UnsupportedError:
-            self._may_be_gateway = False
+            self.may_be_gateway = False
             return None
         return reply | {"notices": msgspec.convert(reply.get("notices", []), list[errors.Detail])}
 

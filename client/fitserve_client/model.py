@@ -1,21 +1,22 @@
 """One version of a model, wherever it runs."""
 
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from fitserve_client.plain import plain
 from fitserve_client.prediction import Prediction
 from fitserve_core.model.card import Card, Reading
+from fitserve_core.model.examples import Run
 from fitserve_core.rows import Batch, raw_column, read_rows, schema_for
 from fitserve_core.rows.added import as_lists
-from fitserve_core.rows.groups import Run, run_rows
+from fitserve_core.rows.groups import run_rows
 from fitserve_core.tabular.cells import clean
 from fitserve_core.tabular.frames import frame_source
-from fitserve_core.tabular.source import as_cell, from_numpy
+from fitserve_core.tabular.source import as_cell
 
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
@@ -67,9 +68,6 @@ class Model:
 
         return score_file(self, Path(source), Path(out), reading or Reading(), sheet, progress, explain=explain)
 
-    def predict_batch(self, batch: Batch) -> list[Any]:
-        return self.answer(batch).predictions
-
     def answer(
         self,
         batch: Batch,
@@ -85,11 +83,9 @@ class Model:
             batch = batch._replace(tensors=batch.tensors | {self.key: np.array(texts, object)})
         outputs = run_rows(self.card, batch, self._run)
         answers = Answers(as_lists(self.schema.predictions(outputs, batch.rows)), [])
-        if explainer:
-            for row in range(batch.rows):
-                replies = [self._run_made_up(each.tensors) for each in explainer.questions(batch, row)]
-                answers.explanations.append(explainer.explanation(outputs, row, replies))
-                progress((row + 1) / batch.rows)
+        for explanation in explainer.explain(batch, outputs, self._run_made_up) if explainer else ():
+            answers.explanations.append(explanation)
+            progress(len(answers.explanations) / batch.rows)
         return answers
 
     @cached_property
@@ -100,24 +96,3 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<fitserve model {self.name}, version {self.version}>"
-
-
-def plain(value: Any) -> Any:
-    """Arrays, tuples, mappings and the values of a DataFrame as the lists, dicts and nulls that JSON would give."""
-    if type(value) in (float, int, str):
-        return value
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist()) if value.dtype == object else from_numpy(value)
-    if isinstance(value, list | tuple):
-        return list(map(plain, value))
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if pandas := sys.modules.get("pandas"):
-        if isinstance(value, pandas.Series):
-            # A row of a frame has its columns' names, and a column has the rows' numbers.
-            return plain(value.to_dict() if value.index.inferred_type == "string" else value.tolist())
-        if value is pandas.NA or value is pandas.NaT:
-            return None
-    if (polars := sys.modules.get("polars")) and isinstance(value, polars.Series):
-        return value.to_list()
-    return value

@@ -7,7 +7,8 @@ import orjson
 
 from fitserve_core.errors import Detail, SetupError
 from fitserve_core.limits import MAX_DETAILS
-from fitserve_core.rows.added import NOTICES, prediction_columns
+from fitserve_core.model.card import Target
+from fitserve_core.rows.added import NOTICES, Added, prediction_columns
 from fitserve_core.rows.doubts import Doubt, in_words
 from fitserve_core.rows.reply import reply_json
 
@@ -20,15 +21,24 @@ class _Reply(NamedTuple):
     notices: list[Detail]
 
 
+class OfFrame(NamedTuple):
+    """What `to_pandas` can add when a DataFrame was predicted."""
+
+    labels: Any = None
+    """Its index."""
+    doubts: list[str] | None = None
+    """All of each row's notices, if the model gives any."""
+    target: Target | None = None
+
+
 class Prediction(_Reply):
     explanations: Sequence[Any] = ()
     """One for each row, if they were asked for."""
-    _labels: Any = None
-    _doubts: list[str] | None = None
+    _frame = OfFrame()
 
-    def keeping(self, explanations: Sequence[Any], labels: Any = None, doubts: list[str] | None = None) -> "Prediction":
-        """What is no part of the tuple. A DataFrame brings its index, and all of each row's notices."""
-        self.explanations, self._labels, self._doubts = explanations, labels, doubts
+    def keeping(self, explanations: Sequence[Any], frame: OfFrame = _frame) -> "Prediction":
+        """Attach what is no part of the tuple."""
+        self.explanations, self._frame = explanations, frame
         return self
 
     def to_json(self) -> str:
@@ -44,15 +54,16 @@ class Prediction(_Reply):
             import pandas
         except ImportError:
             raise SetupError("to_pandas needs pandas. Install it with: pip install pandas") from None
+        labels, doubts, target = self._frame
         is_table = any(map(_is_from_table, self.predictions[:1]))
-        columns = prediction_columns(self.predictions, is_table=is_table) if self.predictions else {}
-        if self._doubts is not None or is_table or self.notices:
-            columns[NOTICES] = self._listed_doubts() if self._doubts is None else self._doubts
+        columns = prediction_columns(self.predictions, is_table=is_table) if self.predictions else _no_rows(target)
+        if doubts is not None or is_table or self.notices:
+            columns[NOTICES] = self._listed_doubts() if doubts is None else doubts
         if self.explanations:
             from fitserve_core.explaining import reason_columns
 
             columns |= reason_columns(self.explanations)
-        return pandas.DataFrame(columns, index=self._labels)
+        return pandas.DataFrame(columns, index=labels)
 
     def _listed_doubts(self) -> list[str]:
         doubts = [Doubt(str(each.field), each.message, [each.row]) for each in self.notices if each.row is not None]
@@ -61,6 +72,14 @@ class Prediction(_Reply):
             for row in range(doubts[-1].rows[0] + 1, len(cells)):
                 cells[row] = f"not known: only a DataFrame gets more than {MAX_DETAILS} notices"
         return cells
+
+
+def _no_rows(target: Target | None) -> Added:
+    """A table model's usual columns, so that a program need not treat an empty frame apart."""
+    if target is None:
+        return {}
+    others = [f"probability_{label}" for label in target.classes] or ["lower", "upper"]
+    return {name: [] for name in ("prediction", *others)}
 
 
 def _is_from_table(prediction: Any) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fitserve_client.drafts import new_file
 from fitserve_client.model import Answers, Model
-from fitserve_client.prediction import Prediction
+from fitserve_client.prediction import OfFrame, Prediction
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.explaining import reason_columns
 from fitserve_core.limits import MAX_DETAILS
@@ -61,7 +61,7 @@ def score_frame(model: Model, frame: FrameSource, *, explain: bool) -> Predictio
         error.details = tuple(_shifted(list(error.details), len(predictions)))
         raise
     reply = Prediction(model.name, model.version, predictions, [*batcher.dropped_units(), *notices][:MAX_DETAILS])
-    return reply.keeping(explanations, frame.labels, words if model.card.columns else None)
+    return reply.keeping(explanations, OfFrame(frame.labels, words if model.card.columns else None, model.card.target))
 
 
 def score_file(

@@ -14,6 +14,7 @@ import fitserve
 from fitserve.cli import app
 from fitserve_training.framework import keras
 from tests.support import servers
+from tests.support.servers import eventually
 
 SCRIPT = Path(__file__).parents[2] / "client/predict.py"
 HOUSES = Path(__file__).parents[2] / "examples/houses.csv"
@@ -60,11 +61,16 @@ def test_errors_are_ours(client):
         client.predict("nope", [1])
     with pytest.raises(fitserve.NotFoundError):
         client.predict("bp", [5, 10], version=7)
+    with pytest.raises(fitserve.InputError, match="'1' is not a version"):
+        client.predict("bp", [5, 10], version="1")
+    with pytest.raises(fitserve.SetupError, match="HOST:PORT"):
+        fitserve.Client("http://127.0.0.1:8080")
 
 
 def test_a_server_that_is_absent_or_silent():
-    with pytest.raises(fitserve.UnavailableError, match="no model server answers at"):
-        fitserve.Client(f"127.0.0.1:{servers.free_port()}").predict("bp", [5, 10])
+    with socket.socket() as refusing, pytest.raises(fitserve.UnavailableError, match="no model server answers at"):
+        refusing.bind(("127.0.0.1", 0))
+        fitserve.Client(f"127.0.0.1:{refusing.getsockname()[1]}").predict("bp", [5, 10])
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(fitserve.DeadlineError):
         fitserve.Client(f"127.0.0.1:{silent.getsockname()[1]}", timeout=0.2).predict("bp", [5, 10])
 
@@ -77,6 +83,7 @@ def test_a_busy_server_is_asked_again(models, backend):
         servers.model_server(models / "models.native.config", flag, real=real) as server,
         ThreadPoolExecutor(12) as callers,
     ):
+        eventually(lambda: "AVAILABLE" in server.get("/v1/models/counting").text)
         client = fitserve.Client(server.grpc, timeout=120)
         counts = range(20_000, 20_024)
         assert list(callers.map(lambda count: client.predict("counting", count).predictions[0], counts)) == list(counts)

@@ -64,7 +64,16 @@ def test_an_error_counts_rows_as_iloc_does():
 
 
 def test_a_frame_without_rows_has_no_predictions():
-    assert len(model_of(CARD).predict(PANDAS[:0]).to_pandas()) == 0
+    for classes, names in {(): ["lower", "upper"], ("a", "b"): ["probability_a", "probability_b"]}.items():
+        scored = model_of(table_card(AREA, classes=classes)).predict(PANDAS[:0]).to_pandas()
+        assert (len(scored), list(scored)) == (0, ["prediction", *names, "notices"])
+
+
+def test_rows_that_are_nested_without_end_are_refused():
+    rows = []
+    rows.append(rows)
+    with pytest.raises(InputError, match="nested too deeply"):
+        model_of(CARD).predict(rows)
 
 
 def test_a_network_takes_a_frames_numbers_by_name_or_in_order():

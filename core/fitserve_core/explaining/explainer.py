@@ -5,7 +5,7 @@ prediction, and that change is the column's. So the changes add up, whatever the
 in one order and in its reverse, which shares an interaction of two columns evenly between them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.explaining.background import background
 from fitserve_core.model.card import Card
+from fitserve_core.model.examples import Run
 from fitserve_core.rows import Batch
 from fitserve_core.wire import Tensor, Tensors
 
@@ -55,12 +56,10 @@ class Explainer:
         self.most_rows = min(_MOST_ROWS, max(1, _MOST_CELLS // self._is_own.size))
         """How many one request may ask for."""
 
-    def explain(self, batch: Batch, outputs: Tensors, run: Callable[[Tensors], Tensors]) -> list[Explanation]:
-        """`outputs` are the batch's own, and `run` predicts made-up rows."""
-        return [
-            self.explanation(outputs, row, [run(each.tensors) for each in self.questions(batch, row)])
-            for row in range(batch.rows)
-        ]
+    def explain(self, batch: Batch, outputs: Tensors, run: Run) -> Iterator[Explanation]:
+        """Row by row. `outputs` are the batch's own, and `run` predicts made-up rows."""
+        for row in range(batch.rows):
+            yield self.explanation(outputs, row, [run(each.tensors) for each in self.questions(batch, row)])
 
     def questions(self, batch: Batch, row: int) -> Iterator[Batch]:
         """What to ask the model about one row, in calls of a bounded size."""

@@ -16,7 +16,7 @@ ROWS = 4000
 
 def explain(card, rows, run):
     inputs = tensors_of(rows)
-    return Explainer(card).explain(Batch(inputs, len(next(iter(rows.values()))), []), run(inputs), run)
+    return list(Explainer(card).explain(Batch(inputs, len(next(iter(rows.values()))), []), run(inputs), run))
 
 
 def first(table, rows):

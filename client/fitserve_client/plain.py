@@ -1,0 +1,41 @@
+"""A caller's Python values, as the lists, dicts and nulls that JSON would give."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fitserve_core.errors import InputError
+from fitserve_core.tabular.source import from_numpy
+
+
+def plain(rows: Any) -> Any:
+    try:
+        return _plain(rows)
+    except RecursionError:
+        raise InputError("the rows are nested too deeply") from None
+
+
+def _plain(value: Any) -> Any:
+    if type(value) in (float, int, str):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist()) if value.dtype == object else from_numpy(value)
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(value, pandas.Series):
+            # A row of a frame has its columns' names, and a column has the rows' numbers.
+            return _plain(value.to_dict() if value.index.inferred_type == "string" else value.tolist())
+        if value is pandas.NA or value is pandas.NaT:
+            return None
+        if isinstance(value, pandas.Timestamp):
+            return value.to_pydatetime(warn=False)
+        if isinstance(value, pandas.Timedelta):
+            return value.to_pytimedelta()
+    if (polars := sys.modules.get("polars")) and isinstance(value, polars.Series):
+        return value.to_list()
+    return value
