@@ -31,7 +31,7 @@ def write_joined(join: Join, out: Path) -> int:
     cells = ({} if key in (*inputs, target.name) else {key: "key"}) | inputs | {target.name: "actual"}
     _gather(join)
     selected = ", ".join(f"{cell} AS {identifier(name)}" for name, cell in cells.items())
-    query = f'SELECT {selected} FROM joined ORDER BY time, request_id, "row"'
+    query = f"SELECT {selected} FROM joined ORDER BY joined.time, joined.request_id, joined.row"
     try:
         with replacing(out) as file:
             if out.suffix.lower() == ".parquet":

@@ -1,5 +1,6 @@
 """Taking in a table of true values."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -59,6 +60,8 @@ def add_outcomes(folder: RecordFolder, model: str, card: Card, file: TableFile, 
                 f"Most values of {quote(target.name)} in {table.name} are none of the model's classes, "
                 f"{quote_all(target.classes)}. Nothing was added."
             )
+        out.flush()
+        os.fsync(out.fileno())  # the join deletes the files that this one outdates
     return Added(kept, without_key, rows - kept - without_key)
 
 

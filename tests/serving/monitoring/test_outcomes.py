@@ -133,6 +133,14 @@ def test_the_joined_table_is_private_and_runs_no_formula(scene, name, text):
     assert out.stat().st_mode & 0o777 == 0o600
 
 
+def test_the_joined_table_is_in_the_order_of_the_requests_whatever_its_columns_are_called(scene):
+    card = card_of({"time": np.arange(9.0)})
+    scene.record(card, 1, values(first=1), day="2024-01-01", inputs={"time": 2})
+    scene.record(card, 1, values(second=1), inputs={"time": 1})
+    scene.outcomes("id,y\nsecond,5\nfirst,6\n", "--out", out := scene.folder / "joined.csv")
+    assert pd.read_csv(out)["id"].tolist() == ["first", "second"]
+
+
 @pytest.mark.parametrize("by_day", [0, 1])
 def test_two_equally_good_versions_are_seldom_told_apart(by_day):
     chance, days, verdicts = np.random.default_rng(0), np.arange(600) // 10, []
