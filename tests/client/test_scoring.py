@@ -198,6 +198,17 @@ def test_the_output_may_be_a_workbook(tmp_path):
     assert sheet["C2"].data_type == "s"
 
 
+def test_a_workbook_gets_whole_numbers_that_it_would_round_as_text(tmp_path):
+    (tmp_path / "in.json").write_text(f'[{{"area": 1, "long": {10**15 + 1}, "huge": {10**400}}}]')
+    model_of(table_card(AREA)).score_file(tmp_path / "in.json", tmp_path / "out.xlsx")
+    _, row = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert row[:3] == (
+        1,
+        str(10**15 + 1),
+        str(10**400),
+    )
+
+
 def test_the_output_may_be_parquet_or_compressed(tmp_path):
     (tmp_path / "in.csv").write_text(GERMAN, "utf-8")
     for name in ("out.parquet", "out.csv", "out.csv.gz"):

@@ -82,12 +82,8 @@ def spell(moment: datetime) -> str:
     return moment.isoformat(timespec="seconds").removesuffix("T00:00:00")
 
 
-def to_days(iso: str) -> float:
-    """Days since 1970, which is how a card gives the range of a date."""
-    return (datetime.fromisoformat(iso) - _EPOCH).total_seconds() / 86_400
-
-
 def from_days(days: float) -> str:
+    """From days since 1970, which is how a card gives the range of a date."""
     return spell(_EPOCH + timedelta(seconds=round(days * 86_400)))
 
 

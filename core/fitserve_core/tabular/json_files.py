@@ -57,10 +57,10 @@ class JsonSource(Source):
         return ((line, self._parse(text, line)) for line, text in lines if text and not _REMARK.match(text))
 
     def _has_lines(self) -> bool:
-        """Whether the first line is a record by itself."""
-        with self._text.open() as file, suppress(json.JSONDecodeError, RecursionError):
-            first = json.loads(re.split(r"[\r\n]", _REMARK.sub("", file.read(MAX_LINE)).lstrip(), maxsplit=1)[0])
-            return type(first) is dict and not all(type(value) in (list, dict) for value in first.values())
+        """Whether the first line is whole by itself, and more follows. A lone line may hold a whole table."""
+        with self._text.open() as file, suppress(ValueError, RecursionError):
+            first, *rest = re.split(r"[\r\n]", _REMARK.sub("", file.read(MAX_LINE)).strip(), maxsplit=1)
+            return bool(rest) and type(json.loads(first)) is dict
         return False
 
     def _read_document(self) -> list[Any]:

@@ -20,7 +20,8 @@ MAX_GROWTH = 100
 ANY_GROWTH_BYTES = 64 * MIB
 """Up to this size, a file may have been any size when packed."""
 ZIP = b"PK\x03\x04"
-STREAMS: dict[bytes, Callable[[BinaryIO], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zX": lzma.open}
+STREAMS: dict[bytes, Callable[[BinaryIO], Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zX": lzma.open}
+STREAMS |= {b"BZh%d" % level: bz2.open for level in range(1, 10)}
 _NOTES = {".md", ".pdf", ".names", ".html", ""}
 
 

@@ -15,7 +15,7 @@ try:
     import pyarrow as pyarrow
     import pyarrow.parquet
 except ImportError:
-    raise SetupError("Parquet needs pyarrow. Install it with: pip install 'fitserve[train]'") from None
+    raise SetupError("Parquet needs pyarrow. Install it with: pip install pyarrow") from None
 
 _BATCH_ROWS = 2000
 _BATCH_BYTES = 4 * MIB

@@ -42,6 +42,8 @@ class Text:
                     raise LimitError(f"{self.name}, line {number}: a line may hold {MAX_LINE:,} characters")
                 if number % 256 == 0:
                     self.done = text.buffer.tell() / self.size
+                if not line.isascii():
+                    line.encode()  # UTF-7 can spell half a surrogate pair, which is no character
                 yield line.removeprefix("\ufeff")
 
 

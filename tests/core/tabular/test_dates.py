@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fitserve_core.tabular.dates import from_days, parse_date, to_days
+from fitserve_core.tabular.dates import from_days, parse_date
 
 
 @pytest.mark.parametrize(
@@ -48,5 +48,4 @@ def test_formatted_dates_come_back(day):
     iso = day.isoformat()
     assert parse_date(day.strftime("%d/%m/%Y")).day_first == iso
     assert parse_date(day.strftime("%m/%d/%Y")).month_first == iso
-    assert to_days(iso) == (day - date(1970, 1, 1)).days
-    assert from_days(to_days(iso)) == iso
+    assert from_days((day - date(1970, 1, 1)).days) == iso

@@ -125,6 +125,9 @@ def test_a_named_encoding(tmp_path):
         from_file(path, "utf8")
     with pytest.raises(InputError, match="no encoding"):
         from_file(path, "base64")
+    path.write_bytes(b"a,b\n+2AA-,1\n")
+    with pytest.raises(InputError, match="not valid utf-7"):
+        from_file(path, "utf-7")
 
 
 def test_workbooks(tmp_path):
@@ -159,7 +162,7 @@ def test_parquet(tmp_path, monkeypatch):
 
     monkeypatch.delitem(sys.modules, "fitserve_core.tabular.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(SetupError, match=r"fitserve\[train\]"):
+    with pytest.raises(SetupError, match="pip install pyarrow"):
         from_file(path)
 
 

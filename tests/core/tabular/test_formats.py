@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 
 import openpyxl
 import pandas
@@ -52,7 +53,7 @@ def workbook(path, *rows, change=lambda sheet: None):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, partial(bz2.compress, compresslevel=1), lzma.compress])
 def test_compressed_files_are_read_and_leave_nothing_behind(path, pack, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     path.write_bytes(pack(CSV))
@@ -85,7 +86,7 @@ def test_a_zip_file_with_one_table(path):
         '```json\r{"a": "x", "b": 1}\r{"b": 2}\r```',
         '// exported today\n[{"a": "x", "b": 1},\n{"b": 2}]',
         '{"a": ["x", null], "b": [1, 2]}',
-        json.dumps({"count": 2, "rows": [{"a": "x", "b": 1}, {"b": 2}]}, indent=1),
+        *(json.dumps({"count": 2, "rows": [{"a": "x", "b": 1}, {"b": 2}]}, indent=each) + "\n" for each in (None, 1)),
     ],
 )
 def test_json(path, text):
@@ -100,6 +101,7 @@ def test_json(path, text):
         ('{"b": 1}\n[2]\n', "line 2: expected an object"),
         ('[{"b": 1},\n{"b": 2},\n]', "line [23]: not valid JSON"),
         ('[{"b": "\\ud800"}]', "not valid JSON"),
+        pytest.param('{"b": ' + "1" * 5000 + '}\n{"b": 1}', "not valid JSON", id="5000 digits"),
         ('{"a": [1], "b": [1, 2]}', "'b' should have the same 1 row as 'a'"),
     ],
 )

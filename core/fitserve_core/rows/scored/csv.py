@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from fitserve_core.rows.added import Added
-from fitserve_core.rows.scored.writer import Scored, Writer
+from fitserve_core.rows.scored.writer import ScoredRow, Writer
 from fitserve_core.tabular.cells import Cell
 from fitserve_core.tabular.chunks import Table
 
@@ -43,7 +43,7 @@ class CsvWriter(Writer):
     def _begin(self, header: list[str], added: Added) -> None:
         self._write([(list(header), tuple(self.names.values()))])
 
-    def _write(self, rows: Iterable[Scored]) -> None:
+    def _write(self, rows: Iterable[ScoredRow]) -> None:
         nothing = [""] * len(self.names)
         # With "\n" alone, the csv module would leave a cell that holds "\r" without quotes.
         text = codecs.getwriter("utf-8")(self._file)

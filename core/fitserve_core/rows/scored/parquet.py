@@ -6,7 +6,7 @@ from typing import Any
 
 from fitserve_core.limits import MIB
 from fitserve_core.rows.added import Added
-from fitserve_core.rows.scored.writer import Scored, Writer
+from fitserve_core.rows.scored.writer import ScoredRow, Writer
 from fitserve_core.tabular.cells import Cell, clean
 from fitserve_core.tabular.parquet import ParquetSource, pyarrow
 
@@ -30,7 +30,7 @@ class ParquetWriter(Writer):
         self._group: list[Any] = []
         self._bytes = 0
 
-    def _write(self, rows: Iterable[Scored]) -> None:
+    def _write(self, rows: Iterable[ScoredRow]) -> None:
         cells, added = zip(*rows, strict=True)
         nothing = (None,) * len(self.names)
         columns = list(zip(*(each or nothing for each in added), strict=True))

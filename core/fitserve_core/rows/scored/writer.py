@@ -12,7 +12,7 @@ from fitserve_core.rows.added import Added, free_names
 from fitserve_core.tabular.cells import Cell
 from fitserve_core.tabular.chunks import Chunk, Table
 
-Scored = tuple[list[Cell], tuple[Any, ...] | None]
+ScoredRow = tuple[list[Cell], tuple[Any, ...] | None]
 """A row's own cells, and the added ones unless it is not data."""
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:([.,])[0-9]+)?")
 
@@ -32,7 +32,7 @@ class Writer(ABC):
             self._begin(self._table.header if self._table.header_line else self._table.names, added)
         if added and added.keys() != self.names.keys():
             raise InputError("the model's outputs differ in size from row to row, which no table can hold")
-        rows: Iterable[Scored] = zip(chunk.rows, zip(*map(self._spell, added.values()), strict=True), strict=True)
+        rows: Iterable[ScoredRow] = zip(chunk.rows, zip(*map(self._spell, added.values()), strict=True), strict=True)
         if chunk.asides:
             width = len(self._table.names)
             asides = ((line, ((cells + [""] * width)[:width], None)) for line, cells, _ in chunk.asides)
@@ -49,7 +49,7 @@ class Writer(ABC):
     def _begin(self, header: list[str], added: Added) -> None: ...
 
     @abstractmethod
-    def _write(self, rows: Iterable[Scored]) -> None: ...
+    def _write(self, rows: Iterable[ScoredRow]) -> None: ...
 
     def _spell(self, column: list[Any]) -> list[Any]:
         """An added column as the format wants it."""

@@ -12,7 +12,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from fitserve_core.errors import LimitError
 from fitserve_core.rows.added import Added
-from fitserve_core.rows.scored.writer import Scored, Writer
+from fitserve_core.rows.scored.writer import ScoredRow, Writer
 from fitserve_core.tabular.dates import parse_iso
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -32,7 +32,7 @@ class XlsxWriter(Writer):
         self._sheet.freeze_panes = "A2"
         self._sheet.append(list(map(self._text, [*header, *self.names.values()])))
 
-    def _write(self, rows: Iterable[Scored]) -> None:
+    def _write(self, rows: Iterable[ScoredRow]) -> None:
         for cells, added in rows:
             self._rows += 1
             if self._rows > MAX_ROWS:
@@ -53,9 +53,8 @@ class XlsxWriter(Writer):
 
     def _cell(self, value: Any) -> Any:
         """A spreadsheet keeps 15 digits, and has no infinity."""
-        if isinstance(value, str) or not math.isfinite(value) or (isinstance(value, int) and abs(value) >= 10**15):
-            return self._text(str(value))
-        return value
+        fits = abs(value) < 10**15 if isinstance(value, int) else isinstance(value, float) and math.isfinite(value)
+        return value if fits else self._text(str(value))
 
     def _text(self, text: str) -> Any:
         """Stored as text, so that it cannot run as a formula."""
