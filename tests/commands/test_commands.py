@@ -41,8 +41,15 @@ def up(folder):
     command = [*servers.FITSERVE, "up", "--no-examples", "--port", http_port, "--grpc-port", grpc_port]
     with servers.Server(command, http_port=http_port, grpc_port=grpc_port, cwd=folder) as server:
         server.wait_for_ports()
-        eventually(lambda: "Try: " in server.output)
+        eventually(lambda: "Try: " in server.output and server.get("/readyz").ok)
         yield server
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_up_trains_what_changed_names_failures_and_serves_the_rest(tmp_path, run):
@@ -61,7 +68,7 @@ def test_up_trains_what_changed_names_failures_and_serves_the_rest(tmp_path, run
         family = psutil.Process(server.process.pid).children(recursive=True)
         server.signal(signal.SIGINT)
         assert server.process.wait(60) == 0
-        eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in family))
+        eventually(lambda: all(map(has_ended, family)))
         assert not any(noise in server.output for noise in ("Traceback", "WARNING", "I0000", "Unexpected"))
 
     (specs / "hopeless.toml").unlink()
@@ -73,7 +80,7 @@ def test_up_trains_what_changed_names_failures_and_serves_the_rest(tmp_path, run
 
         [worker] = server.workers()
         server.process.kill()
-        eventually(lambda: not worker.is_running() or worker.status() == "zombie")
+        eventually(lambda: has_ended(worker))
 
 
 def test_the_life_of_a_model(run, foreign, tmp_path):

@@ -108,6 +108,9 @@ def test_two_gateways_follow_releases_a_rollback_and_an_outage(tmp_path, foreign
     def all_answer(wanted):
         return all(gateway.post("/predict/line", [4]).json().get("predictions") == [wanted] for gateway in gateways)
 
+    def has_recovered(follower):
+        return follower.output.count("\nerror: ") == follower.output.count("follows the bucket again")
+
     with ExitStack() as running:
         followers, gateways = [], []
         with s3.minio(tmp_path, port):
@@ -127,5 +130,5 @@ def test_two_gateways_follow_releases_a_rollback_and_an_outage(tmp_path, foreign
         with s3.minio(tmp_path, port):
             publish("rollback", "line")
             eventually(lambda: all_answer(0.5 * 4 + 2))
-            eventually(lambda: all("follows the bucket again" in follower.output for follower in followers))
-            assert [follower.output.count("\nerror: ") for follower in followers] == [1, 1]
+            # A starting MinIO may answer and then fail once more. Each fault is told once, and so is its end.
+            eventually(lambda: all(map(has_recovered, followers)))
