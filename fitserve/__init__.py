@@ -1,10 +1,9 @@
 """fitserve takes a dense neural network from data to a served, versioned prediction API."""
 
-from fitserve.loading import load
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from fitserve.training import train
-from fitserve_client.client import Client
-from fitserve_client.model import Model
-from fitserve_client.prediction import Prediction
 from fitserve_core.errors import (
     AuthError,
     DeadlineError,
@@ -21,6 +20,29 @@ from fitserve_core.errors import (
     UnavailableError,
 )
 from fitserve_core.model.card import Card, Reading
+
+if TYPE_CHECKING:
+    from fitserve.loading import load
+    from fitserve_client.client import Client
+    from fitserve_client.model import Model
+    from fitserve_client.prediction import Prediction
+else:
+    # These bring NumPy and gRPC, which most commands and `--help` do without.
+    _HOMES = {
+        "load": "fitserve.loading",
+        "Client": "fitserve_client.client",
+        "Model": "fitserve_client.model",
+        "Prediction": "fitserve_client.prediction",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fitserve' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "AuthError",

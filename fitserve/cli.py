@@ -16,7 +16,6 @@ from fitserve.commands import (
     predict,
     releases,
     serve,
-    shadow,
     show,
     train,
 )
@@ -33,7 +32,7 @@ app.command()(evaluate.evaluate)
 app.command()(outcomes.outcomes)
 for _command in (releases.add, releases.promote, releases.rollback, releases.canary, releases.prune):
     app.command()(_command)
-app.command()(shadow.shadow)
+app.command()(releases.shadow)
 app.command()(buckets.push)
 app.command()(buckets.pull)
 

@@ -4,18 +4,18 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import DEFAULT_MODELS
 from fitserve_client.model import Model
 from fitserve_core.errors import ModelError, NotFoundError
 from fitserve_core.model.examples import check_examples
+from fitserve_core.store import Store
 from fitserve_core.wire import Tensors
 
 
 class StoredModel(Model):
     def __init__(self, name: str, version: int, models: Path) -> None:
         require("train", "Predicting without a server")
-        from fitserve_core.store import Store
         from fitserve_serving.backends.embedded.servable import Servable
 
         store = Store(models)
@@ -38,8 +38,6 @@ class StoredModel(Model):
 
 def load(name: str, version: int | None = None, models: str | os.PathLike[str] = DEFAULT_MODELS) -> Model:
     """The released version of a model in the store `models`, or any stored `version`. It needs no server."""
-    from fitserve_core.store import Store
-
     store = Store(Path(models))
     store.require(name, version)
     if version is None and (version := store.release(name).released) is None:

@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require
 from fitserve_core.errors import InputError
 from fitserve_core.tabular.frames import frame_source
@@ -15,9 +16,6 @@ from fitserve_core.terminal import console
 if TYPE_CHECKING:
     from fitserve_training.specs import Job
     from fitserve_training.trainer import Trained
-
-DEFAULT_MODELS = Path("models")
-DEFAULT_SPECS = Path("training/networks")
 
 
 def train(

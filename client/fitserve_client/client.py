@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
+from fitserve_client import DEFAULT_SERVER
 from fitserve_client.connection import Connection
 from fitserve_client.model import Model
 from fitserve_client.plain import plain
@@ -25,7 +26,6 @@ from fitserve_core.wire.signatures import card_from_signatures
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
 
-DEFAULT_SERVER = "127.0.0.1:8500"
 _TRIES = 5
 
 Done = TypeVar("Done")

@@ -2,6 +2,8 @@
 
 import sys
 
+import msgspec
+
 from fitserve_core.errors import FitserveError
 from fitserve_core.terminal import printable
 
@@ -10,6 +12,10 @@ _MOST_DETAILS = 10
 
 def say(text: object) -> None:
     print(printable(text), flush=True)
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
 def complain(error: FitserveError, about: str = "") -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 from typer import Argument, Exit, Option
 
 from fitserve.commands import complain, options, say
+from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import DEFAULT_MODELS
 from fitserve_core.errors import FitserveError, NotFoundError, StoreError
 from fitserve_core.store import Store, release
 

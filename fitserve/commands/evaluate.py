@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fitserve.commands import options
-from fitserve.commands.figures import AsJson, Length, print_evaluation
+from fitserve.commands.figures import print_evaluation
+from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import DEFAULT_MODELS
 from fitserve_core.errors import NotFoundError
 from fitserve_core.model.card import Reading
 from fitserve_core.store import Store
@@ -21,8 +21,8 @@ def evaluate(
     version: Annotated[
         list[int] | None, Option(help="A stored version; repeat it for more. By default the released and the newest.")
     ] = None,
-    period: Length = None,
-    as_json: AsJson = False,
+    period: options.Period = None,
+    as_json: options.AsJson = False,
     models: options.Models = DEFAULT_MODELS,
     missing: options.Missing = None,
     encoding: options.Encoding = None,

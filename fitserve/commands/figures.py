@@ -1,22 +1,16 @@
 """Printing what `evaluate` and `outcomes` find."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import msgspec
-from typer import Option
-
-from fitserve.commands import say
-from fitserve_core.evaluation.figures import Comparison, Evaluation, Period, PeriodLength, VersionFigures
+from fitserve.commands import print_json, say
+from fitserve_core.evaluation.figures import Comparison, Evaluation, VersionFigures
 from fitserve_core.model.score import METRIC_NAMES, figure
 from fitserve_core.tabular.cells import plural, quote
 from fitserve_core.terminal import console, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
-
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Length = Annotated[PeriodLength | None, Option(help="By default, the shortest that gives at most 31 periods.")]
 
 _MOST_CLASSES = 5
 
@@ -28,7 +22,7 @@ def note(text: str, as_json: bool) -> None:
 
 def print_evaluation(found: Evaluation, released: int | None, as_json: bool) -> None:
     if as_json:
-        print(msgspec.json.format(msgspec.json.encode(found)).decode())
+        print_json(found)
     elif found.versions:
         console().print(_versions(found, released))
         for comparison in found.comparisons:
@@ -59,11 +53,12 @@ def _versions(found: Evaluation, released: int | None) -> "Table":
             f"{each.rows:,}",
             f"{METRIC_NAMES[each.metric]} {figure(each.error)}",
             "" if each.standard_error is None else figure(float(f"{each.standard_error:.2g}")),
-            "" if each.stated.error is None else figure(each.stated.error),
+            _error(each.stated.error),
             *map(_share, beside),
         )
-        for name, error in each.baselines.items():
-            table.add_row(f"  {name}", "", figure(error), style="dim")
+        for name in each.baselines | each.stated.baselines:
+            here, stated = (_error(errors.get(name)) for errors in (each.baselines, each.stated.baselines))
+            table.add_row(f"  {name}", "", here, "", stated, style="dim")
     return table
 
 
@@ -82,11 +77,15 @@ def _periods(found: Evaluation) -> "Table":
     table = _table(
         "From", "Version", "Rows", "Error", "In interval" if found.versions[0].accuracy is None else "Accuracy", ""
     )
-    lines: list[tuple[Period, VersionFigures]] = [(period, each) for each in found.versions for period in each.periods]
-    for period, each in sorted(lines, key=lambda line: line[0].start):
-        share = _share(period.coverage if period.accuracy is None else period.accuracy)
-        worst = "worst" * (period is max(each.periods, key=lambda other: other.error) and len(each.periods) > 1)
-        table.add_row(period.start, str(each.version), f"{period.rows:,}", figure(period.error), share, worst)
+    lines = []
+    for each in found.versions:
+        worst = max(each.periods, key=lambda period: period.error) if len(each.periods) > 1 else None
+        for period in each.periods:
+            share = _share(period.coverage if period.accuracy is None else period.accuracy)
+            mark = "worst" if period is worst else ""
+            lines.append((period.start, str(each.version), f"{period.rows:,}", figure(period.error), share, mark))
+    for line in sorted(lines, key=lambda line: line[0]):
+        table.add_row(*line)
     return table
 
 
@@ -104,6 +103,10 @@ def _print_weak_spots(each: VersionFigures) -> None:
             table.add_row(*map(printable, (segment.column, segment.value, f"{segment.rows:,}", figure(segment.error))))
         say(f"\nWhere version {each.version} is worst:")
         console().print(table)
+
+
+def _error(error: float | None) -> str:
+    return "" if error is None else figure(error)
 
 
 def _share(share: float | None) -> str:

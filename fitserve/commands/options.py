@@ -6,13 +6,16 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from fitserve.training import DEFAULT_MODELS
+from fitserve.defaults import DEFAULT_MODELS
+from fitserve_core.evaluation.figures import PeriodLength
 
 Name = Annotated[str, Argument(help="The model.", show_default=False)]
 Version = Annotated[int, Argument(help="One of its stored versions.", show_default=False)]
 Models = Annotated[Path, Option(envvar="FITSERVE_MODELS", file_okay=False, help="The store.")]
 Specs = Annotated[Path, Option(envvar="FITSERVE_SPECS", file_okay=False, help="The folder of your own specs.")]
 Examples = Annotated[bool, Option(envvar="FITSERVE_EXAMPLES", help="Include the three built-in specs.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Period = Annotated[PeriodLength | None, Option(help="By default, the shortest that gives at most 31 periods.")]
 
 _TABLE = "Reading a table"
 Missing = Annotated[list[str] | None, Option(help="A further marker of a missing value.", rich_help_panel=_TABLE)]

@@ -8,9 +8,9 @@ import msgspec
 from typer import Argument, Option
 
 from fitserve.commands import options
-from fitserve.commands.figures import AsJson, Length, note, print_evaluation
+from fitserve.commands.figures import note, print_evaluation
+from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import DEFAULT_MODELS
 from fitserve_core.errors import InputError, NotFoundError, SetupError, StoreError
 from fitserve_core.evaluation.figures import LiveEvaluation
 from fitserve_core.model.card import Card, Reading
@@ -25,8 +25,8 @@ def outcomes(
     table: Annotated[Path | None, Argument(help="Keys and their true values.", show_default=False)] = None,
     key: Annotated[str | None, Option(metavar="COLUMN", help="The table's column of keys, if not the usual.")] = None,
     out: Annotated[Path | None, Option(help="Write the joined rows to this .csv, .tsv or .parquet file.")] = None,
-    period: Length = None,
-    as_json: AsJson = False,
+    period: options.Period = None,
+    as_json: options.AsJson = False,
     models: options.Models = DEFAULT_MODELS,
     missing: options.Missing = None,
     encoding: options.Encoding = None,

@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fitserve.commands import options, say
-from fitserve.loading import load
-from fitserve.training import DEFAULT_MODELS
-from fitserve_client.client import DEFAULT_SERVER, Client
-from fitserve_client.prediction import Prediction
+from fitserve.defaults import DEFAULT_MODELS
+from fitserve_client import DEFAULT_SERVER
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Reading
+from fitserve_core.tabular.cells import plural
 from fitserve_core.terminal import console
-from fitserve_core.wire.jsontext import parse_strict
 
 if TYPE_CHECKING:
+    from fitserve_client.prediction import Prediction
     from fitserve_client.scoring import Scored
 
 
@@ -50,13 +49,19 @@ def predict(
     """Print the gateway's JSON for some rows, or score a table with --file and --out."""
     if (rows is None) == (file is None) or (file is None) != (out is None):
         raise InputError("give either rows as JSON, such as '[5,10]', or both --file and --out")
+    from fitserve_core.wire.jsontext import parse_strict
+
     with ExitStack() as stack:
         answer: Callable[..., Prediction]
         score: Callable[..., Scored]
         if local:
+            from fitserve.loading import load
+
             loaded = load(model, version, models)
             answer, score = loaded.predict, loaded.score_file
         else:
+            from fitserve_client.client import Client
+
             client = stack.enter_context(Client(server, timeout=timeout, tls=tls, ca_file=ca_file))
             answer = partial(client.predict, model, version=version)
             score = partial(client.score_file, model, version=version)
@@ -70,7 +75,7 @@ def predict(
             scored = score(file, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
     for notice in scored.notices:
         say(notice)
-    say(f"Wrote {scored.rows:,} scored rows to {out}")
+    say(f"Wrote {plural(scored.rows, 'scored row')} to {out}")
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from typer import Argument, Exit, Option
 
 from fitserve.commands import complain, options, say
 from fitserve.commands.show import say_doubts
+from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import DEFAULT_MODELS
-from fitserve_core.errors import ModelError, StoreError
+from fitserve_core.errors import InputError, ModelError, StoreError
 from fitserve_core.store import Store, release
 from fitserve_core.store.release import Release
 
@@ -42,14 +42,14 @@ def add(
 
 def promote(name: options.Name, version: options.Version, models: options.Models = DEFAULT_MODELS) -> None:
     """Release a version. It ends a canary."""
-    change_release(models, name, partial(release.promote, version=version), repair=True)
+    _change_release(models, name, partial(release.promote, version=version), repair=True)
     _repeat_doubts(models, name, version)
     say(f"Released {name} version {version}.")
 
 
 def rollback(name: options.Name, models: options.Models = DEFAULT_MODELS) -> None:
     """Go back to the release before this one. It ends a canary."""
-    say(f"Rolled {name} back to version {change_release(models, name, release.rollback).released}.")
+    say(f"Rolled {name} back to version {_change_release(models, name, release.rollback).released}.")
 
 
 def canary(
@@ -59,7 +59,7 @@ def canary(
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """Send a share of the traffic to another version."""
-    state = change_release(models, name, partial(release.canary, version=version, percent=percent))
+    state = _change_release(models, name, partial(release.canary, version=version, percent=percent))
     if state.canary:
         _repeat_doubts(models, name, version)
         say(
@@ -69,12 +69,29 @@ def canary(
         say(f"{name} has no canary now.")
 
 
+def shadow(
+    name: options.Name,
+    version: Annotated[int | None, Argument(help="One of its stored versions.", show_default=False)] = None,
+    off: Annotated[bool, Option("--off", help="End the shadow.")] = False,
+    models: options.Models = DEFAULT_MODELS,
+) -> None:
+    """Also run a version on live requests. Callers never see its answers."""
+    if off == (version is not None):
+        raise InputError("give either a version or --off")
+    state = _change_release(models, name, partial(release.shadow, version=version))
+    if off:
+        say(f"{name} has no shadow now.")
+    else:
+        say(f"{name} also runs version {version} on live requests. Callers still get version {state.released}.")
+        say(f"/models/{name} says how far the two disagree.")
+
+
 def prune(
     keep: Annotated[int, Option(min=0, help="How many of the newest versions to keep.")],
     name: Annotated[str | None, Argument(help="The model; all by default.", show_default=False)] = None,
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
-    """Remove old versions, but never the released one, the canary or the one that rollback would return to."""
+    """Remove old versions, but never the released one, the canary, the shadow or the one for a rollback."""
     from fitserve_core.store.writer import Writer
 
     store = Store(models)
@@ -96,7 +113,7 @@ def _repeat_doubts(models: Path, name: str, version: int) -> None:
         say_doubts(name, version, card.objections, card.warnings)
 
 
-def change_release(models: Path, name: str, step: Callable[[Release], Release], *, repair: bool = False) -> Release:
+def _change_release(models: Path, name: str, step: Callable[[Release], Release], *, repair: bool = False) -> Release:
     from fitserve_core.store.writer import Writer
 
     store = Store(models)

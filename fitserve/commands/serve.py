@@ -15,8 +15,8 @@ from typer import Option
 from fitserve.commands import complain, options, say
 from fitserve.commands.listening import DEFAULT, gateway_options, takes
 from fitserve.commands.train import changed_specs, train_jobs
+from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require
-from fitserve.training import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve_core.errors import InputError, StoreError, TrainingError
 from fitserve_core.rows.example import example_row
 from fitserve_core.store import Store

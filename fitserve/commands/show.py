@@ -6,14 +6,13 @@ from contextlib import suppress
 from typing import Annotated
 
 import msgspec
-from typer import Argument, Option
+from typer import Argument
 
-from fitserve.commands import options, say
-from fitserve.training import DEFAULT_MODELS
+from fitserve.commands import options, print_json, say
+from fitserve.defaults import DEFAULT_MODELS
 from fitserve_core.errors import StoreError
 from fitserve_core.model.card import Card
 from fitserve_core.model.score import USE_NAMES, Score, figure
-from fitserve_core.rows.example import tf_serving_call
 from fitserve_core.store import Store
 from fitserve_core.store.summary import ModelSummary, summarise
 from fitserve_core.terminal import console
@@ -23,7 +22,7 @@ _LONGEST_CALL = 2000
 
 def models(
     name: Annotated[str | None, Argument(help="One model, with its inputs.", show_default=False)] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: options.AsJson = False,
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """List the versions, their errors, and what is released."""
@@ -33,7 +32,7 @@ def models(
         store.require(name)
     summaries = [summarise(store, each) for each in ([name] if name else store.names())]
     if as_json:
-        print(msgspec.json.format(msgspec.json.encode({"models": summaries})).decode())
+        print_json({"models": summaries})
     elif not summaries:
         say(f"There are no models in {models} yet. `fitserve train` makes some.")
     else:
@@ -78,6 +77,8 @@ def _figures(score: Score | None) -> tuple[str, str, str]:
 
 
 def _print_interface(name: str, card: Card) -> None:
+    from fitserve_core.rows.example import tf_serving_call
+
     kinds = {spec.name: spec.dtype for spec in card.inputs}
     if card.kind == "table":
         kinds = {column.name: column.kind for column in card.columns}

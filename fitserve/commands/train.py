@@ -9,8 +9,9 @@ import typer
 from typer import Argument, Option
 
 from fitserve.commands import complain, options, say
+from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require
-from fitserve.training import DEFAULT_MODELS, DEFAULT_SPECS, find_job, run_job
+from fitserve.training import find_job, run_job
 from fitserve_core.errors import FitserveError, InputError
 from fitserve_core.model.card import ColumnKind, Task
 from fitserve_core.model.score import RegressionMetric

@@ -27,12 +27,14 @@ class Segment(Struct):
     error: float
 
 
-class Stated(Struct):
+class Stated(Struct, omit_defaults=True):
     """What training said."""
 
     error: float | None
     coverage: float | None
     accuracy: float | None
+    baselines: dict[str, float] = {}
+    """Their errors on the rows that `error` was measured on. Only `evaluate` has them."""
 
 
 class VersionFigures(Struct, kw_only=True, omit_defaults=True):

@@ -62,11 +62,16 @@ class Losses:
 
     @property
     def power(self) -> int:
-        return 2 if self.metric in ("rmse", "rmsle") else 1
+        return power_of(self.metric)
 
     @property
     def _relative(self) -> Floats:
         return self.of_rows / (self.of_rows.mean() or 1)
+
+
+def power_of(metric: Metric) -> int:
+    """The error is this root of the mean loss."""
+    return 2 if metric in ("rmse", "rmsle") else 1
 
 
 def standard_error(values: Floats, clusters: Clusters) -> float:

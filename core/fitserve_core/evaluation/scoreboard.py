@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.evaluation.figures import Comparison, Evaluation, Period, PeriodLength, Stated, VersionFigures
-from fitserve_core.evaluation.losses import Losses
+from fitserve_core.evaluation.losses import Losses, power_of
 from fitserve_core.evaluation.periods import NO_DAY, first_day, fitting_length, spell_day
 from fitserve_core.evaluation.sums import Sum, Sums, doubt, total_of
 from fitserve_core.model.card import Card, Target
@@ -48,6 +48,8 @@ class Judged(NamedTuple):
 
 
 class _Account:
+    """Two losses for each row, summed by day and by subject."""
+
     def __init__(self) -> None:
         self.days, self.subjects = Sums(), Sums()
 
@@ -58,7 +60,7 @@ class _Account:
 
     def doubt(self, metric: Metric) -> float:
         longer = (self.days.regrouped(partial(first_day, length)) for length in ("week", "month"))
-        return doubt(self.days, self.subjects, *longer) / _power(metric)
+        return doubt(self.days, self.subjects, *longer) / power_of(metric)
 
 
 class Scoreboard:
@@ -156,12 +158,8 @@ def metric_of(card: Card) -> Metric:
     return "log_loss" if card.target and card.target.classes else "rmse"
 
 
-def _power(metric: Metric) -> int:
-    return Losses(np.empty(0), metric).power
-
-
 def _error(metric: Metric, loss: float, rows: Sum) -> float:
-    return float((loss / rows.rows) ** (1 / _power(metric)))
+    return float((loss / rows.rows) ** (1 / power_of(metric)))
 
 
 def _latest_days(days: Sums) -> dict[int, Sum]:

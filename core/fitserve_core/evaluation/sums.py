@@ -23,6 +23,7 @@ class Sum(NamedTuple):
     hits: float
 
     def relative(self, whole: "Sum") -> float:
+        """By how much these rows favour one loss, with each counted in units of its mean over the `whole`."""
         return (self.ours / (whole.ours or 1) - self.theirs / (whole.theirs or 1)) * whole.rows
 
 

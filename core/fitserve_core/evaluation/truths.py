@@ -44,17 +44,18 @@ def position_of(name: str, table: Table) -> int | None:
 
 
 class TruthReader:
-    def __init__(self, target: Target, trained: Reading, table: Table, options: Reading) -> None:
+    def __init__(self, target: Target, card: Card, table: Table, options: Reading) -> None:
         if (position := position_of(target.name, table)) is None:
             advice = suggest(target.name, table.names)
             raise InputError(f"{table.name} has no column {quote(target.name)} with the true values. {advice}")
         self._table, self._position, self._classes = table, position, Classes(target.classes)
         self._column = Column(target.name, "category" if target.classes else "number", minimum=0)
-        self._reader = CellReader(table.source, options, trained, self._survey)
+        self._reader = CellReader(table.source, options, card.reading, self._survey)
+        self._numbers = [target.name, *(column.name for column in card.columns if column.kind == "number")]
 
     def read(self, chunk: Chunk) -> NDArray[Any]:
         """Numbers with NaN for missing, or labels in the model's spelling with "" for missing."""
-        cells = self._cells(chunk)
+        cells = [row[self._position] for row in chunk.rows]
         values, strays = self._reader.read(self._column, cells, chunk.lines)
         if strays:
             place = f"{self._table.name}, {self._table.source.place(chunk.lines[strays[0]])}"
@@ -62,11 +63,11 @@ class TruthReader:
             raise UnsettledError(f"{fault} If it means missing, empty the cell.", "name it with --missing")
         return np.array(list(map(self._classes.spelling, values)), object) if values.dtype == object else values
 
-    def _cells(self, chunk: Chunk) -> list[Cell]:
-        return [cells[self._position] for cells in chunk.rows]
-
     def _survey(self, kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
-        return ((self._column.name, self._cells(chunk)) for chunk in self._table.chunks())
+        """The inputs, where the table has them, show its decimal mark too."""
+        places = {name: found[0] for name, found in locate(self._numbers, self._table.names).items() if found}
+        for chunk in self._table.chunks():
+            yield from ((name, [row[at] for row in chunk.rows]) for name, at in places.items())
 
 
 class Classes:

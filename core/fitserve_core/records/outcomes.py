@@ -42,7 +42,7 @@ def add_outcomes(folder: RecordFolder, model: str, card: Card, file: TableFile, 
     target, names = target_of(model, card), [key] if key else [*filter(None, [card.key]), "id", "key", _REQUEST]
     wanted = [*dict.fromkeys(names), target.name]
     table = Table(file.source(wanted, card.reading), wanted)
-    key_of, truths = _key_reader(table, wanted[:-1]), TruthReader(target, card.reading, table, file.options)
+    key_of, truths = _key_reader(table, wanted[:-1]), TruthReader(target, card, table, file.options)
     encoder, now, classes = msgspec.json.Encoder(), datetime.now(UTC), set(target.classes)
     rows = kept = without_key = strangers = 0
     with replacing(folder.new_outcomes(model)) as out:

@@ -12,8 +12,9 @@ import fitserve
 from fitserve.cli import app
 from fitserve_core.errors import InputError
 from fitserve_core.evaluation.scoreboard import Judged, Scoreboard
-from fitserve_core.model.card import CARD_FILE
+from fitserve_core.model.card import CARD_FILE, Reading
 from fitserve_core.records import join
+from fitserve_core.store import Store
 from tests.serving.monitoring.conftest import SMALL, write
 from tests.support.described import card_of, texts
 
@@ -87,6 +88,11 @@ def test_keys_may_be_numbers_or_a_request_and_a_row(scene):
     ):
         live = scene.outcomes(text, "--json", *options)
     assert (live["versions"][0]["rows"], live["unmatched"], live["waiting"]) == (3, 0, 1)
+
+
+def test_the_inputs_show_the_decimal_mark_of_the_true_values(scene):
+    scene.record(replace(NUMBERS, reading=Reading(decimal=",", delimiter=";")), 1, values(a=1))
+    assert scene.outcomes("id;size;y\na;2.5;1.250\n", "--json")["versions"][0]["error"] == 0.25
 
 
 def test_classes_are_found_under_other_spellings(scene):
@@ -163,6 +169,7 @@ def test_evaluate_compares_and_finds_the_weak_spots(sales_store, sales, tmp_path
             [np.sqrt(np.mean((said - truths) ** 2)), np.mean(abs(said - truths))], rel=1e-4
         )
         assert list(each["baselines"].values()) == pytest.approx([np.sqrt(np.mean((truths - mean) ** 2)), truths.std()])
+        assert each["stated"]["baselines"] == Store(sales_store).card("sales", each["version"]).score.uses[0].baselines
     assert [(each["column"], each["value"]) for each in found["versions"][0]["segments"]] == [("region", "East")]
     assert [(each["version"], each["verdict"]) for each in found["comparisons"]] == [(2, "worse")]
     assert found["warnings"] == ["Left out: 1 row with no value for 'units'."]
@@ -171,6 +178,7 @@ def test_evaluate_compares_and_finds_the_weak_spots(sales_store, sales, tmp_path
     printed = run("evaluate", "sales", mixed, "--models", sales_store, "--version", 1)
     assert "Version 1 learnt from 100 of these 600 rows" in printed
     assert "Where version 1 is worst" in printed
+    assert "a linear model" in printed
 
 
 def test_evaluate_a_classifier(sales, tmp_path, run):

@@ -33,8 +33,8 @@ def answer(name: str, card: Card, run: Run, file: TableFile, dated_by: str | Non
     target, schema = target_of(name, card), schema_for(card)
     source = file.source([*wanted_names(card), target.name], card.reading)
     batcher = Batcher(card, schema, source, file.options, strict=False)
-    reader = TruthReader(target, card.reading, batcher.table, file.options)
-    parts: list[tuple[Tensors, Tensors, Tensors]] = []
+    reader = TruthReader(target, card, batcher.table, file.options)
+    parts: list[list[Tensors]] = []
     skipped, unlabelled = Skipped(), 0
     for chunk in batcher.table.chunks():
         skipped.add(chunk.asides)
@@ -47,14 +47,14 @@ def answer(name: str, card: Card, run: Run, file: TableFile, dated_by: str | Non
         known = ~is_missing(truths)
         unlabelled += int(np.sum(~known))
         about = {"lines": np.array(chunk.lines), "truths": truths, "subjects": _subjects(card, batcher, chunk)}
-        kept = [{name: each[known] for name, each in side.items()} for side in (batch.tensors, outputs, about)]
-        parts.append((kept[0], kept[1], kept[2]))
+        parts.append([{name: each[known] for name, each in side.items()} for side in (batch.tensors, outputs, about)])
     if not any(len(about["lines"]) for _, _, about in parts):
         raise InputError(f"{source.name} has no row with a value for {quote(target.name)}")
     inputs, outputs, about = (
         {name: np.concatenate([part[name] for part in side]) for name in side[0]} for side in zip(*parts, strict=True)
     )
-    days = _days(inputs[dated_by]) if dated_by in inputs else np.full(len(about["lines"]), NO_DAY)
+    dates = [inputs[column.name] for column in card.columns if (column.name, column.kind) == (dated_by, "date")]
+    days = _days(dates[0]) if dates else np.full(len(about["lines"]), NO_DAY)
     return Labelled(inputs, outputs, _judged(target, outputs, about, days), list(_remarks(skipped, unlabelled, target)))
 
 

@@ -46,7 +46,9 @@ def evaluate(
         try:
             answers[version] = answer(name, card, run, file, dated_by)
         except InputError as error:
-            raise InputError(f"version {version}: {error}", error.details) if len(cards) > 1 else error from None
+            if len(cards) == 1:
+                raise
+            raise InputError(f"version {version}: {error}", error.details) from None
 
     board = Scoreboard(cards, reference)
     board.add({version: each.judged for version, each in answers.items()})
@@ -63,10 +65,11 @@ def _completed(figures: VersionFigures, candidate: Candidate, labelled: Labelled
         more = measures.of_numbers(judged.truths, judged.answers)
     else:
         more = measures.of_classes(target, judged.truths, labelled.outputs["probabilities"], judged.labels)
-    learnt = were_learnt(labelled.inputs, candidate.folder)
+    learnt, uses = were_learnt(labelled.inputs, candidate.folder), card.score.uses if card.score else ()
     return replace(
         figures,
         **more,
+        stated=replace(figures.stated, baselines=uses[0].baselines if uses else {}),
         baselines=dict(_baselines(figures, target, labelled)),
         segments=worst_segments(card, labelled.inputs, judged.losses(figures.metric)),
         learnt_rows=None if learnt is None else int(learnt.sum()),
@@ -74,7 +77,10 @@ def _completed(figures: VersionFigures, candidate: Candidate, labelled: Labelled
 
 
 def _baselines(figures: VersionFigures, target: Target, labelled: Labelled) -> Iterator[tuple[str, float]]:
-    """Training's guess, where the card has it, and the best one for this very file."""
+    """Training's guess, where the card has it, and the best one for this very file.
+
+    Training's other baselines answer from its rows, which a store does not keep.
+    """
     judged = labelled.judged
     truths = np.maximum(judged.truths, 0) if figures.metric == "rmsle" else judged.truths
     guesses: dict[str, Any] = {CONSTANT: target.constant} if target.constant else {}
