@@ -8,6 +8,7 @@ from fitserve_core.errors import SetupError
 _TRAIN = ["tensorflow", "tensorboard", "matplotlib", "scipy", "sklearn"]
 _SERVE = [
     "httptools",
+    "httpunk",
     "duckdb",
     "flask",
     "flask_swagger_ui",

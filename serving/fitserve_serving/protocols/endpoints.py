@@ -1,6 +1,6 @@
 """What a protocol offers to the two ports."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -33,7 +33,9 @@ class Endpoints(NamedTuple):
     rpcs: Mapping[str, Callable[[Call], Decoded[bytes]]] = {}
     """Predictions over gRPC, by /SERVICE/METHOD."""
     queries: Mapping[str, Callable[[Call], Message]] = {}
-    """All other gRPC methods."""
+    """Other gRPC methods with one message each way."""
+    streams: Mapping[str, Callable[[Call], AsyncIterator[Message]]] = {}
+    """gRPC methods that stream. Each gives the replies to one message."""
     health: Collection[str] = ()
     """The paths and methods that need no key, and must answer whatever the load."""
 

@@ -15,7 +15,9 @@ from fitserve_serving.inference.pipeline import Pipeline
 from fitserve_serving.inference.threads import Threads
 from fitserve_serving.logs import log, log_bug
 from fitserve_serving.protocols.endpoints import Endpoints
+from fitserve_serving.protocols.grpc_services import standard_services
 from fitserve_serving.server.access import KeyCheck
+from fitserve_serving.server.connections import Connections
 from fitserve_serving.server.transfers import Transfers
 from fitserve_serving.settings import Settings
 
@@ -41,10 +43,11 @@ class Edge:
     """What one worker's ports share."""
 
     def __init__(self, pipeline: Pipeline, protocols: Sequence[Endpoints], settings: Settings) -> None:
-        self.pipeline, self.protocols, self.settings = pipeline, protocols, settings
-        self.transfers = Transfers(settings)
+        self.pipeline, self.settings = pipeline, settings
+        self.connections, self.transfers = Connections(), Transfers(settings)
+        self.protocols = [*protocols, standard_services(protocols, self.connections.draining)]
         self.check_key = KeyCheck(settings.api_key) if settings.api_key else None
-        self.health = frozenset(path for protocol in protocols for path in protocol.health)
+        self.health = frozenset(path for protocol in self.protocols for path in protocol.health)
         self._tracer = _tracer()
         self._ids = map(f"{secrets.token_hex(4)}-{{:x}}".format, itertools.count())
         self._page_threads, self._health_thread = Threads(16, "page"), Threads(1, "health")

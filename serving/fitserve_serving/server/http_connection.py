@@ -6,15 +6,19 @@ The servers that can time a body and notice a caller's leaving each cost as much
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from email.utils import formatdate
 from functools import lru_cache
 from http import HTTPStatus
-from typing import Any, Protocol
+from time import time
+from typing import Any
 from urllib.parse import unquote
 
 import httptools
 
+from fitserve_core.errors import FitserveError
 from fitserve_serving.logs import log_bug
 from fitserve_serving.protocols.endpoints import JSON, HttpReply
+from fitserve_serving.server.edge import Edge
 
 _LONGEST_HEAD = 64 * 1024
 _LONGEST_URL = 8 * 1024
@@ -29,7 +33,7 @@ class HttpRequest:
     __slots__ = ("chunks", "connection", "headers", "is_whole", "keeps_alive", "method", "path", "query")
 
     def __init__(
-        self, connection: "Connection", method: str, url: bytes, headers: dict[str, str], keeps_alive: bool
+        self, connection: "HttpConnection", method: str, url: bytes, headers: dict[str, str], keeps_alive: bool
     ) -> None:
         self.connection, self.method, self.headers, self.keeps_alive = connection, method, headers, keeps_alive
         self.path, self.query = _split(url)
@@ -38,29 +42,13 @@ class HttpRequest:
         self.is_whole = False
 
 
-class Listener(Protocol):
-    answer: Callable[[HttpRequest], Awaitable[HttpReply]]
-    date: str
-    is_draining: bool
-
-    def opened(self, connection: "Connection") -> None: ...
-
-    def set_idle(self, connection: "Connection", is_idle: bool) -> None: ...
-
-    def closed(self, connection: "Connection") -> None: ...
-
-    def later_turn(self) -> Awaitable[None] | None: ...
-
-    async def await_reader(self, connection: "Connection") -> None: ...
-
-
-class Connection(asyncio.Protocol):
+class HttpConnection(asyncio.Protocol):
     """It answers requests in order. When the caller leaves, the task that answers is cancelled."""
 
     transport: asyncio.Transport
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, edge: Edge, answer: Callable[[HttpRequest], Awaitable[HttpReply]]) -> None:
+        self._connections, self._transfers, self._answer = edge.connections, edge.transfers, answer
         self._parser = httptools.HttpRequestParser(self)
         self._url, self._headers = b"", dict[str, str]()
         self._arriving: HttpRequest | None = None
@@ -73,19 +61,19 @@ class Connection(asyncio.Protocol):
     async def more_body(self) -> None:
         self._unread_bytes = 0
         self.transport.resume_reading()
-        await self.news()
+        await self._next_news()
 
-    async def news(self) -> None:
+    async def _next_news(self) -> None:
         """Until bytes have come, or all that were written have gone."""
         self._news = asyncio.get_running_loop().create_future()
         await self._news
 
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
-        self._listener.opened(self)
+        self._connections.opened(transport)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._listener.closed(self)
+        self._connections.closed(self.transport)
         self._parser = self._arriving = None  # type: ignore[assignment]  # they refer back to this
         self._unanswered.clear()
         if self._task:
@@ -126,7 +114,7 @@ class Connection(asyncio.Protocol):
         if self._task:
             self.transport.pause_reading()
         else:
-            self._listener.set_idle(self, False)
+            self._connections.works(self.transport)
             self._task = asyncio.get_running_loop().create_task(self._answer_all())
 
     def on_body(self, chunk: bytes) -> None:
@@ -147,14 +135,14 @@ class Connection(asyncio.Protocol):
             self.transport.close()
 
     async def _answer_all(self) -> None:
-        listener, transport = self._listener, self.transport
+        connections, transport = self._connections, self.transport
         while self._unanswered and not self._is_ending:
             request = self._unanswered.popleft()
-            if turn := listener.later_turn():
+            if turn := connections.later_turn():
                 await turn
             try:
-                reply = await listener.answer(request)
-                self._is_ending = listener.is_draining or not (request.keeps_alive and request.is_whole)
+                reply = await self._answer(request)
+                self._is_ending = connections.draining.is_set() or not (request.keeps_alive and request.is_whole)
                 self._write(reply, has_body=request.method != "HEAD")
             except Exception:
                 log_bug("an HTTP reply")
@@ -162,7 +150,7 @@ class Connection(asyncio.Protocol):
                 return
             del reply
             if transport.get_write_buffer_size():
-                await listener.await_reader(self)
+                await self._await_reader()
             if not request.is_whole:
                 self._arriving = None  # the rest is read and dropped, since closing now could cost the caller the reply
             elif self._is_ending:
@@ -170,14 +158,24 @@ class Connection(asyncio.Protocol):
         self._task = None
         if not transport.is_closing():
             transport.resume_reading()
-            listener.set_idle(self, True)
+            connections.rests(transport)
+
+    async def _await_reader(self) -> None:
+        """A reply holds memory until the caller has read it."""
+        try:
+            with self._transfers.open(self.transport.get_write_buffer_size()):
+                self.transport.set_write_buffer_limits(0)
+                while self.transport.get_write_buffer_size():
+                    await self._next_news()
+        except FitserveError:
+            self._connections.drop(self.transport)
 
     def _write(self, reply: HttpReply, *, has_body: bool = True) -> None:
         body, headers, status = reply
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
         length = "" if "Content-Length" in headers or status == 304 else f"Content-Length: {len(body)}\r\n"
         closing = "Connection: close\r\n" if self._is_ending else ""
-        head = f"{_STATUS_LINES[status]}{lines}{length}{closing}Date: {self._listener.date}\r\n\r\n".encode("latin-1")
+        head = f"{_STATUS_LINES[status]}{lines}{length}{closing}Date: {_date(int(time()))}\r\n\r\n".encode("latin-1")
         if not self.transport.is_closing():
             self.transport.write(head + body if has_body else head)
 
@@ -195,6 +193,11 @@ class Connection(asyncio.Protocol):
             self._is_ending = True
             self._write(_NOT_HTTP)
         self.transport.close()
+
+
+@lru_cache(1)
+def _date(second: int) -> str:
+    return formatdate(second, usegmt=True)
 
 
 @lru_cache(1024)

@@ -2,28 +2,24 @@
 
 import asyncio
 import re
-from collections.abc import Callable
 from functools import lru_cache, partial
 from time import monotonic
 
 from msgspec.structs import asdict
 
-from fitserve_core.errors import FitserveError, InputError
+from fitserve_core.errors import FitserveError
 from fitserve_core.wire.jsontext import write_with_nan
 from fitserve_serving.console import is_console_path
 from fitserve_serving.inference.call import Call
-from fitserve_serving.inference.pipeline import Decoded
 from fitserve_serving.protocols.endpoints import JSON, HttpReply
 from fitserve_serving.server.access import check_site
 from fitserve_serving.server.edge import Edge
 from fitserve_serving.server.flask_pages import ask, flask_app
-from fitserve_serving.server.http_body import gunzip, read_body, too_large
-from fitserve_serving.server.http_connection import HttpRequest
-
-Decode = Callable[[Call], Decoded[HttpReply]]
+from fitserve_serving.server.http_body import read_body
+from fitserve_serving.server.http_connection import HttpConnection, HttpRequest
+from fitserve_serving.server.unzipping import Decode, unzipping
 
 _ERROR_HEADERS = {"UNAUTHENTICATED": {"WWW-Authenticate": "Bearer"}, "UNAVAILABLE": {"Retry-After": "1"}}
-_SHORT_BYTES = 128 * 1024
 
 
 class HttpPort:
@@ -33,7 +29,10 @@ class HttpPort:
         self._posts = [(re.compile(path), each) for protocol in edge.protocols for path, each in protocol.posts.items()]
         self._decoder = lru_cache(1024)(self._find_decoder)
 
-    async def answer(self, request: HttpRequest) -> HttpReply:
+    def connection(self) -> HttpConnection:
+        return HttpConnection(self._edge, self._answer)
+
+    async def _answer(self, request: HttpRequest) -> HttpReply:
         edge, method, path = self._edge, request.method, request.path
         decode = self._decoder(path) if method == "POST" else None
         call = edge.begin(request.headers, is_prediction=decode is not None)
@@ -43,7 +42,10 @@ class HttpPort:
             if decode:
                 call.body = await read_body(request, self._limit, edge.transfers)
                 call.deadline = monotonic() + edge.settings.timeout
-                reply = await edge.pipeline.answer(call, *self._unzipping(call, decode))
+                size = len(call.body)
+                if (encoding := call.headers.get("content-encoding", "identity").lower()) != "identity":
+                    decode, size = unzipping(call, decode, encoding, self._limit, guess=self._limit)
+                reply = await edge.pipeline.answer(call, decode, size)
             else:
                 reply = await edge.threads_for(path).run(call.deadline, ask, self._app, call, method, path)
             call.status = reply.status
@@ -55,7 +57,7 @@ class HttpPort:
         reply.headers["X-Request-Id"] = call.id
         return reply
 
-    def _find_decoder(self, path: str) -> Decode | None:
+    def _find_decoder(self, path: str) -> Decode[HttpReply] | None:
         for pattern, decode in self._posts:
             if match := pattern.fullmatch(path):
                 return partial(decode, **match.groupdict())
@@ -69,25 +71,6 @@ class HttpPort:
             check_site(header("host", ""), header("origin"), edge.settings.allowed_hosts)
         elif not is_console_path(path):
             edge.check_key(header("authorization", ""))
-
-    def _unzipping(self, call: Call, decode: Decode) -> tuple[Decode, int]:
-        """A decoder for the body as it came, and the bytes that it counts as."""
-        encoding, zipped = call.headers.get("content-encoding", "identity").lower(), call.body
-        if encoding == "identity":
-            return decode, len(zipped)
-        if encoding != "gzip":
-            raise InputError(f"a body may be plain or gzip, not {encoding[:40]!r}")
-        if len(zipped) <= _SHORT_BYTES and len(body := gunzip(zipped, _SHORT_BYTES)) <= _SHORT_BYTES:
-            call.body = body
-            return decode, len(body)
-
-        def unzip_in_turn(call: Call) -> Decoded[HttpReply]:
-            call.body = gunzip(zipped, self._limit)
-            if len(call.body) > self._limit:
-                raise too_large(self._limit)
-            return decode(call)
-
-        return unzip_in_turn, self._limit
 
 
 def _refuse(error: FitserveError, call: Call) -> HttpReply:

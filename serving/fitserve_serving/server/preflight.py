@@ -23,7 +23,7 @@ def preflight(settings: Settings) -> str:
         raise SetupError(f"HTTP and gRPC need different ports, and both have {settings.http_port}")
     for protocol, port in (("HTTP", settings.http_port), ("gRPC", settings.grpc_port)):
         try:
-            # gRPC shares a taken port without complaint; a plain bind does not.
+            # The workers' sockets may share a port with another server's; a plain bind does not.
             socket.create_server((str(address), port), family=family).close()
         except OSError as error:
             cause = str(error.strerror).partition(" (")[0].lower()

@@ -6,20 +6,20 @@ import multiprocessing
 import os
 import resource
 import signal
-import socket
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from multiprocessing.connection import wait
 from pathlib import Path
 
 from fitserve_core.errors import SetupError
 from fitserve_serving.logs import log, log_config
 from fitserve_serving.server import memory
-from fitserve_serving.server.http_listener import MOST_CONNECTIONS
+from fitserve_serving.server.connections import MOST_CONNECTIONS
+from fitserve_serving.server.listening import Sockets, bind
 from fitserve_serving.server.preflight import preflight
 from fitserve_serving.server.worker import Assemble, work
 from fitserve_serving.settings import Settings
@@ -31,9 +31,9 @@ _RETRY_SECONDS = 1
 
 
 class _Worker:
-    def __init__(self, assemble: Assemble, settings: Settings, shared: Path, listener: socket.socket | None) -> None:
+    def __init__(self, assemble: Assemble, settings: Settings, shared: Path, sockets: Sockets) -> None:
         self._news, theirs = _SPAWN.Pipe(duplex=False)
-        self.process = _SPAWN.Process(target=work, args=(assemble, settings, shared, listener, theirs))
+        self.process = _SPAWN.Process(target=work, args=(assemble, settings, shared, sockets, theirs))
         self.process.start()
         self._has_started = False
         self.obstacle: str | None = None
@@ -49,7 +49,7 @@ class _Worker:
 class _Supervisor:
     def __init__(self, assemble: Assemble, settings: Settings, shared: Path) -> None:
         self._assemble, self._settings, self._shared = assemble, settings, shared
-        self._sockets = _bind(settings) if settings.http_port else []
+        self._sockets = bind(settings)
         self._workers: list[_Worker] = []
         self._signals: set[int] = set()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -73,7 +73,7 @@ class _Supervisor:
             self._stop()
 
     def _new_worker(self, at: int) -> _Worker:
-        return _Worker(self._assemble, self._settings, self._shared, self._sockets[at] if self._sockets else None)
+        return _Worker(self._assemble, self._settings, self._shared, self._sockets[at])
 
     @property
     def _is_stopping(self) -> bool:
@@ -106,7 +106,7 @@ class _Supervisor:
         log.info("the workers were replaced")
 
     def _stop(self) -> None:
-        for each in self._sockets:
+        for each in filter(None, chain(*self._sockets)):
             each.close()
         children, give_up = _SPAWN.active_children(), time.monotonic() + self._settings.timeout + 2
         for process in children:
@@ -125,20 +125,6 @@ def run_workers(assemble: Assemble, settings: Settings, on_listening: Callable[[
     with tempfile.TemporaryDirectory(prefix="fitserve-", ignore_cleanup_errors=True) as shared:
         fcntl.flock(os.open(shared, os.O_RDONLY), fcntl.LOCK_SH)  # systemd ages no folder that is locked
         _Supervisor(assemble, settings, Path(shared)).run(on_listening)
-
-
-def _bind(settings: Settings) -> list[socket.socket]:
-    """A socket for each worker, which listens once it is ready. Connections wait there while a worker is replaced.
-
-    Linux spreads connections evenly over the sockets of one port. Elsewhere, the workers share one socket.
-    """
-    count = settings.workers if sys.platform == "linux" else 1
-    sockets = [socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET) for _ in range(count)]
-    for each in sockets:
-        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, count > 1)
-        each.bind((settings.host, settings.http_port))
-    return sockets * (settings.workers // count)
 
 
 def _allow_many_connections() -> None:

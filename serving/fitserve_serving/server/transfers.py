@@ -1,91 +1,71 @@
 """Bodies on their way in or out. Each has a deadline, and when memory is short the longest stalled goes."""
 
 import asyncio
-import math
 from collections import OrderedDict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from time import monotonic
 
-import psutil
-
-from fitserve_core.errors import BusyError, InputError
-from fitserve_core.limits import MAX_MESSAGE_BYTES, MIB
+from fitserve_core.errors import BusyError, FitserveError, InputError
+from fitserve_core.limits import MIB
 from fitserve_serving.settings import Settings
-
-Transfer = asyncio.Timeout
 
 _OVERHEAD = 32 * 1024
 """About what an open connection holds."""
-_WATCH_SECONDS = 0.02
-_LOOKS = 3
-"""A short message is whole before it has been seen waiting so often."""
-_UNSIZED_BYTES = 2 * MAX_MESSAGE_BYTES
-_SPARED = 2
+_LOOK_SECONDS = 0.1
 
 
 class Transfers:
+    """One timer serves them all, since most end long before a timer of their own would have paid."""
+
     def __init__(self, settings: Settings) -> None:
         self._seconds = settings.timeout
         self._free = max(16 * settings.max_body_bytes, 256 * MIB)
-        self._open: OrderedDict[Transfer, int] = OrderedDict()
-        """The bytes that each holds, in order of their last progress."""
-        self._unsized: dict[Transfer, int] = {}
-        """How often each has been seen waiting."""
-        self._resident = math.inf
-        """The least memory that the process has had since some of them have."""
-        self._watch: asyncio.TimerHandle | None = None
-        self._process = psutil.Process()
+        self._held: OrderedDict[Transfer, int] = OrderedDict()
+        """In order of their last progress."""
+        self._timer: asyncio.TimerHandle | None = None
 
-    @asynccontextmanager
-    async def open(self, *, sized: bool = True) -> AsyncIterator[Transfer]:
-        """The owner of a `sized` transfer reports its bytes to `add`."""
-        try:
-            async with asyncio.timeout(self._seconds) as transfer:
-                self._open[transfer] = 0
-                self.add(transfer, _OVERHEAD)
-                if not sized:
-                    self._unsized[transfer] = 0
-                    self._watch_memory_soon()
-                yield transfer
-        except TimeoutError:
-            if transfer not in self._open:
-                raise BusyError from None
-            raise InputError(f"the body took more than {self._seconds:g} seconds to arrive") from None
-        finally:
-            self._close(transfer)
+    def open(self, size: int = 0) -> "Transfer":
+        """For a `with` block, which ends in InputError when it is late, or in BusyError when it must make room."""
+        self._held[transfer := Transfer(self)] = 0
+        self.add(transfer, _OVERHEAD + size)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._end_late_ones)
+        return transfer
 
-    def add(self, transfer: Transfer, size: int) -> None:
-        if transfer in self._open:
-            self._open[transfer] += size
-            self._open.move_to_end(transfer)
+    def add(self, transfer: "Transfer", size: int) -> None:
+        if transfer in self._held:
+            self._held[transfer] += size
+            self._held.move_to_end(transfer)
             self._free -= size
-            while self._free < 0 and len(self._open) > 1:
-                self._end(next(iter(self._open)))
+            while self._free < 0 and len(self._held) > 1:
+                next(iter(self._held)).end(BusyError())
 
-    def _end(self, transfer: Transfer) -> None:
-        self._close(transfer)
-        if not transfer.expired():
-            transfer.reschedule(0)
+    def close(self, transfer: "Transfer") -> None:
+        self._free += self._held.pop(transfer, 0)
 
-    def _close(self, transfer: Transfer) -> None:
-        self._free += self._open.pop(transfer, 0)
-        self._unsized.pop(transfer, None)
+    def _end_late_ones(self) -> None:
+        due = monotonic() - self._seconds
+        for transfer in [transfer for transfer in self._held if transfer.began < due]:
+            transfer.end(InputError(f"the body took more than {self._seconds:g} seconds to arrive"))
+        self._timer = asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._end_late_ones) if self._held else None
 
-    def _watch_memory_soon(self) -> None:
-        self._watch = self._watch or asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._watch_memory)
 
-    def _watch_memory(self) -> None:
-        """gRPC shows a message only once it is whole. Until then, the growth of the process is all there is to see."""
-        self._watch = None
-        if not self._unsized:
-            self._resident = math.inf
-            return
-        self._unsized = {transfer: looks + 1 for transfer, looks in self._unsized.items()}
-        resident = self._process.memory_info().rss
-        self._resident = min(self._resident, resident)
-        slow = [transfer for transfer, looks in self._unsized.items() if looks >= _LOOKS]
-        if slow[_SPARED:] and resident > self._resident + _UNSIZED_BYTES:
-            self._resident = resident
-            for transfer in slow[_SPARED:]:
-                self._end(transfer)
-        self._watch_memory_soon()
+class Transfer:
+    __slots__ = ("_failure", "_task", "_transfers", "began")
+
+    def __init__(self, transfers: Transfers) -> None:
+        self._transfers, self.began = transfers, monotonic()
+        self._task: asyncio.Task[object] = asyncio.current_task()  # type: ignore[assignment]
+        self._failure: FitserveError | None = None
+
+    def end(self, failure: FitserveError) -> None:
+        """From another task than its own, which is therefore waiting inside the block."""
+        self._transfers.close(self)
+        self._failure = failure
+        self._task.cancel()
+
+    def __enter__(self) -> "Transfer":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._transfers.close(self)
+        if self._failure and not self._task.uncancel():
+            raise self._failure from None

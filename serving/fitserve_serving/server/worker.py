@@ -6,10 +6,8 @@ import logging.config
 import multiprocessing
 import os
 import signal
-import socket
 import sys
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -19,8 +17,9 @@ from fitserve_core.errors import SetupError
 from fitserve_serving.logs import log_config
 from fitserve_serving.server import memory
 from fitserve_serving.server.edge import Edge
-from fitserve_serving.server.grpc_port import serving_grpc
-from fitserve_serving.server.http_listener import serving_http
+from fitserve_serving.server.grpc_port import GrpcPort
+from fitserve_serving.server.http_port import HttpPort
+from fitserve_serving.server.listening import Listener, Sockets
 from fitserve_serving.settings import Settings
 
 Assemble = Callable[[Settings, Path], Edge]
@@ -30,9 +29,7 @@ _ORPHAN_SECONDS = 2
 """Once the supervisor is gone, its successor needs the ports."""
 
 
-def work(
-    assemble: Assemble, settings: Settings, shared: Path, listener: socket.socket | None, ready: Connection
-) -> None:
+def work(assemble: Assemble, settings: Settings, shared: Path, sockets: Sockets, ready: Connection) -> None:
     """`ready` gets None once the ports are open, or the reason why they will not be."""
     for number in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to all, and they are the supervisor's
         signal.signal(number, signal.SIG_IGN)
@@ -46,10 +43,10 @@ def work(
     gc.freeze()
     gc.set_threshold(50_000)  # a large body makes a list for each row, and all die with the request
     sys.setswitchinterval(0.001)  # the event loop waits this long for a thread that is checking a large body
-    uvloop.run(_serve(edge, listener, ready))
+    uvloop.run(_serve(edge, sockets, ready))
 
 
-async def _serve(edge: Edge, listener: socket.socket | None, ready: Connection) -> None:
+async def _serve(edge: Edge, sockets: Sockets, ready: Connection) -> None:
     loop, stopping, settings = asyncio.get_running_loop(), asyncio.Event(), edge.settings
 
     def stop(patience: float) -> None:
@@ -64,14 +61,18 @@ async def _serve(edge: Edge, listener: socket.socket | None, ready: Connection) 
     if supervisor := multiprocessing.parent_process():
         loop.add_reader(supervisor.sentinel, leave_too, supervisor.sentinel)
 
-    ports: list[AbstractAsyncContextManager[None]] = [serving_grpc(edge)] if settings.grpc_port else []
-    ports += [serving_http(edge, listener)] if listener else []
-    for port in ports:
-        await port.__aenter__()
-    if not stopping.is_set():
-        ready.send(None)
+    listeners = [
+        Listener(bound, port(edge).connection, settings.tls, protocol)
+        for bound, port, protocol in ((sockets.http, HttpPort, "http/1.1"), (sockets.grpc, GrpcPort, "h2"))
+        if bound
+    ]
+    tidying = asyncio.create_task(edge.connections.keep_tidy())
+    ready.send(None)
     await stopping.wait()
-    await asyncio.gather(*(port.__aexit__(None, None, None) for port in ports))  # both stop listening at once
+    for listener in listeners:
+        listener.close()
+    await edge.connections.drain(settings.timeout)
+    tidying.cancel()
     _exit(edge)
 
 
