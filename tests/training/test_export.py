@@ -35,9 +35,31 @@ def test_any_input_name_reaches_its_own_tensor(tmp_path):
     export(Fitted(card, Report(), lambda tensors: {"total": tf.stack([tensors[name] for name in NAMES], 1)}), tmp_path)
 
     assert Servable(tmp_path).run(inputs)["total"].tolist() == [list(range(len(NAMES)))]
-    assert {"age", "c0"} <= tf.saved_model.load(str(tmp_path)).signatures["serving_default"].structured_input_signature[
-        1
-    ].keys()
+    _, keywords = tf.saved_model.load(str(tmp_path)).signatures["serving_default"].structured_input_signature
+    assert {"age", "c0"} <= keywords.keys()
+
+
+def test_large_weights_are_stored_once_and_outside_the_graph(tmp_path):
+    weights, rows = np.random.default_rng(0).normal(size=(200, 200)), {"x": np.eye(200)[:3]}
+    card = Card(
+        kind="network",
+        inputs=(TensorSpec("x", "float64", (None, 200)),),
+        outputs=(TensorSpec("y", "float64", (None, 200)),),
+        examples=examples.record({"x": rows["x"][:1]}, {}),
+    )
+
+    def compute(tensors):
+        product = tf.matmul(tensors["x"], weights)
+        return {"y": product, "negated": -product}
+
+    export(Fitted(card, Report(), compute, {"other": ["negated"]}), tmp_path)
+
+    assert (tmp_path / "saved_model.pb").stat().st_size < weights.nbytes / 10
+    assert sum(path.stat().st_size for path in (tmp_path / "variables").iterdir()) < 1.1 * weights.nbytes
+    np.testing.assert_equal(Servable(tmp_path).run(rows), {"y": weights[:3]})
+    np.testing.assert_equal(Servable(tmp_path).run(rows, "other"), {"negated": -weights[:3]})
+    in_python = tf.saved_model.load(str(tmp_path)).signatures["serving_default"]
+    np.testing.assert_equal(in_python(x=tf.constant(rows["x"]))["y"].numpy(), weights[:3])
 
 
 def test_python_can_call_a_network_by_its_input_name(models):

@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,18 @@ from fitserve_training.fitted import Computation, Fitted
 from fitserve_training.framework import saved_model_pb2, system_cause, tf
 
 _PLAIN_NAME = re.compile(r"(?!c[0-9]+$|self$|unknown)[a-z][a-z0-9_]*")
+_MOST_BYTES_IN_A_CONSTANT = 16_384
 
 
 def export(fitted: Fitted, folder: Path) -> None:
     card = fitted.card
-    computations = {DEFAULT_SIGNATURE: fitted.predict, **fitted.other_signatures}
-    signatures = {name: _signature(card, computation) for name, computation in computations.items()}
+    offered = {DEFAULT_SIGNATURE: [spec.name for spec in card.outputs], **fitted.other_signatures}
+    graph = _Graph(card, fitted.compute)
+    signatures = {name: _signature(card, graph, outputs) for name, outputs in offered.items()}
     signatures[CARD_SIGNATURE] = _card_signature(card)
     try:
-        tf.saved_model.save(tf.Module(), str(folder), signatures)
-        _name_inputs(folder, card, list(computations))
+        tf.saved_model.save(tf.train.Checkpoint(weights=list(graph.weights.values())), str(folder), signatures)
+        _name_inputs(folder, card, list(offered))
         (folder / "assets.extra").mkdir()
         _write_warm_up(folder / "assets.extra/tf_serving_warmup_requests", card)
     except tf.errors.OpError as error:
@@ -36,14 +39,42 @@ def export(fitted: Fitted, folder: Path) -> None:
         (folder / "assets.extra" / name).write_bytes(content)
 
 
-def _signature(card: Card, computation: Computation) -> Any:
+class _Graph:
+    """A computation as one function that all signatures call, with its large constants turned into variables.
+
+    A model server holds a variable once, but a constant in each of the many copies that it makes of a graph.
+    """
+
+    def __init__(self, card: Card, compute: Computation) -> None:
+        with tf.Graph().as_default() as traced:
+            inputs = {spec.name: tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in card.inputs}
+            self._outputs = {name: tensor.name for name, tensor in compute(inputs).items()}
+        self._inputs = [tensor.name for tensor in inputs.values()]
+        self._rest = tf.compat.v1.GraphDef(versions=traced.graph_def_versions)
+        self.weights = {}
+        for node in traced.as_graph_def().node:
+            if node.op == "Const" and len(node.attr["value"].tensor.tensor_content) > _MOST_BYTES_IN_A_CONSTANT:
+                array = tf.make_ndarray(node.attr["value"].tensor)
+                self.weights[f"{node.name}:0"] = tf.Variable(array, trainable=False)
+            elif node.op != "Placeholder":
+                self._rest.node.append(node)
+        self.call = tf.function(self._call, autograph=False)
+
+    def _call(self, *tensors: Any) -> dict[str, Any]:
+        given = dict(zip(self._inputs, tensors, strict=True))
+        given |= {name: variable.value() for name, variable in self.weights.items()}
+        outputs = tf.import_graph_def(self._rest, given, list(self._outputs.values()), name="")
+        return dict(zip(self._outputs, outputs, strict=True))
+
+
+def _signature(card: Card, graph: _Graph, outputs: Sequence[str]) -> Any:
     specs = [
         tf.TensorSpec(spec.shape, spec.dtype, alias) for spec, alias in zip(card.inputs, _aliases(card), strict=True)
     ]
-    names = [spec.name for spec in card.inputs]
 
     def compute(*tensors: Any) -> dict[str, Any]:
-        return computation(dict(zip(names, tensors, strict=True)))
+        computed = graph.call(*tensors)
+        return {name: computed[name] for name in outputs}
 
     return tf.function(compute, autograph=False).get_concrete_function(*specs)
 

@@ -1,6 +1,6 @@
 """What a fit is compared with, and what it hands over to be stored."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -34,8 +34,9 @@ class Fitted:
     card: Card
     """With `examples` whose outputs come from the fit itself, so that the export can be checked."""
     report: Report
-    predict: Computation
-    """Holds its weights as constants: the export has no variables, tables or assets to track."""
-    other_signatures: Mapping[str, Computation] = field(default_factory=dict)
+    compute: Computation
+    """Gives the outputs of all signatures. Its weights are constants."""
+    other_signatures: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names of each one's outputs. The default signature has the card's."""
     extra_files: Mapping[str, bytes] = field(default_factory=dict)
     """Written to `assets.extra/`, and never served."""

@@ -47,15 +47,14 @@ def _fitted(
     columns: tuple[Column, ...] = (),
     score: Score | None = None,
 ) -> Fitted:
-    def predict(tensors: dict[str, Any]) -> dict[str, Any]:
-        return {"outputs": forward(spec, parameters, tensors["inputs"])[-1]}
+    layer_names = [f"layer_{number + 1}" for number in range(len(spec.layers))]
 
-    def activations(tensors: dict[str, Any]) -> dict[str, Any]:
-        layers = forward(spec, parameters, tensors["inputs"])
-        return {f"layer_{number}": values for number, values in enumerate(layers, 1)}
+    def compute(tensors: dict[str, Any]) -> dict[str, Any]:
+        activations = forward(spec, parameters, tensors["inputs"])
+        return {"outputs": activations[-1], **dict(zip(layer_names, activations, strict=True))}
 
     inputs = {"inputs": _example_rows(spec, columns)}
-    outputs = predict(inputs)["outputs"].numpy()
+    outputs = compute(inputs)["outputs"].numpy()
     if not np.isfinite(outputs).all():
         raise TrainingError("the network's outputs are not finite, so nothing was stored or released")
     card = Card(
@@ -71,7 +70,7 @@ def _fitted(
     if len(spec.layers) <= _MOST_DRAWN_LAYERS and max(map(max, spec.shapes)) <= _WIDEST_DRAWN_LAYER:
         layers = [Weights(nested.encode("", weights), nested.encode("", biases)) for weights, biases in parameters]
         report = msgspec.structs.replace(report, layers=layers)
-    return Fitted(card, report, predict, {ACTIVATIONS_SIGNATURE: activations})
+    return Fitted(card, report, compute, {ACTIVATIONS_SIGNATURE: layer_names})
 
 
 def _example_rows(spec: NetworkSpec, columns: tuple[Column, ...]) -> Floats:

@@ -37,7 +37,7 @@ from fitserve_training.tables.splits.split import Split, hold_out
 
 LAYERS = (128, 128, 128)
 MAX_WEIGHTS = 5_000_000
-"""The SavedModel holds every member twice, in a file that cannot pass 2 GiB."""
+"""All members pass through one graph as they are exported, and a graph cannot pass 2 GiB."""
 _OVERRULE = "To overrule it: --time COLUMN, --group COLUMN or --split random."
 
 
@@ -68,13 +68,11 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
     warnings = (*dataset.warnings, *verdict.warnings, *figures.missed_classes(dataset.target, score, report))
     figures.print_figures(console, dataset.target, score, report)
     figures.write_logs(logs, trials.curve)
-    predict = graph.answering(model, trials)
-    card = _card(dataset, spec, layers, model, predict)
+    compute = graph.answering(model, trials)
+    card = _card(dataset, spec, layers, model, compute)
     card = msgspec.structs.replace(card, score=score, objections=tuple(verdict.objections), warnings=warnings)
-    card = with_reference(card, dataset.inputs, partial(_run, predict), dataset.structure.order)
-    return Fitted(
-        card, report, predict, {graph.MEMBERS_SIGNATURE: graph.each_member(model)}, learnt_file(dataset.inputs)
-    )
+    card = with_reference(card, dataset.inputs, partial(_run, compute), dataset.structure.order)
+    return Fitted(card, report, compute, {graph.MEMBERS: [graph.MEMBERS]}, learnt_file(dataset.inputs))
 
 
 def _split(dataset: Dataset) -> Split:
@@ -96,12 +94,12 @@ def _with_helpful_inputs(dataset: Dataset, split: Split, console: Console) -> Tr
     return trials
 
 
-def _run(predict: Computation, rows: Tensors) -> Tensors:
-    outputs = predict({name: tf.constant(cells) for name, cells in rows.items()})
-    return {name: output.numpy() for name, output in outputs.items()}
+def _run(compute: Computation, rows: Tensors) -> Tensors:
+    outputs = compute({name: tf.constant(cells) for name, cells in rows.items()})
+    return {name: output.numpy() for name, output in outputs.items() if name != graph.MEMBERS}
 
 
-def _card(dataset: Dataset, spec: TableSpec, layers: tuple[int, ...], model: Model, predict: Computation) -> Card:
+def _card(dataset: Dataset, spec: TableSpec, layers: tuple[int, ...], model: Model, compute: Computation) -> Card:
     classes = len(dataset.target.classes)
     rows = made_up_rows(dataset.columns)
     constant = tuple(np.atleast_1d(best_constant(dataset.metric, dataset.answers, classes)).tolist())
@@ -109,7 +107,7 @@ def _card(dataset: Dataset, spec: TableSpec, layers: tuple[int, ...], model: Mod
         kind="table",
         inputs=graph.input_specs(dataset.columns),
         outputs=graph.output_specs(dataset.target),
-        examples=examples.record(rows, _run(predict, rows)),
+        examples=examples.record(rows, _run(compute, rows)),
         columns=dataset.columns,
         target=msgspec.structs.replace(dataset.target, constant=constant),
         reading=dataset.reading,

@@ -14,8 +14,8 @@ from fitserve_training.tables.fitting.objective import Regression
 from fitserve_training.tables.fitting.trials import Trials
 from fitserve_training.tables.splits.split import Use
 
-MEMBERS_SIGNATURE = "members"
-"""Gives `members`: for each row, every member's number or probabilities. The gate calls it."""
+MEMBERS = "members"
+"""A signature and its one output: for each row, every member's number or probabilities. The gate calls it."""
 
 
 def input_specs(columns: tuple[Column, ...]) -> tuple[TensorSpec, ...]:
@@ -31,10 +31,6 @@ def output_specs(target: Target) -> tuple[TensorSpec, ...]:
 def answering(model: Model, trials: Trials) -> Computation:
     objective, target = model.objective, trials.dataset.target
     return _estimating(model, objective, trials) if isinstance(objective, Regression) else _classifying(model, target)
-
-
-def each_member(model: Model) -> Computation:
-    return lambda inputs: {"members": tf.stack(tf.unstack(model.objective.predictions(model(inputs).estimates)), 1)}
 
 
 def labels_of(target: Target, probabilities: Any) -> Any:
@@ -68,15 +64,17 @@ def _estimating(model: Model, objective: Regression, trials: Trials) -> Computat
             wider = tf.maximum(widths["group"], width)
             width = wider if is_known is None else tf.where(is_known, width, wider)
         ends = objective.predictions(tf.stack([middle, middle - width, middle + width])[..., None])
-        return dict(zip(("value", "lower", "upper"), tf.unstack(ends), strict=True))
+        value, lower, upper = tf.unstack(ends)
+        return {"value": value, "lower": lower, "upper": upper, MEMBERS: tf.transpose(objective.predictions(estimates))}
 
     return estimate
 
 
 def _classifying(model: Model, target: Target) -> Computation:
     def classify(inputs: dict[str, Any]) -> dict[str, Any]:
-        probabilities = tf.reduce_mean(model.objective.predictions(model(inputs).estimates), 0)
+        members = model.objective.predictions(model(inputs).estimates)
+        probabilities = tf.reduce_mean(members, 0)
         label = tf.gather(np.array(target.classes, object), labels_of(target, probabilities))
-        return {"label": label, "probabilities": probabilities}
+        return {"label": label, "probabilities": probabilities, MEMBERS: tf.transpose(members, [1, 0, 2])}
 
     return classify

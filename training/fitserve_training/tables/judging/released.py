@@ -12,7 +12,7 @@ from fitserve_core.wire import as_tensor
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.dataset import Dataset
-from fitserve_training.tables.fitting.graph import MEMBERS_SIGNATURE
+from fitserve_training.tables.fitting.graph import MEMBERS
 from fitserve_training.tables.fitting.trials import Trials
 from fitserve_training.tables.splits.identity import were_learnt
 from fitserve_training.tables.splits.split import Use
@@ -65,7 +65,7 @@ class Released:
         predictions = []
         for chunk in np.array_split(np.arange(len(use.rows)), len(use.rows) // _CHUNK_ROWS + 1):
             tensors = {name: as_tensor(cells[use.rows[chunk]]) for name, cells in self._inputs.items()}
-            members = self._incumbent.model.run(tensors, MEMBERS_SIGNATURE)["members"]
+            members = self._incumbent.model.run(tensors, MEMBERS)[MEMBERS]
             predictions.append(members[np.arange(len(chunk)), use.trials[chunk] % members.shape[1]])
         return np.concatenate(predictions)
 
