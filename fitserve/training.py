@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require
 from fitserve_core.errors import InputError
-from fitserve_core.tabular.frames import frame_source
-from fitserve_core.tabular.source import Source
 from fitserve_core.terminal import console
 
 if TYPE_CHECKING:
+    from fitserve_core.tabular.source import Source
     from fitserve_training.specs import Job
     from fitserve_training.trainer import Trained
 
@@ -34,6 +33,8 @@ def train(
     A table needs `target`, and takes the other keys of a table's spec. With release=False the version is only stored.
     Raises FitserveError if nothing is stored.
     """
+    from fitserve_core.tabular.frames import frame_source
+
     if frame := frame_source(source):
         job = _frame_job(frame, name, table)
     elif isinstance(source, str | os.PathLike):
@@ -73,7 +74,7 @@ def run_job(job: "Job", models: Path, *, live: bool = False, quiet: bool = False
     return Trainer(Store(models), Servable, console(quiet=quiet), live).train(job)
 
 
-def _frame_job(frame: Source, name: str | None, table: dict[str, Any]) -> "Job":
+def _frame_job(frame: "Source", name: str | None, table: dict[str, Any]) -> "Job":
     """A frame has no name, so its model goes by the target's."""
     from fitserve_core.store.store import check_name
     from fitserve_training.specs import Job, convert

@@ -70,7 +70,7 @@ def load_dataset(spec: TableSpec, source: Source | None = None, released: Incumb
         answers=answers.values,
         metric=_metric(spec, answers, before),
         structure=structure,
-        reading=reader.reading([each.column.name for each in inputs]),
+        reading=reader.reading([*(each.column.name for each in inputs), answers.target.name]),
         key=_key(contents, outcomes),
         notes=[
             ColumnNote(name, "target", answers.note) if at == contents.target else _note(name, outcomes.get(at))
