@@ -58,6 +58,9 @@ class GrpcConnection(H2ServerProtocol):
         super().data_received(data)
         self._connections.works(self.transport)  # once it has spoken, a channel may rest for as long as it likes
 
+    def eof_received(self) -> None:
+        super().eof_received()  # by returning nothing, this closes our half too
+
     def connection_lost(self, error: Exception | None) -> None:
         super().connection_lost(error)
         self._connections.closed(self.transport)
@@ -74,6 +77,8 @@ class GrpcConnection(H2ServerProtocol):
 
     async def receive_some(self, max_bytes: int = 65536) -> Any:
         await self.caller_reads.wait()
+        while self._calls > _MOST_CALLS:  # HTTP/2 no longer counts those that the caller has cancelled
+            await asyncio.sleep(_WATCH_SECONDS)
         return await super().receive_some(max_bytes)
 
     async def send_all(self, data: memoryview) -> None:
