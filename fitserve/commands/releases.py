@@ -20,7 +20,7 @@ from fitserve_core.store.release import Release
 def add(
     name: options.Name,
     folder: Annotated[Path, Argument(help="A SavedModel, or a folder of numbered ones.", show_default=False)],
-    signature: Annotated[str | None, Option(help="The signature for /predict, if not the default one.")] = None,
+    signature: Annotated[str | None, Option(help="The signature to serve, if not the default one.")] = None,
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """Check a SavedModel made elsewhere, and store it as a new version. A model's first version is released."""
@@ -55,7 +55,7 @@ def rollback(name: options.Name, models: options.Models = DEFAULT_MODELS) -> Non
 def canary(
     name: options.Name,
     version: options.Version,
-    percent: Annotated[float, Option(min=0, max=100, help="Its share of /predict; 0 ends the canary.")],
+    percent: Annotated[float, Option(min=0, max=100, help="Its share of the calls; 0 ends the canary.")],
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """Send a share of the traffic to another version."""

@@ -12,7 +12,7 @@ from fitserve.commands import options, print_json, say
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve_core.errors import StoreError
 from fitserve_core.model.card import Card
-from fitserve_core.model.score import USE_NAMES, Score, figure
+from fitserve_core.model.score import METRIC_NAMES, USE_NAMES, Score, figure
 from fitserve_core.store import Store
 from fitserve_core.store.summary import ModelSummary, summarise
 from fitserve_core.terminal import console
@@ -49,11 +49,13 @@ def _print_versions(summaries: list[ModelSummary]) -> None:
         "Model", "Version", "Release", "Error", "Measured on", "Constant guess", "Created", box=None, header_style="dim"
     )
     for model in summaries:
-        roles = {model.rollback_target: "previous", model.shadow: "shadow", model.released: "released"}
+        roles = {"released": model.released}
         if model.canary:
-            roles[model.canary.version] = f"canary {model.canary.percent:g}%"
+            roles[f"canary {model.canary.percent:g}%"] = model.canary.version
+        roles |= {"shadow": model.shadow, "previous": model.rollback_target}
         for each in model.versions:
-            role = roles.get(each.version, "held back" if each.objections else "")
+            role = ", ".join(role for role, version in roles.items() if version == each.version)
+            role = role or ("held back" if each.objections else "")
             table.add_row(model.name, str(each.version), role, *_figures(each.score), (each.created or "")[:10])
     console().print(table)
     for model in summaries:
@@ -73,7 +75,7 @@ def _figures(score: Score | None) -> tuple[str, str, str]:
     if score is None:
         return "", "", ""
     constant = "" if score.constant is None else figure(score.constant)
-    return f"{score.metric} {figure(score.error)}", USE_NAMES.get(score.split or "", ""), constant
+    return f"{METRIC_NAMES[score.metric]} {figure(score.error)}", USE_NAMES.get(score.split or "", ""), constant
 
 
 def _print_interface(name: str, card: Card) -> None:

@@ -98,6 +98,8 @@ def test_the_life_of_a_model(run, foreign, tmp_path):
     assert listing == [["line", "1", "previous"], ["line", "2", "released"], ["line", "4", "canary"]]
     assert json.loads(run("models --json")[1])["models"][0]["canary"] == {"version": 4, "percent": 12.5}
 
+    assert run("shadow line 4")[0] == 0
+    assert "canary 12.5%, shadow" in run("models")[1]
     assert run("canary line 4 --percent 0") == (0, "line has no canary now.\n")
     assert run("rollback line") == (0, "Rolled line back to version 1.\n")
     assert run("rollback line") == (1, "error: there is no earlier release to go back to\n")
