@@ -16,7 +16,7 @@ from fitserve_core.tabular.cells import Cell, clean, is_blank
 from fitserve_core.tabular.clock import Clock, parse_duration
 from fitserve_core.tabular.convention import chosen, undecided
 from fitserve_core.tabular.numbers import MAGNITUDES, Number, is_currency, magnified, parse_number
-from fitserve_core.tabular.style import DECIMAL_MARKS, side_of
+from fitserve_core.tabular.style import DECIMAL_MARKS
 
 CLOCKS: dict[str, Clock] = {"h:mm": "h:mm", "m:ss": "m:ss"}
 """The units that mark a column of durations."""
@@ -31,6 +31,7 @@ def parse_plain(written: Written) -> NDArray[np.float64] | None:
         return None
     if style.markers.numbers:
         array[np.isin(array, np.array(style.markers.numbers))] = np.nan
+    _note_span(written, array)
     return array
 
 
@@ -50,8 +51,10 @@ def parse(written: Written) -> dict[Cell, Any]:
             cell: n for cell, n in numbers.items() if clean(cell)[-1].isdigit() or not is_remembered(column, cell)
         }
     numbers = _of_one_unit(written, numbers)
-    values = chosen(numbers, _decimal_side(written, numbers))
-    return durations | {cell: np.nan if value in style.markers.numbers else value for cell, value in values.items()}
+    values = _settled(written, numbers)
+    values = {cell: np.nan if value in style.markers.numbers else value for cell, value in values.items()}
+    _note_span(written, np.array(list(values.values())))
+    return durations | values
 
 
 def clock_of(cells: Collection[Cell]) -> Clock | None:
@@ -98,8 +101,7 @@ def _plain_texts(written: Written) -> NDArray[np.float64] | None:
         array = np.array(list(map(float, texts)))
     except (TypeError, ValueError):
         return None
-    is_clear = not sides or sides == [decimal.first_shown(written.cells) if decimal.given is None else decimal.given]
-    return array if is_clear else None
+    return array if not sides or decimal.confirms(written.column.name, written.cells, sides[0]) else None
 
 
 def _of_one_unit(written: Written, numbers: dict[Cell, Number]) -> dict[Cell, Number]:
@@ -118,28 +120,33 @@ def _of_one_unit(written: Written, numbers: dict[Cell, Number]) -> dict[Cell, Nu
     return {cell: number for cell, number in numbers.items() if belongs(number)}
 
 
-def _decimal_side(written: Written, numbers: Mapping[Cell, Number]) -> int:
-    if not (doubts := undecided(numbers)):
-        return 0
-    sides = written.style.decimal.sides(written.column.name, numbers.values()) or _usual_decimal(written, doubts)
-    if len(sides) != 1:
-        cell, (point, comma, _) = next(iter(doubts.items()))
+def _note_span(written: Written, numbers: NDArray[np.float64]) -> None:
+    """Training reads its rows without a target last. They too must pass for values like training's."""
+    low, high = written.column.minimum, written.column.maximum
+    if low is not None and high is not None and ((numbers < low) | (numbers > high)).any():
+        span = float(np.nanmin(numbers, initial=low)), float(np.nanmax(numbers, initial=high))
+        written.style.spans[written.column.name] = span
+
+
+def _settled(written: Written, numbers: Mapping[Cell, Number]) -> dict[Cell, Any]:
+    values = written.style.decimal.settle(written.column.name, numbers, partial(_usual_decimal, written, numbers))
+    if values is None:
+        cell, (point, comma, _) = next(iter(undecided(numbers).items()))
         raise UnsettledError(
             f"{written.place(cell)} may be {point:.15g} or {comma:.15g}. Write it like 1234 or 1.2340.",
             "name the decimal mark with --decimal '.' or --decimal ','",
         )
-    side = written.style.decimal_used = sides.pop()
-    return side
+    return values
 
 
-def _usual_decimal(written: Written, doubts: Mapping[Cell, Number]) -> set[int]:
-    trained, delimiter = written.style.trained, written.style.source.delimiter
-    side = side_of(trained.decimal, ".")
+def _usual_decimal(written: Written, numbers: Mapping[Cell, Number], side: int | None) -> set[int]:
+    """`side` is training's."""
+    trained, delimiter, doubts = written.style.trained, written.style.source.delimiter, undecided(numbers)
     if side is None:
         # Between commas or spaces, and in what only programs write, a point is a decimal point.
         is_plain = delimiter in (",", " ") or not written.style.source.is_laid_out
         return {0} if is_plain and not any("," in str(cell) for cell in doubts) else set()
-    low, high = written.column.minimum or 0, written.column.maximum or 0
+    low, high = trained.spans.get(written.column.name, (written.column.minimum or 0, written.column.maximum or 0))
     inside = [sum(low <= value <= high for value in chosen(doubts, each).values()) for each in (0, 1)]
     if delimiter == ";,"[side] and delimiter != trained.delimiter:
         # The separator speaks for the other mark, so the training range has the casting vote.

@@ -17,10 +17,10 @@ from fitserve_core.model.card import Column
 from fitserve_core.model.statistics import describe_numbers
 from fitserve_core.tabular.advice import UnsettledError
 from fitserve_core.tabular.cells import Cell
-from fitserve_core.tabular.convention import Convention, chosen, undecided
+from fitserve_core.tabular.convention import Convention, undecided
 from fitserve_core.tabular.dates import from_days, has_points, parse_date, parse_iso, spell
 from fitserve_core.tabular.numbers import is_amount
-from fitserve_core.tabular.style import Style, side_of
+from fitserve_core.tabular.style import Style
 from fitserve_core.wire import Tensor
 
 _PLAIN_DATES = re.compile(rb"\d{4}-\d\d-\d\d(?: \d{4}-\d\d-\d\d)*+")
@@ -79,11 +79,10 @@ class Date(Kind):
         return dates > 0.9 and sample.share(is_amount) < 0.1
 
     def parse(self, written: Written) -> dict[Cell, Any]:
-        style, trained = written.style, written.style.trained
+        style = written.style
         dates = style.parsed(parse_date, written.cells)
         with_points = {cell: dates.pop(cell) for cell in list(filter(has_points, dates))}
-        values = _settled(written, dates, style.order, side_of(trained.day_first, True))
-        return values | _settled(written, with_points, style.order_with_points, int(trained.month_first_with_points))
+        return _settled(written, dates, style.order) | _settled(written, with_points, style.order_with_points)
 
     def describe(self, name: str, values: NDArray[Any], style: Style) -> Description | str:
         if is_constant(values):
@@ -111,17 +110,15 @@ class Date(Kind):
         return _spell_day(math.ceil(days) if math.ceil(days) <= (column.maximum or 0) else math.floor(days))
 
 
-def _settled(written: Written, dates: dict[Cell, Any], order: Convention, usual: int | None) -> dict[Cell, Any]:
-    if not (doubts := undecided(dates)):
-        return chosen(dates, 0)
-    sides = order.sides(written.column.name, dates.values()) or ({usual} if usual is not None else set())
-    if len(sides) != 1:
-        cell, (day_first, month_first) = next(iter(doubts.items()))
+def _settled(written: Written, dates: dict[Cell, Any], order: Convention) -> dict[Cell, Any]:
+    values = order.settle(written.column.name, dates, lambda trained: set() if trained is None else {trained})
+    if values is None:
+        cell, (day_first, month_first) = next(iter(undecided(dates).items()))
         raise UnsettledError(
             f"{written.place(cell)} may be {day_first} or {month_first}. Write dates as YYYY-MM-DD.",
             "say which with --day-first or --month-first",
         )
-    return chosen(dates, sides.pop())
+    return values
 
 
 def days_of(values: Tensor) -> Tensor:

@@ -65,6 +65,21 @@ class Column(Struct, frozen=True, omit_defaults=True):
     """Whether it never fell in that order, like a year."""
 
 
+Ambiguity = Literal["decimal", "order", "order_with_points"]
+"""What 1.234, 01/02/2024 and 03.04.2024 leave open."""
+
+
+class Precedent(Struct, frozen=True):
+    """How training read a column, though other cells of its file spoke against that."""
+
+    column: str
+    ambiguity: Ambiguity
+    side: int
+    """0 for a decimal point or the day first, and 1 for the other."""
+    despite_own_cells: bool
+    """Whether such cells were in this very column."""
+
+
 class Reading(Struct, frozen=True, omit_defaults=True):
     """How the training table was read, so that a file to score can be read in the same way."""
 
@@ -79,6 +94,9 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     sheet: str | None = None
     month_first_with_points: bool = False
     """Whether 03.04.2024 was 4 March."""
+    precedents: tuple[Precedent, ...] = ()
+    spans: dict[str, tuple[float, float]] = {}
+    """The range of a column of numbers in the whole file, where rows without a target made it wider than the card's."""
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

@@ -91,7 +91,7 @@ class Batcher:
         sides = chain(
             [decimal.given],
             map(decimal.first_shown, numbers),
-            [self._reader.decimal_used],
+            [decimal.latest],
             map(decimal.first_shown, others),
         )
         usual = self._trained.decimal if delimiter in (";", "\t") else "."

@@ -65,7 +65,7 @@ def read_csv(card: Card, schema: Schema, body: bytes, charset: str | None = None
     if max(body.count(b"\n"), body.count(b"\r")) > MAX_LINES:
         raise _too_many_rows()
     if max(map(body.count, b",;\t|:")) > MAX_CELLS:
-        raise LimitError(f"a CSV request holds at most {MAX_CELLS:,} cells")
+        raise _too_many_cells()
     source = body_source(body, wanted_names(card), card.reading, charset)
     # A caller counts on one prediction for each row, so a row of words is an error, and never taken for units.
     batcher = Batcher(card, schema, source, Reading(), strict=True)
@@ -80,7 +80,7 @@ def read_csv(card: Card, schema: Schema, body: bytes, charset: str | None = None
         if len(rows.rows) > MAX_ROWS:
             raise _too_many_rows()
         if (len(rows.rows) + len(rows.asides)) * len(batcher.table.names) > MAX_CELLS:
-            raise LimitError(f"a CSV request holds at most {MAX_CELLS:,} cells")
+            raise _too_many_cells()
     if not rows.rows:
         raise InputError("the CSV has a header but no rows")
     return CsvRows(card, batcher, rows)
@@ -88,3 +88,7 @@ def read_csv(card: Card, schema: Schema, body: bytes, charset: str | None = None
 
 def _too_many_rows() -> LimitError:
     return LimitError(f"a request holds at most {MAX_ROWS:,} rows; score a larger file with `fitserve predict --file`")
+
+
+def _too_many_cells() -> LimitError:
+    return LimitError(f"a CSV request holds at most {MAX_CELLS:,} cells")

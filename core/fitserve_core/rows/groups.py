@@ -6,11 +6,9 @@ import numpy as np
 
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card
-from fitserve_core.model.examples import agree
+from fitserve_core.model.examples import Run, agree
 from fitserve_core.rows.schema import Batch
 from fitserve_core.wire import Tensor, Tensors
-
-Run = Callable[[Tensors], Tensors]
 
 
 def group_size(card: Card) -> int | None:

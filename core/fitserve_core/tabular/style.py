@@ -1,6 +1,7 @@
 """How one file spells its values: its markers, its decimal mark, the order of its dates and its units."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from fitserve_core.model.card import ColumnKind, Reading
@@ -43,14 +44,21 @@ class Style:
     ) -> None:
         self.source, self.trained, self._options = source, trained, options
         self.markers = Markers((*trained.missing, *options.missing))
-        self.decimal = Convention(parse_number, side_of(options.decimal, "."), lambda: survey("number"))
-        self.order = Convention(parse_date, side_of(options.day_first, True), lambda: survey("date"))
-        self.order_with_points = Convention(_date_with_points, self.order.given, lambda: survey("date"))
+        numbers, dates = partial(survey, "number"), partial(survey, "date")
+        # A file with another separator comes from another program, which need not share the faults of training's.
+        precedents = trained.precedents if source.delimiter == trained.delimiter else ()
+        marks = _side(options.decimal, "."), _side(trained.decimal, ".")
+        self.decimal = Convention("decimal", parse_number, numbers, *marks, precedents)
+        given = _side(options.day_first, True)
+        self.order = Convention("order", parse_date, dates, given, _side(trained.day_first, True), precedents)
+        self.order_with_points = Convention(
+            "order_with_points", _date_with_points, dates, given, int(trained.month_first_with_points), precedents
+        )
         """Where people write dates with points the day comes first, whatever they do with slashes."""
-        self.decimal_used: int | None = None
-        """The side on which a number with two readings was last read."""
         self.units: dict[str, str] = {}
         """What stood beside the numbers of each column, where training saw nothing there."""
+        self.spans: dict[str, tuple[float, float]] = {}
+        """The range of each column that had numbers beyond the card's."""
 
     def parsed(self, parse: Callable[[Cell], Any], cells: Sequence[Cell]) -> dict[Cell, Any]:
         """What `parse` makes of each distinct cell, leaving out markers and the cells for which it gives None."""
@@ -60,9 +68,10 @@ class Style:
             if (value := parse(cell)) is not None and clean(cell) not in self.markers
         }
 
-    def reading(self, names: Iterable[str]) -> Reading:
+    def reading(self, names: Sequence[str]) -> Reading:
         """What a card keeps of a training file's style, once the columns of these names have been read."""
         decimal, order = self.decimal.of_file(), self.order.of_file()
+        conventions = self.decimal, self.order, self.order_with_points
         return Reading(
             self.source.encoding,
             None if decimal is None else DECIMAL_MARKS[decimal],
@@ -72,10 +81,12 @@ class Style:
             self.source.delimiter,
             self.source.sheet,
             month_first_with_points=self.order_with_points.of_file() == 1,
+            precedents=tuple(precedent for each in conventions for precedent in each.precedents(names)),
+            spans={name: self.spans[name] for name in names if name in self.spans},
         )
 
 
-def side_of(choice: object, first: object) -> int | None:
+def _side(choice: object, first: object) -> int | None:
     return None if choice is None else int(choice != first)
 
 

@@ -21,7 +21,7 @@ from fitserve_training.tables.judging import measures
 from fitserve_training.tables.judging.baselines import CONSTANT, best_constant
 from fitserve_training.tables.splits.identity import were_learnt
 
-_HINDSIGHT = "the best constant in hindsight"
+_HINDSIGHT = "this file's best constant"
 _NOTABLE_SHARE = 0.01
 
 
