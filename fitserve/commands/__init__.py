@@ -1,11 +1,15 @@
 """The commands of the command line, by concern."""
 
 import sys
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from fitserve_core.errors import FitserveError
-from fitserve_core.terminal import printable
+from fitserve_core.terminal import console, printable
+
+if TYPE_CHECKING:
+    from rich.table import Table
 
 _MOST_DETAILS = 10
 
@@ -16,6 +20,14 @@ def say(text: object) -> None:
 
 def print_json(value: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def print_table(table: "Table") -> None:
+    """In a pipe or a file, each row stays on one line."""
+    screen = console()
+    if not screen.is_terminal:
+        screen.width = 10_000
+    screen.print(table)
 
 
 def complain(error: FitserveError, about: str = "") -> None:

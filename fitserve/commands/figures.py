@@ -3,11 +3,11 @@
 import sys
 from typing import TYPE_CHECKING
 
-from fitserve.commands import print_json, say
+from fitserve.commands import print_json, print_table, say
 from fitserve_core.evaluation.figures import Comparison, Evaluation, VersionFigures
 from fitserve_core.model.score import METRIC_NAMES, figure
 from fitserve_core.tabular.cells import plural, quote
-from fitserve_core.terminal import console, printable
+from fitserve_core.terminal import printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -24,12 +24,12 @@ def print_evaluation(found: Evaluation, released: int | None, as_json: bool) -> 
     if as_json:
         print_json(found)
     elif found.versions:
-        console().print(_versions(found, released))
+        print_table(_versions(found, released))
         for comparison in found.comparisons:
             say(_comparison(comparison))
         if any(len(each.periods) > 1 for each in found.versions):
             say(f"\nBy {found.period} of {quote(found.period_column) if found.period_column else 'the request'}:")
-            console().print(_periods(found))
+            print_table(_periods(found))
         for each in found.versions:
             _print_weak_spots(each)
     for warning in found.warnings:
@@ -96,13 +96,13 @@ def _print_weak_spots(each: VersionFigures) -> None:
             counts = one.rows, one.found, one.rows - one.found, one.false_alarms
             table.add_row(printable(one.label), *(f"{count:,}" for count in counts))
         say(f"\nThe classes that version {each.version} finds least often:")
-        console().print(table)
+        print_table(table)
     if each.segments:
         table = _table("Column", "Value", "Rows", "Error")
         for segment in each.segments:
             table.add_row(*map(printable, (segment.column, segment.value, f"{segment.rows:,}", figure(segment.error))))
         say(f"\nWhere version {each.version} is worst:")
-        console().print(table)
+        print_table(table)
 
 
 def _error(error: float | None) -> str:

@@ -8,14 +8,13 @@ from typing import Annotated
 import msgspec
 from typer import Argument
 
-from fitserve.commands import options, print_json, say
+from fitserve.commands import options, print_json, print_table, say
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve_core.errors import StoreError
 from fitserve_core.model.card import Card
 from fitserve_core.model.score import METRIC_NAMES, USE_NAMES, Score, figure
 from fitserve_core.store import Store
 from fitserve_core.store.summary import ModelSummary, summarise
-from fitserve_core.terminal import console
 
 _LONGEST_CALL = 2000
 
@@ -57,7 +56,7 @@ def _print_versions(summaries: list[ModelSummary]) -> None:
             role = ", ".join(role for role, version in roles.items() if version == each.version)
             role = role or ("held back" if each.objections else "")
             table.add_row(model.name, str(each.version), role, *_figures(each.score), (each.created or "")[:10])
-    console().print(table)
+    print_table(table)
     for model in summaries:
         for damage in filter(None, [model.error, *(each.error for each in model.versions)]):
             say(damage)
