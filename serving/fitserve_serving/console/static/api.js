@@ -3,6 +3,7 @@
 const KEY_ITEM = "fitserve.key";
 const LONGEST_READ_MS = 30_000;
 
+/** This header keeps a request's rows out of drift and records. */
 export const MADE_UP = { "X-Fitserve-Made-Up": "1" };
 export const SILENCE = "The gateway does not answer";
 
@@ -14,7 +15,7 @@ export class GatewayError extends Error {
   }
 
   /** Whether the same request may well succeed later. */
-  get mayPass() {
+  get isTemporary() {
     return !this.status || this.status === 429 || this.status >= 500;
   }
 }
@@ -47,7 +48,7 @@ export async function get(path) {
   return JSON.parse(await body.text());
 }
 
-/** Rows that were typed to try a model stay out of its drift and records. `reviver` is JSON.parse's. */
+/** For rows that were typed to try a model. `reviver` is JSON.parse's. */
 export async function post(path, json, reviver) {
   const { body } = await upload(path, json, { "Content-Type": "application/json", ...MADE_UP });
   return JSON.parse(await body.text(), reviver);

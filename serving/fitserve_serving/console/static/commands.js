@@ -26,8 +26,11 @@ export function command(text) {
   return html("div.command", html("pre", code), button);
 }
 
-/** fitserve("rollback houses") */
+/** A command on the store that is served, such as fitserve("rollback houses"). */
 export const fitserve = (words) => command(withStore(`fitserve ${words}`));
+
+/** The same under a heading that says what it is for. */
+export const step = (purpose, words) => html("div.field", html("h3", purpose), fitserve(words));
 
 export const curl = (url, body, headers = {}) =>
   [

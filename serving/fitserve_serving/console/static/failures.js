@@ -13,7 +13,7 @@ export function failure(error) {
 }
 
 /** A place that shows what `draw` makes of the result of `load`, which is tried for as long as the place is shown. */
-export function later(load, draw) {
+export function onceLoaded(load, draw) {
   const place = html("div.stack", { "aria-busy": "true" });
   function failed(error) {
     setTimeout(() => place.isConnected && attempt(), RETRY_MS);

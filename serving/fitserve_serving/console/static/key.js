@@ -3,23 +3,23 @@
 import { apiKey, get, server } from "./api.js";
 import { fill, html } from "./dom.js";
 
-let asking = null;
-let isKnown = false;
+let asking = null; // the open form's promise, which each page that needs the key waits for
+let isServerKnown = false;
 
 /** The result of `load`, after asking in `place` for a key that is missing or no longer right. */
 export async function withKey(place, load, onAsk = () => {}) {
   for (let wasRefused = false; ; wasRefused = true) {
     try {
-      if (!isKnown) Object.assign(server, await get("console/server.json"));
+      if (!isServerKnown) Object.assign(server, await get("console/server.json"));
       if (wasRefused || (server.needs_key && !apiKey.get())) {
         onAsk();
         await (asking ??= ask(place));
       }
-      if (!isKnown) Object.assign(server, await get("paths.json"));
-      isKnown = true;
+      if (!isServerKnown) Object.assign(server, await get("paths.json"));
+      isServerKnown = true;
       return await load();
     } catch (error) {
-      isKnown = false; // it may come back with another key or store
+      isServerKnown = false; // it may come back with another key or store
       if (error.status !== 401) throw error;
       apiKey.forget();
     }
@@ -50,7 +50,7 @@ function ask(place) {
   fill(
     place,
     html(
-      "form.panel.gate",
+      "form.panel.key-form",
       { onsubmit },
       html("h1", "This gateway has a key"),
       html(

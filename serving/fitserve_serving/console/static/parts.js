@@ -2,23 +2,20 @@
 
 import { html } from "./dom.js";
 
-const TONES = {
+const TONE_OF_STATE = {
   ready: "good",
-  steady: "good",
-  released: "good",
   better: "good",
-  worse: "bad",
   loading: "warning",
-  shifted: "warning",
-  "held back": "warning",
-  canary: "accent",
-  shadow: "accent",
   failed: "bad",
-  damaged: "bad",
   unreachable: "bad",
+  worse: "bad",
 };
 
-export const badge = (state, text = state) => html("span.badge", { class: TONES[state] }, text);
+/** A `tone`, here and in a callout, is "good", "warning", "bad" or "accent". A badge without one is grey. */
+export const badge = (tone, text) => html("span.badge", { class: tone }, text);
+
+/** For a state or a verdict that the gateway names. */
+export const stateBadge = (state, text = state) => badge(TONE_OF_STATE[state], text);
 
 export const heading = (text) => html("h1", { tabindex: -1 }, text);
 
@@ -38,13 +35,15 @@ export const bullets = (items) =>
     items.map((item) => html("li", item)),
   );
 
-/** Each entry is [label, value, remark]; false ones are left out. */
+/** One entry of a description list. */
+export const fact = (label, value, remark) =>
+  html("div", html("dt", label), html("dd", value), html("dd.muted", remark));
+
+/** Large facts in a row. Each entry is [label, value, remark]; false ones are left out. */
 export const figures = (...entries) =>
   html(
     "dl.figures",
-    entries
-      .filter(Boolean)
-      .map(([label, value, remark]) => html("div", html("dt", label), html("dd", value), html("dd.muted", remark))),
+    entries.filter(Boolean).map((entry) => fact(...entry)),
   );
 
 /** `columns` are headings; one over numbers is written {numbers: heading}. The first cell of a row is its heading. */

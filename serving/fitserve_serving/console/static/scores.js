@@ -25,7 +25,7 @@ const rarerOf = (classes, positive) =>
     : null;
 
 /** What is found and missed of the rarer class, as entries for `figures`. */
-export function finds(classes, positive) {
+export function foundAndMissed(classes, positive) {
   const { label, rows, found, false_alarms } = rarerOf(classes, positive) ?? {};
   if (label === undefined) return [];
   return [
@@ -36,7 +36,7 @@ export function finds(classes, positive) {
 }
 
 /** The same in one line. */
-export function finding({ classes }, positive) {
+export function foundInOneLine({ classes }, positive) {
   const { label, rows, found, false_alarms } = rarerOf(classes, positive) ?? {};
   return (
     label && `Found ${figure(found)} of ${figure(rows)} rows of ${label}, with ${plural(false_alarms, "false alarm")}`

@@ -1,28 +1,29 @@
 // One column's share of rows in each bin, in training and recently.
 
 import { svg } from "../dom.js";
-import { percent, shorten } from "../format.js";
+import { percent, shorten, sum } from "../format.js";
 import { responsive } from "./frame.js";
 import { linear } from "./scales.js";
 
-const ROW = 22;
-const CHARACTER = 6.3;
+const ROW_HEIGHT = 22;
+const LETTER_WIDTH = 6.3;
 
 export function distributions({ name, labels, training, recent }) {
   const shares = (counts) => {
-    const total = counts.reduce((sum, count) => sum + count, 0) || 1;
+    const total = sum(counts) || 1;
     return counts.map((count) => count / total);
   };
   const [before, now] = [shares(training), shares(recent)];
   const bins = labels
     .map((label, at) => ({ label, before: before[at], now: now[at] }))
     .filter((bin) => bin.before || bin.now);
-  const bottom = bins.length * ROW + 4;
+  const longestLabel = Math.max(...bins.map((bin) => bin.label.length));
+  const bottom = bins.length * ROW_HEIGHT + 4;
   const account = (bin) => `${bin.label}: ${percent(bin.before, 1)} in training, ${percent(bin.now, 1)} recently`;
 
   return responsive((width) => {
-    const letters = Math.min(Math.max(...bins.map((bin) => bin.label.length)), Math.floor((0.55 * width) / CHARACTER));
-    const left = letters * CHARACTER + 12;
+    const letters = Math.min(longestLabel, Math.floor((0.55 * width) / LETTER_WIDTH));
+    const left = letters * LETTER_WIDTH + 12;
     const x = linear(
       [0, Math.max(...before, ...now)],
       [left, width - 16],
@@ -32,7 +33,7 @@ export function distributions({ name, labels, training, recent }) {
     const row = (bin, at) =>
       svg(
         "g",
-        { transform: `translate(0 ${at * ROW + 4})` },
+        { transform: `translate(0 ${at * ROW_HEIGHT + 4})` },
         svg("title", account(bin)),
         svg("text.tick.end", { x: left - 8, y: 8 }, shorten(bin.label, letters)),
         svg("rect.before", { x: left, y: 0, width: x(bin.before) - left, height: 7, rx: 1.5 }),

@@ -48,7 +48,7 @@ export function fittedCurves(curves, outputs, losses) {
     show();
   });
   show();
-  return [charts, html("div.replay", button, slider, caption)];
+  return [charts, html("div.slider", button, slider, caption)];
 }
 
 /** An early curve can lie far from the points, so the axis follows the curve that is shown. */

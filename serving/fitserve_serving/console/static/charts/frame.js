@@ -3,7 +3,7 @@
 import { fill, html, svg } from "../dom.js";
 import { shorten } from "../format.js";
 
-const CHARACTER = 7;
+const LETTER_WIDTH = 7;
 
 /** A chart is drawn at the width it gets, not scaled, so its text stays legible on a phone. It has `redraw()`. */
 export function responsive(draw, height) {
@@ -50,13 +50,13 @@ export function plot({ label, height = 280, x: across, y: up, marks }) {
   }, height);
 }
 
-const widestLabel = (scale) => CHARACTER * Math.max(...scale.ticks.map((tick) => scale.label(tick).length));
+const widestLabel = (scale) => LETTER_WIDTH * Math.max(...scale.ticks.map((tick) => scale.label(tick).length));
 
 /** From the right, a label that would touch its neighbour is left out. None juts out of the chart. */
 export function bottomAxis(x, left, right, level) {
   let free = Infinity;
   function label(tick) {
-    const half = (CHARACTER * x.label(tick).length) / 2;
+    const half = (LETTER_WIDTH * x.label(tick).length) / 2;
     const middle = Math.max(half, Math.min(x(tick), right + 14 - half));
     if (middle + half > free) return null;
     free = middle - half - 4;

@@ -75,7 +75,7 @@ function tile(column, threshold) {
     html(
       "header.spread",
       html("h3", name),
-      score != null && badge(shifted && "shifted", `${shifted ? "shifted," : "score"} ${write(score)}`),
+      score != null && badge(shifted && "warning", `${shifted ? "shifted," : "score"} ${write(score)}`),
     ),
     distributions(column),
     note && html("p.hint", sentence(note)),

@@ -2,20 +2,20 @@
 
 import { server } from "../api.js";
 import { overTime } from "../charts/periods.js";
-import { fitserve, quoted } from "../commands.js";
+import { quoted, step } from "../commands.js";
 import { html } from "../dom.js";
 import { METRICS, apart, figure, moment, percent, percents, plural } from "../format.js";
 import { roleOf } from "../pages/facts.js";
 import { callout, figures, panel, table } from "../parts.js";
-import { finds } from "../scores.js";
+import { foundAndMissed } from "../scores.js";
 
 const MOST_LINES = 3;
 
-const addOutcomes = (name) => fitserve(`outcomes ${name} OUTCOMES.csv --record ${quoted(server.records ?? "records")}`);
+const addOutcomes = (name) => `outcomes ${name} OUTCOMES.csv --record ${quoted(server.records ?? "records")}`;
 
 export function errors(model) {
   const { live, serving } = model;
-  if (!live?.versions.length) return [live && doubts(live), howToStart(model)];
+  if (!live?.versions.length) return [live && caveats(live), howToStart(model)];
   const own = live.versions.find(({ version }) => version === serving);
   const inUse = (each) => Boolean(roleOf(model, each.version));
   const shown = live.versions.toSorted(
@@ -25,20 +25,19 @@ export function errors(model) {
     own
       ? headline(own, model.target)
       : callout("accent", `No outcome has come in yet for version ${serving}, which answers now.`),
-    doubts(live),
+    caveats(live),
     html("div.halves", charts(model, shown.filter(({ metric }) => metric === shown[0].metric).slice(0, MOST_LINES))),
     panel(
       "Each version on its own rows",
       `Measured on ${moment(live.measured)}, from ${plural(live.outcomes, "outcome")}.` +
         (live.waiting ? ` ${plural(live.waiting, "row")} had none yet.` : ""),
       versionsTable(model, shown),
-      html("div.field", html("h3", "Add outcomes, and measure again"), addOutcomes(model.name)),
+      step("Add outcomes, and measure again", addOutcomes(model.name)),
     ),
   ];
 }
 
 function howToStart({ name, recording, records, card }) {
-  const step = (text, content) => html("div.field", html("h3", text), content);
   const key = card.key ?? "id";
   const about = recording
     ? `${plural(records?.written ?? 0, "row")} recorded since the gateway started. None has its true value yet.`
@@ -46,7 +45,7 @@ function howToStart({ name, recording, records, card }) {
   return panel(
     "No live error yet",
     about,
-    !recording && step("Start the gateway with records, and your other options", fitserve("serve --record records")),
+    !recording && step("Start the gateway with records, and your other options", "serve --record records"),
     step(
       `Send each row with its ${key}. Then add a table of ${key} and the true ${card.target.name}`,
       addOutcomes(name),
@@ -54,7 +53,7 @@ function howToStart({ name, recording, records, card }) {
   );
 }
 
-const doubts = ({ unmatched, warnings }) => [
+const caveats = ({ unmatched, warnings }) => [
   unmatched > 0 && callout("warning", `${plural(unmatched, "outcome")} matched no recorded row.`),
   warnings.map((warning) => callout("warning", warning)),
 ];
@@ -64,7 +63,7 @@ function headline(own, target) {
   const write = apart([error, stated.error, recent?.error], { most: 7 });
   const share = percents([coverage, stated.coverage, accuracy, constant_accuracy]);
   return figures(
-    ...finds(own.classes, target.positive),
+    ...foundAndMissed(own.classes, target.positive),
     ["Live error", write(error), `${METRICS[metric]}; training stated ${write(stated.error)}`],
     recent?.rows < rows && ["Lately", write(recent.error), `${plural(recent.rows, "row")} since ${recent.start}`],
     coverage != null && ["Within the interval", share(coverage), `training stated ${share(stated.coverage)}`],

@@ -1,7 +1,7 @@
 // The forward pass written out, neuron by neuron, to follow by hand.
 
 import { html } from "../dom.js";
-import { figure } from "../format.js";
+import { figure, sum } from "../format.js";
 import { table } from "../parts.js";
 import { columnName, neuronName } from "./names.js";
 
@@ -20,10 +20,7 @@ export function arithmetic(layers, weights, values) {
           terms.map((term) => [term, " "]),
           factor(bias),
         ),
-        figure(
-          inputs.reduce((sum, input, source) => sum + input * own[source], bias),
-          5,
-        ),
+        figure(sum(inputs.map((input, source) => input * own[source])) + bias, 5),
         html("b", figure(values[at + 1][index], 7)),
       ];
     });

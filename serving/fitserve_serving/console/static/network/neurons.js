@@ -6,7 +6,7 @@ import { figure } from "../format.js";
 import { scrolling } from "../parts.js";
 import { columnName, neuronName } from "./names.js";
 
-const HEADING = 52;
+const HEADING_HEIGHT = 52;
 const NARROWEST_GAP = 108;
 const MOST_LABELLED_WEIGHTS = 12;
 
@@ -17,14 +17,14 @@ export function neuronDiagram(layers, weights, values) {
   const isRoomy = tallest <= 5;
   const [radius, pitch] = isRoomy ? [27, 116] : [20, 48];
   const heaviest = Math.max(...weights.flatMap((layer) => layer.weights.flat().map(Math.abs))) || 1;
-  const height = HEADING + tallest * pitch;
+  const height = HEADING_HEIGHT + tallest * pitch;
 
   function draw(available) {
     const margin = radius + (available < 500 ? 6 : 44);
     const width = Math.max(available, 2 * margin + layers.length * NARROWEST_GAP);
     const at = (column, index) => ({
       x: margin + (column * (width - 2 * margin)) / layers.length,
-      y: HEADING + (index + 0.5 + (tallest - sizes[column]) / 2) * pitch,
+      y: HEADING_HEIGHT + (index + 0.5 + (tallest - sizes[column]) / 2) * pitch,
     });
 
     function links(column, index) {

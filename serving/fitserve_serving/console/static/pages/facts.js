@@ -2,7 +2,7 @@
 
 import { html } from "../dom.js";
 import { figure, moment, plural, sentence } from "../format.js";
-import { badge, bullets, callout } from "../parts.js";
+import { badge, bullets, callout, stateBadge } from "../parts.js";
 
 export const pageOf = (name, ...rest) => ["#/models", name, ...rest].join("/");
 
@@ -25,21 +25,22 @@ export function purpose(model) {
   return { network, table: "Trained on a table", imported: "SavedModel made elsewhere" }[kind];
 }
 
-export function states(model) {
+export function stateBadges(model) {
   const [main, newest] = [mainVersion(model), model.versions.at(-1) ?? {}];
-  const trial = (role, state) => model[role] && state !== "ready" && badge(state, `${role} ${state ?? "idle"}`);
+  const unready = (role, state) => model[role] && state !== "ready" && stateBadge(state, `${role} ${state ?? "idle"}`);
   return [
-    badge(model.state),
-    model.drift_state === "shifted" && badge("shifted", "inputs shifted"),
-    trial("canary", model.canary_state),
-    trial("shadow", model.shadow_state),
-    model.released && isHeldBack(main) && badge("held back", "released despite objections"),
-    newest.version !== model.released && isHeldBack(newest) && badge("held back", `v${newest.version} held back`),
-    main.warnings?.length > 0 && badge("held back", plural(main.warnings.length, "warning")),
+    stateBadge(model.state),
+    model.drift_state === "shifted" && badge("warning", "inputs shifted"),
+    unready("canary", model.canary_state),
+    unready("shadow", model.shadow_state),
+    model.released && isHeldBack(main) && badge("warning", "released despite objections"),
+    newest.version !== model.released && isHeldBack(newest) && badge("warning", `v${newest.version} held back`),
+    main.warnings?.length > 0 && badge("warning", plural(main.warnings.length, "warning")),
   ];
 }
 
-export const trialsOf = ({ canary, shadow }) =>
+/** The canary and the shadow, in words. */
+export const challengersOf = ({ canary, shadow }) =>
   [canary && `Canary v${canary.version} takes ${figure(canary.percent)}%`, shadow && `Shadow v${shadow}`]
     .filter(Boolean)
     .join(" · ");

@@ -2,9 +2,9 @@
 
 import { html } from "../dom.js";
 import { plural } from "../format.js";
+import { challengers } from "../live/challengers.js";
 import { drift } from "../live/drift.js";
 import { errors } from "../live/errors.js";
-import { trials } from "../live/trials.js";
 import { callout } from "../parts.js";
 
 export function live(model) {
@@ -13,7 +13,7 @@ export function live(model) {
   return [
     dropped > 0 && callout("warning", `${plural(dropped, "row")} could not be recorded. The disk may be slow or full.`),
     html("div.stack", model.card.target && errors(model)),
-    html("div.stack", trials(model)),
+    html("div.stack", challengers(model)),
     html("div.stack", drift(model)),
   ];
 }

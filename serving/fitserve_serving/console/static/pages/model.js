@@ -4,16 +4,18 @@ import { get } from "../api.js";
 import { fitserve, message } from "../commands.js";
 import { html } from "../dom.js";
 import { badge, callout, empty, heading } from "../parts.js";
-import { doubts, pageOf, purpose, states, trialsOf } from "./facts.js";
+import { challengersOf, doubts, pageOf, purpose, stateBadges } from "./facts.js";
 import { live } from "./live.js";
 import { network } from "./network.js";
 import { playground } from "./playground.js";
 import { training } from "./training.js";
 import { suggested, versions } from "./versions.js";
 
+// What each tab watches. See main.js.
 const stored = (model) => [model.versions, model.released, model.canary, model.shadow, model.rollback_target];
 const served = (model) => (model.card ? [model.serving, model.card.created] : [model.state, stored(model)]);
-const measured = ({ traffic, ...rest }) => rest;
+const allButTraffic = ({ traffic, ...rest }) => rest;
+
 const whenServed = (draw) => (model) => (model.card ? draw(model) : notServed(model));
 
 const TABS = new Map([
@@ -23,7 +25,7 @@ const TABS = new Map([
   ],
   ["network", { label: "Network", watch: served, draw: whenServed(network) }],
   ["report", { label: "Training", watch: stored, draw: training }],
-  ["live", { label: "Live", watch: measured, draw: whenServed(live), onlyShows: true }],
+  ["live", { label: "Live", watch: allButTraffic, draw: whenServed(live), onlyShows: true }],
   ["versions", { label: "Versions", watch: (model) => [stored(model), model.live?.measured], draw: versions }],
 ]);
 
@@ -34,7 +36,7 @@ export function modelPage(name, wanted, version) {
     title: `${tab.label} · ${name}`,
     load: () => get(`models/${name}`),
     parts: [
-      { watch: measured, draw: (model) => [top(model), troubles(model), tabs(name, key)], onlyShows: true },
+      { watch: allButTraffic, draw: (model) => [top(model), troubles(model), tabs(name, key)], onlyShows: true },
       { ...tab, draw: (model) => tab.draw(model, version) },
     ],
   };
@@ -47,9 +49,9 @@ const top = (model) =>
     html(
       "div.title",
       heading(model.name),
-      html("div.badges", model.released && badge(null, `v${model.released}`), states(model)),
+      html("div.badges", model.released && badge(null, `v${model.released}`), stateBadges(model)),
     ),
-    html("p.muted", purpose(model), trialsOf(model) && ` · ${trialsOf(model)}`),
+    html("p.muted", purpose(model), challengersOf(model) && ` · ${challengersOf(model)}`),
   );
 
 function troubles(model) {

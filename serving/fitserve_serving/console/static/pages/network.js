@@ -4,7 +4,7 @@ import { get, post } from "../api.js";
 import { legend } from "../charts/frame.js";
 import { message } from "../commands.js";
 import { fill, html } from "../dom.js";
-import { RETRY_MS, later } from "../failures.js";
+import { RETRY_MS, onceLoaded } from "../failures.js";
 import { plural, tensorType } from "../format.js";
 import { arithmetic } from "../network/arithmetic.js";
 import { layerBlocks } from "../network/layers.js";
@@ -20,7 +20,7 @@ export function network(model) {
   if (card.kind === "table") return ensemble(card);
   const form = new InputForm(model);
   const trouble = html("div", { role: "status" });
-  const drawing = later(
+  const drawing = onceLoaded(
     () => get(`models/${model.name}/versions/${model.serving}`),
     ({ report }) => followingInput(model, report.layers, form, trouble),
   );
@@ -96,7 +96,7 @@ function followingInput(model, weights, form, trouble) {
         ),
       );
       draw(null);
-      if (error.mayPass) updateAfter(RETRY_MS);
+      if (error.isTemporary) updateAfter(RETRY_MS);
     }
   }
 

@@ -5,9 +5,9 @@ import { bars } from "../charts/bars.js";
 import { fitserve, message } from "../commands.js";
 import { html } from "../dom.js";
 import { errorName, figure, milliseconds, plural } from "../format.js";
-import { empty, heading } from "../parts.js";
-import { bestGuess, finding } from "../scores.js";
-import { mainVersion, pageOf, purpose, states, trialsOf } from "./facts.js";
+import { empty, fact, heading } from "../parts.js";
+import { bestGuess, foundInOneLine } from "../scores.js";
+import { challengersOf, mainVersion, pageOf, purpose, stateBadges } from "./facts.js";
 
 export const overviewPage = {
   title: "Models",
@@ -40,7 +40,6 @@ const list = (models) => html("ul.models", models.map(entry));
 
 function entry(model) {
   const { requests, errors, p50_ms, p99_ms } = model.traffic;
-  const fact = (label, value, remark) => html("div", html("dt", label), html("dd", value), html("dd.muted", remark));
   const release = model.released ? `v${model.released}` : "–";
   const behind = model.serving && model.serving !== model.released && `v${model.serving} still answers`;
   return html(
@@ -49,12 +48,12 @@ function entry(model) {
       "div.identity",
       html("h2", html("a", { href: pageOf(model.name), id: `open-${model.name}` }, model.name)),
       html("p.muted", purpose(model)),
-      html("div.badges", states(model)),
+      html("div.badges", stateBadges(model)),
     ),
     html(
       "dl",
-      error(model),
-      fact("Released", release, behind || trialsOf(model) || `${model.versions.length} stored`),
+      errorBars(model),
+      fact("Released", release, behind || challengersOf(model) || `${model.versions.length} stored`),
       fact("Requests", figure(requests), requests > 0 && plural(errors, "error")),
       fact("Median time", milliseconds(p50_ms), p99_ms != null && `p99 ${milliseconds(p99_ms)}`),
     ),
@@ -62,7 +61,7 @@ function entry(model) {
   );
 }
 
-function error(model) {
+function errorBars(model) {
   const { version, kind, score } = mainVersion(model);
   if (!score) {
     const why = kind === "network" ? "Nothing was trained, so there is none." : "Not measured.";
@@ -74,7 +73,7 @@ function error(model) {
     live != null && { label: "Live", value: live, tone: "second" },
     bestGuess(score),
   ];
-  const found = finding(score, model.target?.positive);
+  const found = foundInOneLine(score, model.target?.positive);
   return html(
     "div.score",
     html("dt", `${errorName(score)}, lower is better`),

@@ -14,7 +14,7 @@ export function playground(model) {
   const { name, card } = model;
   const form = new InputForm(model, html("button.primary", "Predict"));
   const snippets = new Snippets(name);
-  const status = html("div.changed", { role: "status" });
+  const status = html("div", { role: "status" });
   const answer = html("div.answer", { role: "status" }, html("p.muted", "Fill in the form, then press Predict."));
   const why = html("div.field.reasons");
   const results = html(
@@ -23,7 +23,7 @@ export function playground(model) {
     card.kind === "table" && panel("Reasons", "What the model made of each column. They are not causes.", why),
     panel("The same call", null, snippets.element),
   );
-  let turn = 0;
+  let turn = 0; // counts changes of input, so that a late reply can tell that it is outdated
 
   /** From now on, what is shown or still on its way belongs to another input. */
   function outdate(reason) {

@@ -5,7 +5,7 @@ import { predictedAgainstActual } from "../charts/agreement.js";
 import { fittedCurves } from "../charts/fit.js";
 import { lossCurve } from "../charts/loss.js";
 import { html } from "../dom.js";
-import { later } from "../failures.js";
+import { onceLoaded } from "../failures.js";
 import { empty, panel } from "../parts.js";
 import { classesPanel, matrixPanel, tallies } from "../training/classes.js";
 import { columnsPanel, importancePanel } from "../training/columns.js";
@@ -22,7 +22,7 @@ export function training(model, version = mainVersion(model).version) {
   const draw = ({ card, report }) => [doubts(model, { ...card, version }), sections(card, report)];
   return [
     versionChooser(model, model.versions, version, choose),
-    later(() => get(`models/${model.name}/versions/${version}`), draw),
+    onceLoaded(() => get(`models/${model.name}/versions/${version}`), draw),
   ];
 }
 
@@ -42,7 +42,7 @@ function ofNetwork(card, { curve, other_curves = [], loss }) {
     html(
       "div.halves",
       curve && panel("Fitted curve", about, fittedCurves(curves, outputs, loss)),
-      loss && panel("Loss", "Mean squared error on the training points.", lossCurve(loss)),
+      loss && panel("Loss", "The squared error on the training points, as training went on.", lossCurve(loss)),
     ),
   ];
 }

@@ -1,10 +1,10 @@
 // The stored versions, and the commands that change the release.
 
-import { fitserve } from "../commands.js";
+import { step } from "../commands.js";
 import { fill, html } from "../dom.js";
 import { apart, errorName, figure, moment, sentence } from "../format.js";
 import { badge, callout, panel, table } from "../parts.js";
-import { finding } from "../scores.js";
+import { foundInOneLine } from "../scores.js";
 import { doubts, isHeldBack, pageOf, versionChooser } from "./facts.js";
 
 export function versions(model) {
@@ -23,7 +23,7 @@ export function versions(model) {
         remarks.map((remark) => html("p.muted", remark)),
       ),
       score
-        ? [`${errorName(score)}: ${write(score.error)}`, html("p.hint", finding(score, model.target?.positive))]
+        ? [`${errorName(score)}: ${write(score.error)}`, html("p.hint", foundInOneLine(score, model.target?.positive))]
         : "–",
       created ? moment(created) : "–",
     ];
@@ -45,20 +45,18 @@ export function versions(model) {
 }
 
 const roles = ({ released, canary, shadow, rollback_target }, summary) => [
-  summary.version === released && badge("released"),
-  summary.version === canary?.version && badge("canary", `canary, ${figure(canary.percent)}%`),
-  summary.version === shadow && badge("shadow"),
+  summary.version === released && badge("good", "released"),
+  summary.version === canary?.version && badge("accent", `canary, ${figure(canary.percent)}%`),
+  summary.version === shadow && badge("accent", "shadow"),
   summary.version === rollback_target && badge(null, "rollback target"),
-  isHeldBack(summary) && badge("held back"),
-  summary.error && badge("damaged"),
+  isHeldBack(summary) && badge("warning", "held back"),
+  summary.error && badge("bad", "damaged"),
 ];
-
-const step = (purpose, words) => html("div.field", html("h3", purpose), fitserve(words));
 
 const didWorse = ({ live, released }, version) =>
   live?.comparisons.some((each) => each.version === version && each.against === released && each.verdict === "worse");
 
-/** The version to release next: one on trial, or else the newest since the release. Never one that failed a check. */
+/** The version to release next: a challenger, or else the newest since the release. Never one that failed a check. */
 export function suggested(model) {
   const { versions, released, canary, shadow } = model;
   const sound = versions
@@ -75,12 +73,10 @@ function candidates(model) {
   if (!others.length) return html("p.muted", "No other version is stored. Training again adds one.");
   const steps = html("div.stack");
   function choose(version) {
+    const summary = others.find((each) => each.version === version);
     fill(
       steps,
-      doubts(
-        model,
-        others.find((each) => each.version === version),
-      ),
+      doubts(model, summary),
       didWorse(model, version) && callout("bad", `On live rows, v${version} did clearly worse than v${released}.`),
       step(`Release v${version}`, `promote ${name} ${version}`),
       released &&

@@ -1,8 +1,9 @@
 // A field for each kind of input. Each is {name, hint, control, example, json}, and may have more:
-// `beside`, an element under the control, and `read` and `write`, if its state is more than the control's value.
+// `suggestions` to type, `beside`, an element under the control, and `read` and `write`, if its state is more than
+// the control's value.
 //
-// `json` gives the value as JSON text, or throws a SyntaxError that says what is wrong. Values stay text all the
-// way to the gateway, because a JavaScript number would round a 64-bit integer.
+// `json` gives the value as JSON text, or throws a SyntaxError that says what is wrong. The request is joined from
+// those texts, because a JavaScript number would round a tensor's 64-bit integer.
 
 import { html } from "../dom.js";
 import { apart, plural } from "../format.js";

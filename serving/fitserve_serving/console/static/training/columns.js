@@ -19,7 +19,7 @@ export function importancePanel(importance, score) {
 }
 
 export function columnsPanel(columns) {
-  const row = ({ name, role, note }) => [name, badge(role === "target" && "canary", role), html("span.muted", note)];
+  const row = ({ name, role, note }) => [name, badge(role === "target" && "accent", role), html("span.muted", note)];
   return panel(
     "How each column was read",
     null,

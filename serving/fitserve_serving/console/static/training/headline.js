@@ -2,7 +2,7 @@
 
 import { apart, errorName, figure, percent, percents, sum } from "../format.js";
 import { figures } from "../parts.js";
-import { bestGuess, finds } from "../scores.js";
+import { bestGuess, foundAndMissed } from "../scores.js";
 
 /** `classes` are a classifier's tallies. */
 export function headline({ score, target }, classes) {
@@ -10,7 +10,7 @@ export function headline({ score, target }, classes) {
   const write = apart([score.error, guess?.value], { most: 7 });
   const doubt = score.standard_error != null && `± ${figure(score.standard_error, 2)} standard error`;
   const error = [errorName(score), write(score.error), doubt || "mean squared error"];
-  if (classes) return figures(...finds(classes, target.positive), accuracy(classes), error);
+  if (classes) return figures(...foundAndMissed(classes, target.positive), accuracy(classes), error);
   return figures(
     error,
     guess && [guess.label, write(guess.value), "the best with no model"],

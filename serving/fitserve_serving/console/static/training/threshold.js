@@ -9,7 +9,7 @@ export function thresholdPanel(thresholds, { positive, threshold = 0.5 }) {
   const inUse = thresholds.findIndex((each) => each.probability === threshold);
   const slider = html("input", { type: "range", max: thresholds.length - 1, value: inUse, "aria-label": "Threshold" });
   const caption = html("span.step");
-  const outcome = html("div.field.outcome");
+  const outcome = html("div.field");
 
   function show() {
     const { probability, found, missed, false_alarms } = thresholds[slider.value];
@@ -41,7 +41,7 @@ export function thresholdPanel(thresholds, { positive, threshold = 0.5 }) {
       html("b", positive),
       ". A lower one finds more, and raises more false alarms.",
     ],
-    html("div.replay", slider, caption),
+    html("div.slider", slider, caption),
     outcome,
   );
 }

@@ -1,25 +1,20 @@
-// The released version beside its canary or shadow.
+// The released version beside its challengers: the canary and the shadow.
 
 import { bars } from "../charts/bars.js";
 import { html } from "../dom.js";
 import { METRICS, apart, capitalised, figure, percent, plural } from "../format.js";
 import { roleOf } from "../pages/facts.js";
-import { badge, panel } from "../parts.js";
+import { panel, stateBadge } from "../parts.js";
 
 const VERDICTS = { better: "clearly better", worse: "clearly worse", unclear: "no clear difference" };
 
-export function trials(model) {
+export function challengers(model) {
   const versions = new Set([model.canary?.version, model.shadow].filter(Boolean));
-  return (
-    versions.size > 0 &&
-    html(
-      "div.halves.trials",
-      [...versions].map((version) => trial(model, version)),
-    )
-  );
+  const panels = [...versions].map((version) => challenger(model, version));
+  return panels.length > 0 && html("div.halves", panels);
 }
 
-function trial(model, version) {
+function challenger(model, version) {
   const { live, serving, disagreement, card } = model;
   const compared = live?.comparisons.find((each) => each.version === version && each.against === serving);
   return panel(
@@ -36,7 +31,7 @@ function comparison({ version, against, rows, metric, error, against_error, rati
   const write = apart([1, low, ratio, high], { least: 3, most: 6 });
   const doubt = low == null || high == null ? "" : ` (${write(low)} to ${write(high)}, with 95% confidence)`;
   return [
-    html("div.badges", badge(verdict, `v${version}: ${VERDICTS[verdict]}`)),
+    html("div.badges", stateBadge(verdict, `v${version}: ${VERDICTS[verdict]}`)),
     bars([
       { label: `Version ${against}`, value: against_error },
       { label: `Version ${version}`, value: error, tone: "second" },
