@@ -6,10 +6,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 HOME = Path.home() / ".cache/fitserve-peers"
+RELEASE = "2988087"
+"""The commit of fitserve 0.1.0."""
 PEERS = {
     "kserve": ["kserve==0.21.0"],
     "mlserver": ["mlserver==1.7.1"],
     "tutorial": ["flask", "gunicorn", "tensorflow-serving-api==2.21.0"],
+    "release": [f"fitserve[all] @ git+{Path(__file__).parents[2].as_uri()}@{RELEASE}"],
 }
 
 
@@ -17,10 +20,10 @@ def programs(peer):
     """The environment's bin folder. It has our TensorFlow, and is installed on first use."""
     folder, packages = HOME / peer, [*PEERS[peer], f"tensorflow=={version('tensorflow')}"]
     done = folder / "installed"
-    if not done.exists() or done.read_text().split() != packages:
+    if not done.exists() or done.read_text().splitlines() != packages:
         print(f"Installing {peer} in {folder}", flush=True)
         uv = [sys.executable, "-m", "uv", "--quiet"]  # pip finds no solution for MLServer beside TensorFlow
         subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
         subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *packages], check=True)
-        done.write_text(" ".join(packages))
+        done.write_text("\n".join(packages))
     return folder / "bin"

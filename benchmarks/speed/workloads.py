@@ -1,23 +1,30 @@
-"""Requests with varied rows, and their right answers from `tf.saved_model.load`."""
+"""The models, requests with varied rows, and their right answers from `tf.saved_model.load`."""
 
+import subprocess
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fitserve_core.store import Store
 from fitserve_training.framework import tf
+from tests.support import generated, servers
+
+TABLES = ("houses", "churn")
+MODELS = ("bp", *TABLES)
+
+_HOUSES = Path(__file__).parents[2] / "examples/houses.csv"
+_SERVICES = ("security", "backup", "protection", "support", "television", "films")
 
 
 class Sample(NamedTuple):
     model: str
     columns: dict
     """Arrays by input name. Strings are object arrays of str."""
+    output: str
     answer: np.ndarray
-    """The output `outputs` or `value`, flat."""
-
-    @property
-    def output(self):
-        return "outputs" if "inputs" in self.columns else "value"
+    """That output, flat."""
 
     @property
     def rows(self):
@@ -27,6 +34,19 @@ class Sample(NamedTuple):
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
+def tables(scratch, classes=None):
+    """Each of TABLES with its file, whose last column is the target."""
+    return {"houses": _HOUSES, "churn": classes or generated.write(scratch / "churn.csv", _customers())}
+
+
+def train(command, tables, models):
+    for name, table in tables.items():
+        target = table.read_text().partition("\n")[0].rpartition(",")[2]
+        flags = ["--target", target, "--name", name, "--models", models]
+        subprocess.run([*command, "train", table, *flags], check=True, capture_output=True, env=servers.environment())
+
+
+@cache
 def samples(models, model, rows):
     card, chance = Store(models).card(model, 1), np.random.default_rng(rows)
     loaded = tf.saved_model.load(str(models / model / "1"))
@@ -37,8 +57,30 @@ def samples(models, model, rows):
         else:
             columns = {"inputs": chance.normal(size=(rows, 2)).round(4).astype(np.float32)}
         outputs = loaded.signatures["serving_default"](**{name: tf.constant(array) for name, array in columns.items()})
-        made.append(Sample(model, columns, outputs.get("outputs", outputs.get("value")).numpy().ravel()))
+        output = next(name for name in ("outputs", "value", "probabilities") if name in outputs)
+        made.append(Sample(model, columns, output, outputs[output].numpy().ravel()))
     return made
+
+
+def _customers(count=5600):
+    """A telephone company's customers: fifteen categories, four numbers, and whether they left."""
+    chance, answers = np.random.default_rng(0), ["Yes", "No"]
+    categories = {
+        "gender": ["Female", "Male"],
+        **dict.fromkeys(("partner", "dependents", "phone", "paperless"), answers),
+        "lines": [*answers, "No phone service"],
+        "internet": ["DSL", "Fibre optic", "No"],
+        **{name: [*answers, "No internet service"] for name in _SERVICES},
+        "contract": ["Month-to-month", "One year", "Two years"],
+        "payment": ["Bank transfer (automatic)", "Credit card (automatic)", "Electronic cheque", "Posted cheque"],
+    }
+    table = {name: chance.choice(values, count) for name, values in categories.items()}
+    months, monthly = chance.integers(1, 72, count), chance.uniform(18, 119, count).round(2)
+    table |= {"senior": chance.integers(0, 2, count), "months": months, "monthly": monthly}
+    table["total"] = (months * monthly * chance.uniform(0.9, 1.1, count)).round(2)
+    risk = sum(chance.normal(0, 0.4) * (table[name] == values[0]) for name, values in categories.items())
+    risk += (table["contract"] == "Month-to-month") * (monthly / 40 - months / 20) - 1
+    return table | {"churn": np.where(chance.logistic(size=count) < risk, "Yes", "No")}
 
 
 def _column(column, rows, chance):

@@ -10,6 +10,7 @@ import grpc
 import msgspec
 import orjson
 
+from fitserve_client.api_key import bearer
 from fitserve_client.channel import Channel
 from fitserve_core import errors
 from fitserve_core.backend import ModelSpec, VersionStatus
@@ -141,12 +142,6 @@ class Connection:
         message = details.partition("\n\t [[")[0] or code
         places = msgspec.json.decode(trailers.get(protocol.DETAILS_KEY, b"[]"), type=list[errors.Detail])
         return _ERRORS.get(code, errors.ModelError)(message, places)
-
-
-def bearer(api_key: str) -> str:
-    if not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
-        raise errors.SetupError("the API key must be printable ASCII, with no space or line break at either end")
-    return f"Bearer {api_key}"
 
 
 def _is_busy(code: str, details: str, trailers: dict[str, Any]) -> bool:

@@ -33,7 +33,7 @@ def model_server(
     from fitserve_serving.backends.embedded.config import read_config_file
     from fitserve_serving.backends.embedded.flags import check_other_flags
     from fitserve_serving.backends.embedded.source import Source, single_model
-    from fitserve_serving.server.model_server import run_model_server
+    from fitserve_serving.server.launch import run_model_server
 
     check_other_flags(context.args)
     if config_file:
@@ -45,4 +45,4 @@ def model_server(
     settings = replace(settings, http_port=rest_api_port, grpc_port=port, timeout=timeout_ms / 1000)
     ports = [f"{kind} on {settings.address(each)}" for kind, each in (("gRPC", port), ("REST", rest_api_port)) if each]
     source = Source(entries, config_seconds, folder_seconds, warm_up == "true")
-    run_model_server(source, settings, lambda: None if settings.json_logs else say(f"Serving {' and '.join(ports)}"))
+    run_model_server(source, settings, f"Serving {' and '.join(ports)}", say)

@@ -1,15 +1,12 @@
 """`fitserve serve` and `fitserve up`."""
 
 import os
-import shlex
 import socket
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import orjson
 from typer import Option
 
 from fitserve.commands import complain, options, say
@@ -17,12 +14,9 @@ from fitserve.commands.listening import DEFAULT, gateway_options, takes
 from fitserve.commands.train import changed_specs, train_jobs
 from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require
-from fitserve_core.errors import InputError, StoreError, TrainingError
-from fitserve_core.rows.example import example_row
+from fitserve_core.errors import InputError, TrainingError
 from fitserve_core.store import Store
-from fitserve_serving.settings import Settings, join_address
-
-_LONGEST_EXAMPLE = 600
+from fitserve_serving.settings import Settings
 
 
 @takes(gateway_options)
@@ -39,13 +33,13 @@ def serve(
     """Serve the released models: on the embedded model server, or with --backend in front of TF Serving."""
     require("serve" if backend else "all", "The gateway" if backend else "The embedded model server")
     from fitserve_serving.backends.remote import Remote
-    from fitserve_serving.server import gateway
+    from fitserve_serving.server.launch import run_gateway
 
     remote = Remote(backend, os.environ.get("FITSERVE_BACKEND_KEY"), backend_ca) if backend else None
     if backend and settings.grpc_port == DEFAULT.grpc_port and _has_usual_port(backend, settings):
         settings = replace(settings, grpc_port=0)
     store = Store(models)
-    gateway.serve(store, remote, settings, partial(_announce, store, settings, backend))
+    run_gateway(store, remote, settings, say)
 
 
 @takes(gateway_options)
@@ -66,14 +60,14 @@ def up(
         return
     require("all", "`fitserve up`")
     from fitserve_core.records.folder import prepare
-    from fitserve_serving.server import gateway
+    from fitserve_serving.server.launch import run_gateway
     from fitserve_serving.server.preflight import preflight
 
     preflight(settings)
     if settings.record:
         prepare(settings.record)
     _bring_up_to_date(store, specs, examples)
-    gateway.serve(store, None, settings, partial(_announce, store, settings, None))
+    run_gateway(store, None, settings, say)
 
 
 def _has_usual_port(backend: str, settings: Settings) -> bool:
@@ -100,25 +94,3 @@ def _bring_up_to_date(store: Store, specs: Path, examples: bool) -> None:
         process.join()
         if process.exitcode:
             complain(TrainingError(f"training ended early, with status {process.exitcode}"))
-
-
-def _announce(store: Store, settings: Settings, backend: str | None) -> None:
-    if settings.json_logs:
-        return
-    url = f"{'https' if settings.tls else 'http'}://{join_address(settings.own_host, settings.http_port)}"
-    say(f"Console and HTTP API: {url}")
-    if backend:
-        say(f"Backend: {backend}")
-    if settings.grpc_port:
-        say(f"gRPC: {join_address(settings.own_host, settings.grpc_port)}")
-    elif backend:
-        say("gRPC: off; name a free port with --grpc-port")
-    released = {name: state.released for name, state in store.releases().items() if state.released}
-    if not released:
-        say(f"Nothing in {store.root} is released yet. `fitserve train` releases a model, with no restart.")
-    for name, version in released.items():
-        with suppress(StoreError):
-            body = orjson.dumps(example_row(store.card(name, version))).decode()
-            if body != "null" and len(body) <= _LONGEST_EXAMPLE:
-                key = ' -H "Authorization: Bearer $FITSERVE_API_KEY"' if settings.api_key else ""
-                say(f"Try: curl {shlex.quote(f'{url}/predict/{name}')}{key} -d {shlex.quote(body)}")

@@ -1,4 +1,4 @@
-"""Background work at a fixed pace."""
+"""Background work at a set pace."""
 
 import threading
 import time
@@ -7,12 +7,12 @@ from collections.abc import Callable
 from fitserve_serving.logs import log_bug
 
 
-def repeat(work: Callable[[], object], seconds: float) -> None:
+def repeat(work: Callable[[], object], seconds: float | Callable[[], float]) -> None:
     """Call `work` every `seconds` for as long as the process lives, also after it has failed."""
 
     def loop() -> None:
         while True:
-            time.sleep(seconds)
+            time.sleep(seconds() if callable(seconds) else seconds)
             try:
                 work()
             except Exception:

@@ -1,12 +1,33 @@
 """The store as a server sees it. What cannot be read now is taken to be as it was."""
 
 import os
+import time
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from fitserve_core.errors import StoreError
 from fitserve_core.store import Store
 from fitserve_core.store.release import Release
 from fitserve_serving.logs import log
+
+_SECONDS_A_MODEL = 0.1
+_COARSEST_CLOCK_SECONDS = 2
+
+
+class Stamp(NamedTuple):
+    """It changes when an entry of the folder is added, removed or replaced, or when the folder itself is."""
+
+    device: int = 0
+    inode: int = 0
+    changed: float = 0
+
+    @staticmethod
+    def of(folder: Path) -> "Stamp":
+        with suppress(OSError):
+            status = folder.stat()
+            return Stamp(status.st_dev, status.st_ino, status.st_ctime)
+        return Stamp()
 
 
 class StoreWatch:
@@ -16,14 +37,33 @@ class StoreWatch:
         self._releases: dict[str, Release] = {}
         self._troubles: dict[str, str] = {}
         """By model, and under "" for the whole store."""
+        self._stamp: Stamp | None = None
+        self._next_reading = 0.0
 
     @property
     def trouble(self) -> str | None:
         """Why the store as a whole cannot be read."""
         return self._troubles.get("")
 
+    @property
+    def model_count(self) -> int:
+        return len(self._releases)
+
     def trouble_with(self, name: str) -> str | None:
         return self.trouble or self._troubles.get(name)
+
+    def is_due(self) -> bool:
+        """Whether to read the whole store again now.
+
+        Each fitserve writer changes the store's own folder. For changes by other hands, it is also read at a pace that
+        costs the same for any number of models.
+        """
+        stamp, now = Stamp.of(self.store.root), time.monotonic()
+        may_hide_a_change = 0 <= time.time() - stamp.changed < _COARSEST_CLOCK_SECONDS
+        if stamp == self._stamp and now < self._next_reading and not (may_hide_a_change or self._troubles):
+            return False
+        self._stamp, self._next_reading = stamp, now + _SECONDS_A_MODEL * self.model_count
+        return True
 
     def names(self) -> list[str]:
         """A model goes only when its folder is seen to be gone."""

@@ -7,9 +7,13 @@ from fitserve_core.backend import Backend, ModelSpec, VersionStatus
 from fitserve_core.errors import FitserveError, InputError, ModelError, NotFoundError, UnavailableError
 from fitserve_core.store import Store
 from fitserve_core.store.store import unknown_model
+from fitserve_serving.inference.models import StartingError
 from fitserve_serving.inference.served_model import ServedModel
 from fitserve_serving.inference.version import ServedVersion
+from fitserve_serving.periodic import repeat
 from fitserve_serving.store_watch import StoreWatch
+
+_REFRESH_SECONDS = 0.5
 
 
 class Catalog:
@@ -21,16 +25,36 @@ class Catalog:
         self.models: dict[str, ServedModel] = {}
         """Replaced and never changed, so readers need no lock."""
         self._backend = backend
-        self._all_tried = False
+        self.has_started = False
+        """Once true it stays so: a model that is added later must not take the gateway out of service."""
+        self._list_models()
+
+    def follow(self) -> None:
+        """Keep in step with the store and the backend. At first it looks often, since callers wait for the loads."""
+        at_first = min(0.01 + 0.002 * len(self.models), _REFRESH_SECONDS)
+        repeat(self.refresh, lambda: _REFRESH_SECONDS if self.has_started else at_first)
 
     def refresh(self) -> None:
+        is_due = self.watch.is_due() or self._a_sample_has_changed()
+        if is_due:
+            self._list_models()
+        for model in self.models.values():
+            if is_due or not model.is_settled:
+                model.refresh()
+        if not self.has_started:
+            self.has_started = all(model.service.health.state != "loading" for model in self.models.values())
+
+    def _list_models(self) -> None:
         self.models = {
             name: self.models.get(name) or ServedModel(name, self.watch, self._backend) for name in self.watch.names()
         }
-        for model in self.models.values():
-            model.refresh()
-        # Once true it stays true: a model that is added later must not take the gateway out of service.
-        self._all_tried |= all(model.service.health.state != "loading" for model in self.models.values())
+
+    def _a_sample_has_changed(self) -> bool:
+        """When a backend goes, any one model shows it."""
+        if not (ready := [model for model in self.models.values() if model.is_settled and model.service.answers]):
+            return False
+        (sample := random.choice(ready)).refresh()
+        return not sample.is_settled
 
     def model(self, name: str) -> ServedModel:
         try:
@@ -44,8 +68,11 @@ class Catalog:
     def is_ready(self) -> bool:
         released = [model.service for model in self.models.values() if model.service.health.state != "unreleased"]
         if not released:
-            return self._all_tried and not self.watch.trouble
-        return self._all_tried and any(service.answers for service in released)
+            return self.has_started and not self.watch.trouble
+        return self.has_started and any(service.answers for service in released)
+
+    def __len__(self) -> int:
+        return len(self.models)
 
     def __contains__(self, name: str) -> bool:
         return name in self.models
@@ -61,7 +88,8 @@ class Catalog:
             state, error = service.health
             if state == "unreleased":
                 raise NotFoundError(f"{name} has no released version; {error}")
-            raise UnavailableError(f"{name} is not being served: {error or 'it is still loading'}")
+            kind = StartingError if state == "loading" and not self.has_started else UnavailableError
+            raise kind(f"{name} is not being served: {error or 'it is still loading'}")
         elif spec.version is None:
             return service.serving
         else:

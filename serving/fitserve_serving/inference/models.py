@@ -4,14 +4,23 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from fitserve_core.backend import Backend, ModelSpec, VersionStatus
-from fitserve_core.errors import FitserveError, ModelError
+from fitserve_core.errors import FitserveError, ModelError, UnavailableError
 from fitserve_core.model.card import Card
 from fitserve_serving.inference.version import ServedVersion
 
 
+class StartingError(UnavailableError):
+    """The server has only just started, and the model is worth waiting for."""
+
+
 class Models(Protocol):
+    has_started: bool
+    """Whether each model has been tried once."""
+
     @property
     def is_ready(self) -> bool: ...
+
+    def __len__(self) -> int: ...
 
     def __contains__(self, name: str) -> bool: ...
 
@@ -36,11 +45,14 @@ _NO_CARD = Card(kind="imported", inputs=(), outputs=())
 class BareModels:
     """Whatever a backend in this process has loaded. There is no store, and so no card and no canary."""
 
-    is_ready = True
+    has_started = is_ready = True
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._versions: dict[tuple[str, int], ServedVersion] = {}
+
+    def __len__(self) -> int:
+        return 0
 
     def __contains__(self, name: str) -> bool:
         return False  # nothing is counted by name here

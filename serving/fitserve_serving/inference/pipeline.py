@@ -11,7 +11,7 @@ from fitserve_core.errors import BusyError, InputError, ModelError, NotFoundErro
 from fitserve_core.wire.protocol import MADE_UP_HEADER
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.lines import MEDIUM_BYTES, SMALL_BYTES, lanes
-from fitserve_serving.inference.models import Models
+from fitserve_serving.inference.models import Models, StartingError
 from fitserve_serving.inference.observer import Observer, Result
 from fitserve_serving.inference.request import Request
 from fitserve_serving.inference.threads import Threads
@@ -32,7 +32,7 @@ class Pipeline:
     """It belongs to one event loop. Cancelling a call's task ends its work."""
 
     def __init__(self, models: Models, observers: Sequence[Observer], settings: Settings) -> None:
-        self._models, self._observers = models, observers
+        self.models, self._observers = models, observers
         self._lanes = lanes(settings.max_body_bytes)
         self._max_queue = settings.max_queue
         self._in_work: Counter[str] = Counter()
@@ -66,7 +66,7 @@ class Pipeline:
     async def infer(self, call: Call, request: Request) -> Result:
         """Choose a version, check the rows against its card, and have the backend compute their outputs."""
         name = request.spec.name
-        if name in self._models:
+        if name in self.models:
             call.model = name
         if self._in_work[name] >= self._max_queue:
             raise BusyError
@@ -74,7 +74,13 @@ class Pipeline:
         try:
             give_up, pause = min(call.deadline, monotonic() + _SWAP_SECONDS), 0.0
             while True:
-                *trials, version = self._models.choose(request.spec)
+                try:
+                    *trials, version = self.models.choose(request.spec)
+                except StartingError:
+                    if monotonic() > call.deadline:
+                        raise
+                    await asyncio.sleep(pause := min(pause + 0.002, 0.1))
+                    continue
                 for trial in trials:
                     try:
                         return await self._infer_with(trial, call, request)
@@ -87,7 +93,7 @@ class Pipeline:
                         raise UnavailableError(f"the backend no longer has {name} version {version.number}") from None
                 await asyncio.sleep(pause)
                 pause = min(2 * pause + 0.005, 0.1)
-                await self._catching_up.run(call.deadline, self._models.catch_up, version)
+                await self._catching_up.run(call.deadline, self.models.catch_up, version)
         finally:
             self._in_work[name] -= 1
             if not self._in_work[name]:
@@ -114,7 +120,7 @@ class Pipeline:
             with call.trace.span("backend"):
                 outputs = await request.run(version, batch, call)
         except ModelError as error:
-            raise self._models.failure(version, error) from None
+            raise self.models.failure(version, error) from None
         return Result(call, request, version, batch, outputs)
 
     async def _reply(self, call: Call, request: Request, encode: Callable[[Result], Reply]) -> Reply:

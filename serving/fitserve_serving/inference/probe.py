@@ -1,7 +1,8 @@
 """Finding out whether the backend serves a version, and serves it rightly."""
 
 import time
-from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fitserve_core.backend import Backend, ModelSpec
@@ -9,12 +10,12 @@ from fitserve_core.errors import AuthError, DeadlineError, FitserveError, NotFou
 from fitserve_core.model.card import Card
 from fitserve_core.model.examples import check_examples
 from fitserve_serving.inference.version import ServedVersion
+from fitserve_serving.store_watch import Stamp
 
 State = Literal["ready", "loading", "failed", "unreachable", "unreleased"]
 
 _STATUS_SECONDS = 6
 _EXAMPLE_SECONDS = 30
-_RECHECK_SECONDS = 10
 _LOADING_SECONDS = 30
 
 
@@ -26,21 +27,23 @@ class Health(NamedTuple):
 class Probe:
     """One version under one of the backend's names. Call `run` from one thread at a time."""
 
-    def __init__(self, backend: Backend, spec: ModelSpec, read_card: Callable[[], Card]) -> None:
+    def __init__(self, backend: Backend, spec: ModelSpec, folder: Path) -> None:
         self.version: ServedVersion | None = None
         """There from the first right answer until it fails. One replica's silence does not take it away."""
         self.health = Health("loading")
-        self._backend, self._spec, self._read_card = backend, spec, read_card
-        self._checked = 0.0
+        self._backend, self._spec, self._folder = backend, spec, folder
+        self._card: Card | None = None
+        self._stamp, self._read_at = Stamp(), 0.0
         self._last_seen = time.monotonic()
 
     @property
     def is_ready(self) -> bool:
         return self.health.state == "ready"
 
-    def run(self) -> None:
+    def run(self, recheck_seconds: float) -> None:
+        """A version that is ready is tried on its examples again only after `recheck_seconds`."""
         try:
-            self.health = self._ask()
+            self.health = self._ask(recheck_seconds)
         except NotFoundError:
             self.health = self._not_loaded()
         except (UnavailableError, DeadlineError, AuthError) as error:
@@ -50,28 +53,32 @@ class Probe:
         if self.health.state == "failed":
             self.version = None
 
-    def _ask(self) -> Health:
-        now, version = time.monotonic(), self.version
-        is_fresh = self.is_ready and now - self._checked < _RECHECK_SECONDS
-        card = version.card if version and is_fresh else self._card()
+    def _ask(self, recheck_seconds: float) -> Health:
+        now, stamp = time.monotonic(), Stamp.of(self._folder)
+        is_stale = stamp != self._stamp or now > self._read_at + recheck_seconds or self.health.state == "failed"
+        if self._card is None or is_stale:
+            self._card, self._stamp, self._read_at = self._read_card(), stamp, now
         status = self._backend.status(self._spec, now + _STATUS_SECONDS)[0]
+        if status.state in ("AVAILABLE", "START"):  # waiting for its turn to load is no fault
+            self._last_seen = now
         if status.state != "AVAILABLE":
             return Health("failed", status.error) if status.error else self._not_loaded()
-        self._last_seen = now
-        if not is_fresh:
-            deadline = now + _EXAMPLE_SECONDS
-            if version is None or version.card != card:
-                version = ServedVersion(
-                    self._backend, self._spec, card, self._backend.signatures(self._spec, deadline)[1]
-                )
-            check_examples(card, lambda inputs: version.send(inputs, deadline))
-            self.version, self._checked = version, now
+        if is_stale or not self.is_ready:
+            self.version = self._proven(self._card, now + _EXAMPLE_SECONDS)
         return Health("ready")
 
-    def _card(self) -> Card:
+    def _proven(self, card: Card, deadline: float) -> ServedVersion:
+        version = self.version
+        if version is None or version.card != card:
+            version = ServedVersion(self._backend, self._spec, card, self._backend.signatures(self._spec, deadline)[1])
+        check_examples(card, partial(version.send, deadline=deadline))
+        self._card = version.card  # one copy is enough
+        return version
+
+    def _read_card(self) -> Card:
         """A version never changes, so one that is in service needs no store."""
         try:
-            return self._read_card()
+            return Card.read(self._folder)
         except StoreError:
             if self.version is None:
                 raise

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from functools import partial
 from typing import NamedTuple
 
 from fitserve_core.backend import Backend, ModelSpec
@@ -12,6 +11,9 @@ from fitserve_serving.inference.probe import Health, Probe
 from fitserve_serving.inference.version import ServedVersion
 from fitserve_serving.logs import log
 from fitserve_serving.store_watch import StoreWatch
+
+_RECHECK_SECONDS = 10
+"""With more models than that, each has its turn after as many seconds as there are models."""
 
 
 class Trial(NamedTuple):
@@ -47,6 +49,8 @@ class ServedModel:
     def __init__(self, name: str, watch: StoreWatch, backend: Backend) -> None:
         self.name = name
         self.service = Service(Health("loading"))
+        self.is_settled = False
+        """Whether all that its release names is ready."""
         self._watch, self._backend = watch, backend
         self._probes: dict[ModelSpec, Probe] = {}
         self._lock = threading.Lock()
@@ -60,6 +64,9 @@ class ServedModel:
                 if self._refreshed + fresh_seconds <= asked:
                     self._refreshed = time.monotonic()
                     before, self.service = self.service, self._survey()
+                    self.is_settled = self.service.health.state in ("ready", "unreleased") and all(
+                        probe.is_ready for probe in self._probes.values()
+                    )
                     self._log_change(before, self.service)
             finally:
                 self._lock.release()
@@ -75,9 +82,9 @@ class ServedModel:
 
         def probed(spec: ModelSpec) -> Probe:
             if spec not in self._probes:
-                read_card = partial(self._watch.store.card, self.name, spec.version or 0)
-                self._probes[spec] = earlier.get(spec) or Probe(self._backend, spec, read_card)
-                self._probes[spec].run()
+                folder = self._watch.store.folder(self.name, spec.version)
+                self._probes[spec] = earlier.get(spec) or Probe(self._backend, spec, folder)
+                self._probes[spec].run(max(_RECHECK_SECONDS, self._watch.model_count))
             return self._probes[spec]
 
         roles = {role: probed(ModelSpec(served_name(self.name, role), each)) for role, each in release.roles.items()}

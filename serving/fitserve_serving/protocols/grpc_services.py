@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable
 
 from grpc_health.v1 import health_pb2
-from grpc_reflection.v1alpha import reflection, reflection_pb2
+from grpc_reflection.v1alpha import reflection_pb2
 
 from fitserve_core.errors import NotFoundError
 from fitserve_core.wire import protocol
@@ -23,7 +23,6 @@ def standard_services(others: Iterable[Endpoints], draining: asyncio.Event) -> E
     paths = {path for each in others for path in (*each.rpcs, *each.queries)} - {protocol.PREDICT_ROWS}
     services = sorted({path.split("/")[1] for path in paths})
     known = {"", *services, *(service.rpartition(".")[2] for service in services)}
-    mirror = reflection.ReflectionServicer((*services, _HEALTH, reflection.SERVICE_NAME), protocol.POOL)
 
     def status(call: Call) -> Message:
         if parse_message(health_pb2.HealthCheckRequest, call).service not in known:
@@ -41,6 +40,9 @@ def standard_services(others: Iterable[Endpoints], draining: asyncio.Event) -> E
         yield status(call)
 
     async def reflect(call: Call) -> AsyncIterator[Message]:
+        from grpc_reflection.v1alpha import reflection  # it loads all of grpcio, for which few workers have a use
+
+        mirror = reflection.ReflectionServicer((*services, _HEALTH, reflection.SERVICE_NAME), protocol.POOL)
         yield next(mirror.ServerReflectionInfo([parse_message(reflection_pb2.ServerReflectionRequest, call)], None))
 
     return Endpoints(

@@ -8,8 +8,6 @@ import struct
 from typing import NamedTuple
 from urllib.parse import quote
 
-from grpc import StatusCode
-
 from fitserve_core.errors import FitserveError
 from fitserve_serving.server.unzipping import too_large
 
@@ -18,6 +16,17 @@ HEADERS = {"content-type": "application/grpc", "grpc-accept-encoding": "identity
 _PREFIX = struct.Struct(">?I")
 _TIMEOUT = re.compile("([0-9]{1,8})([HMSmun])")
 _UNITS = {"H": 3600, "M": 60, "S": 1, "m": 1e-3, "u": 1e-6, "n": 1e-9}
+_CODES = {
+    "INVALID_ARGUMENT": 3,
+    "DEADLINE_EXCEEDED": 4,
+    "NOT_FOUND": 5,
+    "RESOURCE_EXHAUSTED": 8,
+    "FAILED_PRECONDITION": 9,
+    "UNIMPLEMENTED": 12,
+    "INTERNAL": 13,
+    "UNAVAILABLE": 14,
+    "UNAUTHENTICATED": 16,
+}
 _UNESCAPED = bytes(range(32, 127)).replace(b"%", b"")
 _LONGEST_ERROR = 1000
 """An error travels in a header, which clients cap."""
@@ -62,7 +71,7 @@ def timeout_seconds(header: str | None) -> float:
 
 def status_trailers(error: FitserveError) -> dict[str, str]:
     message = quote(str(error)[:_LONGEST_ERROR].strip(), _UNESCAPED, errors="replace")
-    return {"grpc-status": str(StatusCode[error.code].value[0]), "grpc-message": message}
+    return {"grpc-status": str(_CODES[error.code]), "grpc-message": message}
 
 
 def binary_value(content: bytes) -> str:

@@ -4,7 +4,7 @@ import ipaddress
 import socket
 import ssl
 
-from fitserve_client.connection import bearer
+from fitserve_client.api_key import bearer
 from fitserve_core.errors import SetupError
 from fitserve_serving.settings import Settings
 

@@ -1,6 +1,7 @@
 """Keeping a server's worker processes running."""
 
 import fcntl
+import gc
 import logging.config
 import multiprocessing
 import os
@@ -11,9 +12,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from multiprocessing.connection import wait
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fitserve_core.errors import SetupError
 from fitserve_serving.logs import log, log_config
@@ -21,8 +24,10 @@ from fitserve_serving.server import memory
 from fitserve_serving.server.connections import MOST_CONNECTIONS
 from fitserve_serving.server.listening import Sockets, bind
 from fitserve_serving.server.preflight import preflight
-from fitserve_serving.server.worker import Assemble, work
 from fitserve_serving.settings import Settings
+
+if TYPE_CHECKING:
+    from fitserve_serving.server.edge import Edge
 
 # A fork would copy gRPC's and TensorFlow's state without their threads.
 _SPAWN = multiprocessing.get_context("spawn")
@@ -30,39 +35,60 @@ _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1
 
 
+class Role(NamedTuple):
+    """What the workers are. Both run in a worker, so they must pickle."""
+
+    assemble: "Callable[[Settings, Path], Edge]"
+    """It gets a folder that all workers share."""
+    greeting: Callable[[], str]
+
+
 class _Worker:
-    def __init__(self, assemble: Assemble, settings: Settings, shared: Path, sockets: Sockets) -> None:
+    def __init__(self, role: Role, settings: Settings, shared: Path, sockets: Sockets, is_successor: bool) -> None:
         self._news, theirs = _SPAWN.Pipe(duplex=False)
-        self.process = _SPAWN.Process(target=work, args=(assemble, settings, shared, sockets, theirs))
+        assemble = partial(role.assemble, settings, shared)
+        self.process = _SPAWN.Process(
+            target=_work, args=(assemble, role.greeting, settings, sockets, is_successor, theirs)
+        )
         self.process.start()
-        self._has_started = False
-        self.obstacle: str | None = None
+        self.greeting: str | None = None
+        self.obstacle: SetupError | None = None
 
     def has_started(self) -> bool:
-        if not self._has_started and self._news.poll():
+        if self.greeting is None and self._news.poll():
             with suppress(EOFError):
-                self.obstacle = self._news.recv()
-                self._has_started = self.obstacle is None
-        return self._has_started
+                news = self._news.recv()
+                self.greeting, self.obstacle = (news, None) if isinstance(news, str) else (None, news)
+        return self.greeting is not None
+
+
+def _work(*arguments: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to all, and they are the supervisor's
+        signal.signal(number, signal.SIG_IGN)
+    gc.disable()  # what is made at the start lives on
+    from fitserve_serving.server.worker import work
+
+    work(*arguments)
 
 
 class _Supervisor:
-    def __init__(self, assemble: Assemble, settings: Settings, shared: Path) -> None:
-        self._assemble, self._settings, self._shared = assemble, settings, shared
+    def __init__(self, role: Role, settings: Settings, shared: Path) -> None:
+        self._role, self._settings, self._shared = role, settings, shared
         self._sockets = bind(settings)
         self._workers: list[_Worker] = []
         self._signals: set[int] = set()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda number, frame: self._signals.add(number))
 
-    def run(self, on_listening: Callable[[], None]) -> None:
+    def run(self, say: Callable[[str], None]) -> None:
         try:
             self._workers += map(self._new_worker, range(self._settings.workers))
             if all(map(self._await_start, self._workers)):
-                on_listening()
+                if not self._settings.json_logs:
+                    say(self._workers[0].greeting or "")
             elif not self._is_stopping:
                 obstacles = (worker.obstacle for worker in self._workers if worker.obstacle)
-                raise SetupError(next(obstacles, "a worker ended before it could serve; the log above says why"))
+                raise next(obstacles, SetupError("a worker ended before it could serve; the log above says why"))
             while not self._is_stopping:
                 wait([worker.process.sentinel for worker in self._workers], _POLL_SECONDS)
                 self._replace_the_dead()
@@ -72,8 +98,8 @@ class _Supervisor:
         finally:
             self._stop()
 
-    def _new_worker(self, at: int) -> _Worker:
-        return _Worker(self._assemble, self._settings, self._shared, self._sockets[at])
+    def _new_worker(self, at: int, is_successor: bool = False) -> _Worker:
+        return _Worker(self._role, self._settings, self._shared, self._sockets[at], is_successor)
 
     @property
     def _is_stopping(self) -> bool:
@@ -96,7 +122,7 @@ class _Supervisor:
     def _renew(self) -> None:
         """Each worker stays until its successor serves."""
         for at, worker in enumerate(self._workers):
-            successor = self._new_worker(at)
+            successor = self._new_worker(at, is_successor=True)
             if not self._await_start(successor):
                 successor.process.kill()
                 log.warning("a new worker did not start, so the old ones stay")
@@ -116,7 +142,7 @@ class _Supervisor:
             process.kill()
 
 
-def run_workers(assemble: Assemble, settings: Settings, on_listening: Callable[[], None]) -> None:
+def run_workers(role: Role, settings: Settings, say: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM, then drain. A worker that dies is replaced, and SIGHUP replaces all in turn."""
     settings = replace(settings, host=preflight(settings))
     logging.config.dictConfig(log_config(settings.json_logs))
@@ -124,7 +150,7 @@ def run_workers(assemble: Assemble, settings: Settings, on_listening: Callable[[
     memory.configure_allocators()
     with tempfile.TemporaryDirectory(prefix="fitserve-", ignore_cleanup_errors=True) as shared:
         fcntl.flock(os.open(shared, os.O_RDONLY), fcntl.LOCK_SH)  # systemd ages no folder that is locked
-        _Supervisor(assemble, settings, Path(shared)).run(on_listening)
+        _Supervisor(role, settings, Path(shared)).run(say)
 
 
 def _allow_many_connections() -> None:

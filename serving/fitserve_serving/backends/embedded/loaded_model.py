@@ -3,9 +3,9 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from fitserve_core.backend import VersionStatus
-from fitserve_core.errors import ModelError
 from fitserve_serving.backends.embedded.config import Entry
 from fitserve_serving.backends.embedded.folders import Snapshot, version_folders
 from fitserve_serving.backends.embedded.policy import plan
@@ -16,19 +16,22 @@ Loader = Callable[[Snapshot], Servable]
 
 _FIRST_PAUSE_SECONDS = 1
 _LONGEST_PAUSE_SECONDS = 60
+_LOADS = ThreadPoolExecutor(4, "load")
+"""With one, a slow load would hold up all others. With one for each, all would end late together."""
 
 
 class LoadedModel:
-    """Each version loads on a thread of its own, so a slow or broken one holds nothing else up."""
-
     def __init__(self, name: str, entry: Entry, load: Loader) -> None:
         self.entry = entry
         self.loaded: dict[int, Servable] = {}
         """Replaced and never changed, so readers need no lock."""
+        self.has_work = True
+        """Whether it still waits for a version."""
         self._name = name
         self._load = load
         self._lock = threading.RLock()
-        self._loading: set[int] = set()
+        self._loading: dict[int, str] = {}
+        """START while it waits for its turn, and then LOADING."""
         self._tried: dict[int, Snapshot] = {}
         self._errors: dict[int, str] = {}
         self._retries: dict[int, tuple[float, float]] = {}
@@ -46,7 +49,7 @@ class LoadedModel:
             found |= {
                 version: VersionStatus(version, "END", error, "UNKNOWN") for version, error in self._errors.items()
             }
-            found |= {version: VersionStatus(version, "LOADING") for version in self._loading - self._errors.keys()}
+            found |= {each: VersionStatus(each, self._loading[each]) for each in self._loading.keys() - self._errors}
             found |= {version: VersionStatus(version, "AVAILABLE") for version in self.loaded}
         return sorted(found.values(), reverse=True)
 
@@ -67,25 +70,29 @@ class LoadedModel:
             wanted, unload = plan(self.entry.policy, folders.keys() - failed, self.loaded.keys())
             hoped_for = plan(self.entry.policy, folders.keys(), self.loaded.keys()).wanted
             due = {version for version in failed & hoped_for if self._retries[version][0] < time.monotonic()}
-            for version in {*wanted, *due} - self._loading:
+            self.has_work = bool(failed or self.entry.policy.specific - self.loaded.keys())
+            for version in {*wanted, *due} - self._loading.keys():
                 snapshot = Snapshot.take(folders[version])
-                if (version in due or snapshot != self._tried.get(version)) and not (patient and snapshot.is_settling):
-                    self._loading.add(version)
-                    threading.Thread(target=self._try, args=(version, snapshot, patient), daemon=True).start()
+                if version in due or snapshot != self._tried.get(version):
+                    self.has_work = True
+                    if not (patient and snapshot.is_settling):
+                        self._loading[version] = "START"
+                        _LOADS.submit(self._try, version, snapshot, patient)
             self.loaded = {version: servable for version, servable in self.loaded.items() if version not in unload}
             self._ended |= unload
             for version in unload:
                 del self._tried[version]
 
     def _try(self, version: int, snapshot: Snapshot, patient: bool) -> None:
+        self._loading[version] = "LOADING"
         try:
             outcome: Servable | str = self._load(snapshot)
-        except (ModelError, OSError, MemoryError) as error:
+        except Exception as error:  # the pool would swallow it, and the version would load for ever
             outcome = str(error) or type(error).__name__
             if outcome != self._errors.get(version):
                 log.warning("%s version %d did not load: %s", self._name, version, outcome)
         with self._lock:
-            self._loading.remove(version)
+            del self._loading[version]
             self._tried[version] = snapshot
             if isinstance(outcome, Servable):
                 self._errors.pop(version, None)

@@ -13,29 +13,33 @@ from fitserve_serving.backends.embedded.config import Entries
 from fitserve_serving.backends.embedded.loaded_model import LoadedModel, Loader
 from fitserve_serving.backends.embedded.servable import Servable
 
-_FIRST_LOAD_SECONDS = 20
-
 
 class Manager:
     is_local = True
 
     def __init__(self, entries: Entries, load: Loader) -> None:
-        """Returns when the first loads have ended, or have taken too long to wait for."""
+        """The models load in the background."""
         self._load = load
+        self._entries: Entries = {}
         self._models: dict[str, LoadedModel] = {}
         self.configure(entries, patient=False)
-        give_up = time.monotonic() + _FIRST_LOAD_SECONDS
+
+    def await_loads(self, seconds: float) -> None:
+        give_up = time.monotonic() + seconds
         while any(model.is_loading for model in self._models.values()) and time.monotonic() < give_up:
             time.sleep(0.02)
 
     def configure(self, entries: Entries, *, patient: bool = True) -> None:
         """Serve `entries` and nothing else. Call it from one thread at a time."""
-        self._models = {
-            name: self._models.get(name) or LoadedModel(name, entry, self._load) for name, entry in entries.items()
-        }
-        for name, model in self._models.items():
-            model.entry = entries[name]
-            model.reconcile(patient=patient)
+        is_new, self._entries = entries is not self._entries, entries
+        if is_new:
+            self._models = {
+                name: self._models.get(name) or LoadedModel(name, entry, self._load) for name, entry in entries.items()
+            }
+        # Releases load before canaries and fallbacks.
+        for name in sorted((name for name in entries if is_new or self._models[name].has_work), key=_has_role):
+            self._models[name].entry = entries[name]
+            self._models[name].reconcile(patient=patient)
 
     def poll_folders(self) -> None:
         for model in self._models.values():
@@ -86,3 +90,7 @@ class Manager:
         if label not in labels:
             raise InputError(f"{name[:64]} has no label {label[:64]!r}; it has: {', '.join(labels) or 'none'}")
         return labels[label]
+
+
+def _has_role(name: str) -> bool:
+    return "@" in name

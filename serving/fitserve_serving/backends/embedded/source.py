@@ -1,7 +1,6 @@
 """Where the embedded model server learns what to serve."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from fitserve_serving.store_watch import StoreWatch
 
 class Source(NamedTuple):
     entries: Callable[[], Entries]
-    """Raises SetupError. It is sent to worker processes, so it must pickle."""
+    """It gives the same object again if it knows of no change, or raises SetupError. It must pickle."""
     config_seconds: float = 0
     """How often to call `entries` again. Zero is never."""
     folder_seconds: float = 0
@@ -22,12 +21,19 @@ class Source(NamedTuple):
 
 def store_source(store: Store) -> Source:
     """It reads the release files themselves, so the store may be read-only or have been moved."""
-    return Source(partial(_released, StoreWatch(store)), config_seconds=0.5)
+    return Source(_Released(store), config_seconds=0.5)
 
 
 def single_model(name: str, base_path: Path) -> Entries:
     return {name: Entry(base_path.resolve())}
 
 
-def _released(watch: StoreWatch) -> Entries:
-    return entries_of(server_config(watch.releases(), watch.store.root.resolve()))
+class _Released:
+    def __init__(self, store: Store) -> None:
+        self._watch = StoreWatch(store)
+        self._entries: Entries = {}
+
+    def __call__(self) -> Entries:
+        if self._watch.is_due():
+            self._entries = entries_of(server_config(self._watch.releases(), self._watch.store.root.resolve()))
+        return self._entries

@@ -27,7 +27,7 @@ class _Loader:
 
 
 def start_backend(source: Source, device: Device) -> Manager:
-    """Load the models, and follow `source` from then on."""
+    """Begin to load the models, and follow `source` from then on."""
     log.info("models run on the %s", take_device(device))
     manager = Manager(source.entries(), _Loader(source.warm_up))
     last_complaint = ""

@@ -1,0 +1,9 @@
+"""The API key, as a caller sends it."""
+
+from fitserve_core.errors import SetupError
+
+
+def bearer(api_key: str) -> str:
+    if not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
+        raise SetupError("the API key must be printable ASCII, with no space or line break at either end")
+    return f"Bearer {api_key}"
