@@ -40,6 +40,10 @@ _LOST_CONNECTION_TRIES = 4
 """Enough to reach another address, and few enough that a server that is down is reported at once."""
 
 
+class NoServerError(errors.UnavailableError):
+    """Nothing at the address speaks gRPC."""
+
+
 class Connection:
     is_local = False
 
@@ -135,7 +139,7 @@ class Connection:
             return errors.UnavailableError(details)
         if _is_lost(code):
             cause = details.rpartition("last error: ")[2]
-            return errors.UnavailableError(f"no model server answers at {self.server} ({cause})")
+            return NoServerError(f"no model server answers at {self.server} ({cause})")
         if code == "DEADLINE_EXCEEDED":
             return errors.DeadlineError(f"the model server at {self.server} did not answer in time")
         # TF Serving ends a kernel's message with the graph nodes that it passed through.

@@ -19,7 +19,13 @@ def say(text: object) -> None:
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+    print_utf8(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def print_utf8(line: bytes) -> None:
+    """For JSON, which is UTF-8 whatever the terminal's encoding."""
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def print_table(table: "Table") -> None:

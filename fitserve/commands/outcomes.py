@@ -1,6 +1,7 @@
 """`fitserve outcomes`."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -51,25 +52,33 @@ def outcomes(
         check_name(out)
         if table and table.exists() and out.exists() and out.samefile(table):
             raise InputError(f"{out} is the table of outcomes. Give the joined table another name.")
-    try:
-        next(record.iterdir(), None)  # a folder that cannot be listed would look empty
-        if table:
+    if table:
+        with _naming_disk_faults(record):
             file = TableFile(table, Reading(encoding, decimal, None, tuple(missing or ())), sheet)
             added = add_outcomes(folder, name, cards[lead], file, key)
-            skipped = {"no key": added.without_key, "no true value": added.without_value}
-            reasons = "".join(f" Skipped {plural(rows, 'row')} with {why}." for why, rows in skipped.items() if rows)
-            note(f"Added {plural(added.rows, 'outcome')}.{reasons}", as_json)
-        with scratch_database() as database:
-            join = Join(database, folder, name, cards, lead)
-            live = join.evaluation(period)
-            with replacing(folder.live(name)) as saved:
-                saved.write(msgspec.json.encode(live))
-            note(_matches(live), as_json)
-            print_evaluation(live, released, as_json)
-            if out:
-                note(f"Wrote {plural(write_joined(join, out), 'row')} to {out}", as_json)
+        skipped = {"no key": added.without_key, "no true value": added.without_value}
+        reasons = "".join(f" Skipped {plural(rows, 'row')} with {why}." for why, rows in skipped.items() if rows)
+        note(f"Added {plural(added.rows, 'outcome')}.{reasons}", as_json)
+    with _naming_disk_faults(record), scratch_database() as database:
+        next(record.iterdir(), None)  # a folder that cannot be listed would look empty
+        join = Join(database, folder, name, cards, lead)
+        live = join.evaluation(period)
+        with replacing(folder.live(name)) as saved:
+            saved.write(msgspec.json.encode(live))
+        written = write_joined(join, out) if out else 0
+    note(_matches(live, record), as_json)
+    print_evaluation(live, released, as_json)
+    if out:
+        note(f"Wrote {plural(written, 'row')} to {out}", as_json)
+
+
+@contextmanager
+def _naming_disk_faults(record: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise SetupError(f"{error.filename or record}: {error.strerror}. Run this as the server's user.") from None
+        advice = " Run this as the server's user." if isinstance(error, PermissionError) else ""
+        raise SetupError(f"{error.filename or record}: {error.strerror}.{advice}") from None
 
 
 def _comparable_cards(store: Store, name: str, released: int | None) -> tuple[int, dict[int, Card]]:
@@ -87,12 +96,14 @@ def _comparable_cards(store: Store, name: str, released: int | None) -> tuple[in
     return lead, cards
 
 
-def _matches(live: LiveEvaluation) -> str:
+def _matches(live: LiveEvaluation, record: Path) -> str:
     matched = live.outcomes - live.unmatched
     counts = (
         f"{matched:,} of {plural(live.outcomes, 'outcome')} match a record, and {live.unmatched:,} match nothing. "
         f"{live.waiting:,} of the recorded keys have no outcome yet."
     )
-    if live.outcomes and live.waiting and not matched:
+    if not matched and not live.waiting:
+        return f"{counts}\n{record} has no records of {live.model}. Is it the folder of `fitserve serve --record`?"
+    if live.outcomes and not matched:
         return f"{counts}\nA row is recorded under the id that its request had in it, or else as request_id and row."
     return counts

@@ -1,6 +1,7 @@
 """`fitserve predict`."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fitserve.commands import options, say
+from fitserve.commands import options, print_utf8, say
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve_client import DEFAULT_SERVER
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Reading
-from fitserve_core.tabular.cells import plural
+from fitserve_core.tabular.cells import plural, quote
 from fitserve_core.terminal import console
 
 if TYPE_CHECKING:
@@ -47,6 +48,10 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Print the gateway's JSON for some rows, or score a table with --file and --out."""
+    if rows and re.search(r"\.[a-z]\w+$", rows):
+        raise InputError(f"expected rows as JSON, got {quote(rows)}. To score a file, use --file and --out.")
+    if out == Path("-"):
+        raise InputError("--out takes a file's name, since the table appears whole or not at all")
     if (rows is None) == (file is None) or (file is None) != (out is None):
         raise InputError("give either rows as JSON, such as '[5,10]', or both --file and --out")
     from fitserve_core.wire.jsontext import parse_strict
@@ -62,12 +67,13 @@ def predict(
         else:
             from fitserve_client.client import Client
 
+            stack.enter_context(_advising_on_servers())
             client = stack.enter_context(Client(server, timeout=timeout, tls=tls, ca_file=ca_file))
             answer = partial(client.predict, model, version=version)
             score = partial(client.score_file, model, version=version)
         if rows is not None:
             document = parse_strict(sys.stdin.buffer.read() if rows == "-" else os.fsencode(rows))
-            print(answer(document, explain=explain).to_json())
+            print_utf8(answer(document, explain=explain).to_json().encode())
             return
         assert file and out
         reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
@@ -76,6 +82,17 @@ def predict(
     for notice in scored.notices:
         say(notice)
     say(f"Wrote {plural(scored.rows, 'scored row')} to {out}")
+
+
+@contextmanager
+def _advising_on_servers() -> Iterator[None]:
+    from fitserve_client.connection import NoServerError
+
+    try:
+        yield
+    except NoServerError as error:
+        advice = "Start `fitserve serve`, name its gRPC port with --server, or add --local."
+        raise NoServerError(f"{error}. {advice}") from None
 
 
 @contextmanager

@@ -126,6 +126,8 @@ def test_train_goes_on_after_a_failure_and_says_so_in_its_status(run, tmp_path):
         ("add m rows.csv", "is not a folder"),
         ("predict bp", "give either rows"),
         ("predict bp '[5,'", "not valid JSON"),
+        ("predict bp rows.csv", "use --file and --out"),
+        ("predict bp --file rows.csv --out -", "takes a file's name"),
         ("serve --host 0.0.0.0", "set FITSERVE_API_KEY, or pass --no-auth"),
         ("up --host 0.0.0.0", "set FITSERVE_API_KEY, or pass --no-auth"),
         ("up --specs nowhere", "there is no folder nowhere"),
@@ -140,6 +142,27 @@ def test_a_mistake_is_one_line(run, tmp_path, command, words):
     status, printed = run(command)
     [error] = [line for line in printed.splitlines() if not line.startswith("Training")]
     assert (status, error.startswith("error: "), words in error) == (1, True, True), printed
+
+
+def test_predicting_with_no_server_says_what_to_do(run):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        status, printed = run(f"predict bp [5,10] --server 127.0.0.1:{refusing.getsockname()[1]}")
+    assert (status, printed.endswith("or add --local.\n")) == (1, True)
+
+
+def test_json_is_utf8_whatever_the_terminals_encoding(models):
+    row = json.dumps([None, "北京", *[None] * 5])
+    command = [*servers.FITSERVE, "predict", "houses", row, "--local", "--models", models]
+    reply = json.loads(subprocess.check_output(command, env=servers.environment(PYTHONIOENCODING="cp1252")))
+    assert "北京" in reply["notices"][0]["message"]
+
+
+def test_listing_the_models_imports_nothing_heavy(tmp_path):
+    lines = servers.fitserve("models", cwd=tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+    assert "typer" in imported
+    assert not imported & {"numpy", "grpc", "google", "asyncio"}
 
 
 @pytest.mark.parametrize("option", ["--port", "--grpc-port"])

@@ -90,6 +90,17 @@ def test_keys_may_be_numbers_or_a_request_and_a_row(scene):
     assert (live["versions"][0]["rows"], live["unmatched"], live["waiting"]) == (3, 0, 1)
 
 
+def test_a_folder_without_records_is_pointed_out(scene):
+    scene.record(NUMBERS, 1, {})
+    assert "has no records of m" in scene.outcomes("id,y\na,1\n")
+
+
+@pytest.mark.parametrize(("unit", "written", "value"), [("K", "300K", 300), ("h:mm", "1:30:00", 5400)])
+def test_true_values_have_the_unit_of_trainings_target(scene, unit, written, value):
+    scene.record(replace(NUMBERS, reading=Reading(units={"y": unit})), 1, values(a=value - 2))
+    assert scene.outcomes(f"id,y\na,{written}\n", "--json")["versions"][0]["error"] == 2
+
+
 def test_the_inputs_show_the_decimal_mark_of_the_true_values(scene):
     scene.record(replace(NUMBERS, reading=Reading(decimal=",", delimiter=";")), 1, values(a=1))
     assert scene.outcomes("id;size;y\na;2.5;1.250\n", "--json")["versions"][0]["error"] == 0.25
