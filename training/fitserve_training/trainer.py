@@ -21,6 +21,7 @@ from fitserve_training.export import export
 from fitserve_training.fitted import Fitted, Incumbent, Loaded
 from fitserve_training.framework import describe_framework, system_cause, tf
 from fitserve_training.networks.fit import fit_network
+from fitserve_training.progress import stage
 from fitserve_training.specs import Job
 from fitserve_training.tables.fit import fit_table
 from fitserve_training.tables.spec import TableSpec
@@ -85,7 +86,8 @@ class Trainer:
             raise StoreError(f"training stopped: {system_cause(error)}") from None
 
     def _fit_table(self, spec: TableSpec, source: Source | None, released: Incumbent | None, logs: Path) -> Fitted:
-        dataset = load_dataset(spec, source, released)
+        with stage(self.console, "Reading the table"):
+            dataset = load_dataset(spec, source, released)
         columns = Table("Column", "Read as", "", box=None, header_style="dim")
         for note in dataset.notes:
             columns.add_row(printable(note.name), note.role, printable(note.note))

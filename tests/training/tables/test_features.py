@@ -8,7 +8,9 @@ from tests.training.tables.datasets import dataset, texts
 def locator(**inputs):
     table = dataset(inputs, np.zeros(len(next(iter(inputs.values())))))
     features = Features(table, [embedding_of(column, table) for column in table.columns])
-    return lambda **asked: [part.numpy() for part in features.locate(features.numbers(asked), asked)]
+    return lambda **asked: [
+        part.numpy() for part in features.locate(features.numbers(asked), features.categories(asked))
+    ]
 
 
 def test_a_number_lies_between_its_knots():

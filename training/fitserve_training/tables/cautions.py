@@ -6,7 +6,6 @@ import numpy as np
 
 from fitserve_core.tabular.cells import plural, quote, quote_all
 from fitserve_training.tables import suspects
-from fitserve_training.tables.arrays import codes_of
 from fitserve_training.tables.inputs import Input
 from fitserve_training.tables.splits.structure import Structure
 from fitserve_training.tables.target import Answers
@@ -21,7 +20,7 @@ def about_columns(inputs: list[Input], answers: Answers, structure: Structure) -
     related = {time and time.column, *(subjects.columns if subjects else ())}  # the split has dealt with these
     for column, values, *_ in inputs:
         is_judged = column.kind != "text" and column.name not in related
-        if is_judged and suspects.gives_away(codes_of(values), answers.values, answers.target.task):
+        if is_judged and suspects.gives_away(values, answers.values, answers.target.task):
             yield (
                 f"{quote(column.name)} all but gives the target away. "
                 f"If it is not known when you predict, add --ignore {quote(column.name)}."

@@ -51,6 +51,10 @@ class Dataset:
     def different_rows(self) -> int:
         return len(np.unique(self.keys))
 
+    def sorted(self) -> "Dataset":
+        """By hash, so that the order of the file's rows makes no difference beyond what the structure read in it."""
+        return self.take(np.lexsort((self.answers, self.keys)))
+
     def take(self, rows: Indices) -> "Dataset":
         return replace(
             self,

@@ -1,6 +1,5 @@
 """From an understood table to a model that is ready to be stored, with its figures and the gate's verdict."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
 
 from fitserve_core.drift.reference import with_reference
@@ -20,6 +18,7 @@ from fitserve_core.terminal import printable
 from fitserve_core.wire import Tensors
 from fitserve_training.fitted import Computation, Fitted, Incumbent
 from fitserve_training.framework import tf
+from fitserve_training.progress import stage
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting import graph
 from fitserve_training.tables.fitting.descent import ROUNDS
@@ -45,23 +44,18 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
     layers = LAYERS if spec.layers is None else spec.layers
     if (weights := sum(a * b for a, b in pairwise(layers))) > MAX_WEIGHTS:
         raise LimitError(f"`layers` have {weights:,} weights between them, and the limit is {MAX_WEIGHTS:,}")
-    # Sorted by hash, so that the order of the file's rows makes no difference beyond what the split read in it.
-    dataset = dataset.take(np.lexsort((dataset.answers, dataset.keys)))
-    split, held_out = _split(dataset), describe(dataset.structure, spec.split == "random")
+    held_out = describe(dataset.structure, spec.split == "random")
     console.print(Text(printable(f"{held_out} {_OVERRULE}")))
 
-    bar = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), TimeRemainingColumn()
-    with Progress(*bar, console=console, transient=True) as progress:
-
-        def stage(description: str, rounds: int) -> Callable[[], None]:
-            task = progress.add_task(description, total=rounds, visible=False)
-            return lambda: progress.update(task, advance=1, visible=True)
-
-        trials = _with_helpful_inputs(dataset, split, console)
-        trials.train(layers, spec.seed, stage("Testing on held-out rows", ROUNDS))
+    with stage(console, "Fitting a linear model"):
+        trials = _with_helpful_inputs(dataset.sorted(), console)
+    with stage(console, "Testing networks on held-out rows", ROUNDS) as on_round:
+        trials.train(layers, spec.seed, on_round)
+    with stage(console, "Comparing with baselines and the release", ROUNDS) as on_round:
         dataset, findings = trials.dataset, Findings(trials)
-        verdict = gate.judge(findings, incumbent, stage("Refitting the released spec", ROUNDS))
-        model = trials.model(stage("Learning from all rows", trials.recipe.rounds))
+        verdict = gate.judge(findings, incumbent, on_round)
+    with stage(console, "Learning from all rows", trials.recipe.rounds) as on_round:
+        model = trials.model(on_round)
         report = report_of(findings, model, verdict.comparisons)
 
     score = findings.score(held_out)
@@ -82,9 +76,10 @@ def _split(dataset: Dataset) -> Split:
     return split
 
 
-def _with_helpful_inputs(dataset: Dataset, split: Split, console: Console) -> Trials:
+def _with_helpful_inputs(dataset: Dataset, console: Console) -> Trials:
     """An input on trial stays if the linear model is clearly better with it, so that names and addresses stay out."""
-    trials, use = Trials(dataset, split), split.uses[0]
+    trials = Trials(dataset, _split(dataset))
+    use = trials.split.uses[0]
     for name in sorted(dataset.on_trial):
         if len(trials.dataset.columns) > 1:
             without = trials.without(name, "text that does not help on held-out rows")

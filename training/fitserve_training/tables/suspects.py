@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.model.card import Task
+from fitserve_training.tables.arrays import codes_of
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
 _UNEXPLAINED = {"regression": 0.015, "classification": 0.03}
@@ -36,7 +37,7 @@ def may_be_serial_dates(numbers: NDArray[np.float64]) -> bool:
 
 def gives_away(values: NDArray[Any], answers: NDArray[Any], task: Task) -> bool:
     """Whether rows that are neighbours in this column all but share their target."""
-    ranks = np.unique(values, return_inverse=True)[1]
+    ranks = codes_of(values)
     # Ties are shuffled, or a file sorted by its target would make every column look guilty.
     order = np.lexsort((np.random.default_rng(0).random(len(ranks)), ranks))
     tied = np.diff(ranks[order]) == 0

@@ -39,7 +39,6 @@ class Features:
     """The knots and vocabularies of a table. They do not depend on the order of its columns."""
 
     def __init__(self, dataset: Dataset, embeddings: Sequence[BaseEmbedding]) -> None:
-        self._inputs, self._rows = dataset.inputs, np.arange(len(dataset.answers))
         embeddings = sorted(embeddings, key=lambda each: each.column.name)
         self._numeric = [each for each in embeddings if not each.is_category]
         categories = [each.column for each in embeddings if each.is_category]
@@ -53,7 +52,7 @@ class Features:
         time, subjects = dataset.structure.time, dataset.structure.subjects
         for each in self._numeric:
             periods = chain(each.periods, repeat(None))
-            for values, period in zip(each.numbers_in_training(self._rows), periods, strict=False):
+            for values, period in zip(each.numbers_in_training(np.arange(len(dataset.answers))), periods, strict=False):
                 self.sources.append(each.column.name)
                 self.knots.append(_knots(values, period))
                 self.periods.append(period)
@@ -63,6 +62,7 @@ class Features:
         self.number_slots = len(self.knots) * self.slots_per_number
         self._vocabularies = Vocabularies(categories, self.number_slots)
         self.slots = self._vocabularies.end
+        self._own_categories = self.categories(dataset.inputs)
 
         self.time = self._feature_of(time.column if time else None, range(len(self.knots)))
         """The feature that holds the time, if that is an input."""
@@ -73,25 +73,26 @@ class Features:
     def numbers(self, inputs: Mapping[str, Any]) -> list[Any]:
         return [vector for each in self._numeric for vector in each.numbers(inputs[each.column.name])]
 
-    def locate(self, numbers: list[Any], inputs: Mapping[str, Any]) -> Cells:
-        slots, fractions = [], None
-        if numbers:
-            number_slots, fractions = self._locate_numbers(tf.stack(numbers))
-            slots.append(number_slots)
-        if categories := len(self.sources) - len(numbers):
-            slots.append(self._vocabularies.locate(inputs))
-            if fractions is None:
-                fractions = tf.zeros_like(slots[0], tf.float32)
-            else:
-                fractions = tf.pad(fractions, [[0, categories], [0, 0]])
-        return Cells(tf.transpose(tf.concat(slots, 0)), tf.transpose(fractions))
+    def categories(self, inputs: Mapping[str, Any]) -> Any:
+        """A line of slots for each category column, or None if there is none."""
+        return self._vocabularies.locate(inputs) if len(self.sources) > len(self.knots) else None
+
+    def locate(self, numbers: list[Any], categories: Any) -> Cells:
+        if not numbers:
+            slots, fractions = categories, tf.zeros_like(categories, tf.float32)
+        else:
+            slots, fractions = self._locate_numbers(tf.stack(numbers))
+            if categories is not None:
+                slots = tf.concat([slots, categories], 0)
+                fractions = tf.pad(fractions, [[0, len(self.sources) - len(numbers)], [0, 0]])
+        return Cells(tf.transpose(slots), tf.transpose(fractions))
 
     def cells(self, learnt: Indices) -> Cells:
         """Every row, as seen by a model that knows only the times and categories of the rows `learnt`."""
         numbers = [vector for each in self._numeric for vector in each.numbers_in_training(learnt)]
         if self.time is not None:
             numbers[self.time] = np.minimum(numbers[self.time], np.nanmax(numbers[self.time][learnt]))
-        slots, fractions = (part.numpy() for part in self.locate(numbers, self._inputs))
+        slots, fractions = (part.numpy() for part in self.locate(numbers, self._own_categories))
         categories = slots[:, len(numbers) :]
         is_learnt = np.bincount(categories[learnt].ravel(), minlength=self.slots) > 1
         categories[:] = np.where(is_learnt[categories], categories, self._vocabularies.unseen)

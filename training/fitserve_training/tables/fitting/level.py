@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,10 +47,14 @@ class Level:
         model = replace(model, linear=model.linear._replace(weights=weights))
         return replace(model, outlook=self.outlook(model.mean_estimates, lesson))
 
+    @cached_property
+    def _latest_first(self) -> Indices:
+        dated = np.flatnonzero(~np.isnan(self.times))
+        return dated[np.argsort(-self.times[dated], kind="stable")]
+
     def _sample(self, lesson: Lesson) -> Indices:
         """The latest row first."""
-        rows = lesson.rows[~np.isnan(self.times[lesson.rows])]
-        rows = rows[np.argsort(-self.times[rows], kind="stable")]
+        rows = self._latest_first[np.isin(self._latest_first, lesson.rows, kind="table")]
         return np.append(rows[:_LATEST_ROWS], rows[_LATEST_ROWS :: len(rows) // _EARLIER_ROWS + 1])
 
     def _residuals(self, estimator: Estimator, cells: Cells, rows: Indices) -> Floats:

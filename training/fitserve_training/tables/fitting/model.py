@@ -41,7 +41,7 @@ class Model:
             times, (first, last) = numbers[features.time], features.knots[features.time][[1, -2]]
             horizon = tf.where(times > last, times - last, np.float64(0))
             numbers[features.time] = tf.where(times > last, last, times)
-        cells = features.locate(numbers, inputs)
+        cells = features.locate(numbers, features.categories(inputs))
         if features.subject is not None:
             is_known = cells.slots[:, features.subject] > features.unknown(features.subject) + 1  # past "missing"
 
