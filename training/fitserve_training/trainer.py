@@ -85,16 +85,16 @@ class Trainer:
         except (tf.errors.PermissionDeniedError, tf.errors.ResourceExhaustedError) as error:
             raise StoreError(f"training stopped: {system_cause(error)}") from None
 
-    def _fit_table(self, spec: TableSpec, source: Source | None, released: Incumbent | None, logs: Path) -> Fitted:
+    def _fit_table(self, spec: TableSpec, source: Source | None, incumbent: Incumbent | None, logs: Path) -> Fitted:
         with stage(self.console, "Reading the table"):
-            dataset = load_dataset(spec, source, released)
+            dataset = load_dataset(spec, source, incumbent)
         columns = Table("Column", "Read as", "", box=None, header_style="dim")
         for note in dataset.notes:
             columns.add_row(printable(note.name), note.role, printable(note.note))
         self.console.print(columns, soft_wrap=False)
         for remark in (*dataset.remarks, *dataset.left_out):
             self.console.print(printable(remark))
-        return fit_table(dataset, spec, released, self.console, logs)
+        return fit_table(dataset, spec, incumbent, self.console, logs)
 
     def _incumbent(self, name: str, version: int | None) -> Incumbent | None:
         if version is None:

@@ -42,6 +42,8 @@ class Contents:
         self._skipped = Skipped()
         self._load()
         self._check_names()
+        if not self.lines:
+            raise InputError(f"{self.name} has a header but no rows")
         self._take_categoricals()
 
     def remarks(self) -> list[str]:

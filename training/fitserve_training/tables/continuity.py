@@ -26,8 +26,8 @@ Survey = Callable[[ColumnKind], Iterable[tuple[str, Sequence[Cell]]]]
 
 
 class Continuity:
-    def __init__(self, released: Incumbent, target: Target, contents: Contents, reader: CellReader) -> None:
-        self._released, self._target, self._contents, self._reader = released, target, contents, reader
+    def __init__(self, incumbent: Incumbent, target: Target, contents: Contents, reader: CellReader) -> None:
+        self._incumbent, self._target, self._contents, self._reader = incumbent, target, contents, reader
         self._changes: list[str] = []
 
     def answers(self, fresh: Answers, kind: ColumnKind, is_task_given: bool) -> Answers:
@@ -47,7 +47,7 @@ class Continuity:
 
     def inputs(self, fresh: dict[int, Input | str], given: set[int]) -> dict[int, Input | str]:
         """With the released kinds and in the released order, and without the columns that it left out."""
-        names, released = self._contents.names, {column.name: column for column in self._released.card.columns}
+        names, released = self._contents.names, {column.name: column for column in self._incumbent.card.columns}
         left_out, outcomes = self._left_out(), dict(fresh)
         for at, outcome in fresh.items():
             name, kind = names[at], outcome.column.kind if isinstance(outcome, Input) else None
@@ -56,7 +56,7 @@ class Continuity:
             if name in released and kind != released[name].kind and (kept := self._as(released[name], at)):
                 outcomes[at] = kept
             elif kind and name in left_out:
-                outcomes[at] = f"as in version {self._released.version}"
+                outcomes[at] = f"as in version {self._incumbent.version}"
             if outcomes[at] is not outcome:
                 option = f"--kind {quote(f'{name}={kind}')}" if kind else f"--ignore {quote(name)}"
                 self._changes.append(
@@ -67,8 +67,8 @@ class Continuity:
 
     def own_reading(self, survey: Survey) -> dict[str, NDArray[Any]] | None:
         """The table as the released version would read it when served. None if it could not."""
-        card, contents = self._released.card, self._contents
-        reader = CellReader(contents.source, Reading(), self._released.card.reading, survey)
+        card, contents = self._incumbent.card, self._contents
+        reader = CellReader(contents.source, Reading(), card.reading, survey)
         if not {column.name for column in card.columns} <= set(contents.names):
             return None
         for each in (reader, self._reader):  # the options may settle what its own conventions leave open
@@ -77,7 +77,7 @@ class Continuity:
         return None
 
     def remarks(self) -> list[str]:
-        kept = f"Kept the inputs and task of version {self._released.version}, for its callers."
+        kept = f"Kept the inputs and task of version {self._incumbent.version}, for its callers."
         return [f"{kept} A fresh reading would {'; '.join(self._changes)}."] if self._changes else []
 
     def _as(self, column: Column, at: int) -> Input | None:
@@ -98,7 +98,7 @@ class Continuity:
 
     def _left_out(self) -> set[str]:
         try:
-            notes = read_report(self._released.folder).columns
+            notes = read_report(self._incumbent.folder).columns
         except StoreError:
             return set()
         return {note.name for note in notes if note.role == "left out" and note.note != IGNORED}

@@ -30,31 +30,24 @@ Outcomes = dict[int, Input | str]
 """By the position of each column that is neither ignored nor the target: an input, or why it is none."""
 
 
-def load_dataset(spec: TableSpec, source: Source | None = None, released: Incumbent | None = None) -> Dataset:
+def load_dataset(spec: TableSpec, source: Source | None = None, incumbent: Incumbent | None = None) -> Dataset:
     """Read and understand the spec's table, or `source` in its place. Raises InputError."""
     contents = Contents(spec, source)
-    if not contents.lines:
-        raise InputError(f"{contents.name} has a header but no rows")
-    names, given, markers = contents.names, set(contents.kinds), Markers(spec.missing)
-    used = [at for at in range(len(names)) if at not in contents.ignored]
-    kinds = {at: contents.kinds.get(at) or guess_kind(contents.columns[at], markers, names[at]) for at in used}
+    names, given, kinds = contents.names, set(contents.kinds), _kinds(contents, Markers(spec.missing))
 
     def survey(kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
-        return ((names[at], contents.columns[at]) for at in used if kinds[at] == kind)
+        return ((names[at], contents.columns[at]) for at in kinds if kinds[at] == kind)
 
     options = Reading(decimal=spec.decimal, day_first=spec.day_first, missing=spec.missing)
     reader = CellReader(contents.source, options, Reading(), survey)
     reader.reading([])  # settles the file's conventions while it has all its rows
 
     answers, continuity, before = read_answers(spec.task, contents, reader, kinds[contents.target]), None, None
-    if released and (target := released.card.target) and target.name == answers.target.name:
-        continuity, before = Continuity(released, target, contents, reader), released.card
+    if incumbent and (target := incumbent.card.target) and target.name == answers.target.name:
+        continuity, before = Continuity(incumbent, target, contents, reader), incumbent.card
         answers = continuity.answers(answers, kinds[contents.target], spec.task is not None)
-    remarks, left_out = contents.remarks() + answers.remarks, []
-    if not answers.known.all():
-        first = contents.lines[int(answers.known.argmin())]
-        left_out.append(f"Left out: {plural(int((~answers.known).sum()), 'row')} with no target, from line {first}.")
-        contents.keep(answers.known.tolist())
+    remarks = contents.remarks() + answers.remarks
+    left_out = _drop_unanswered(contents, answers)
 
     outcomes = _read_inputs(contents, reader, {at: kind for at, kind in kinds.items() if at != contents.target})
     structure = structure_of(spec, contents, reader, outcomes, answers, before)
@@ -80,12 +73,31 @@ def load_dataset(spec: TableSpec, source: Source | None = None, released: Incumb
             *remarks,
             *(line for each in inputs for line in each.remarks),
             *(continuity.remarks() if continuity else ()),
+            *cautions.about_listed_subjects(inputs, structure),
         ],
         left_out=left_out,
         warnings=[*answers.warnings, *cautions.about_columns(inputs, answers, structure)],
         as_released=continuity.own_reading(survey) if continuity else None,
         on_trial=frozenset(each.column.name for each in inputs if each.column.kind == "text") - settled,
     )
+
+
+def _kinds(contents: Contents, markers: Markers) -> dict[int, ColumnKind]:
+    """By the position of each column that is not ignored."""
+    return {
+        at: contents.kinds.get(at) or guess_kind(contents.columns[at], markers, name)
+        for at, name in enumerate(contents.names)
+        if at not in contents.ignored
+    }
+
+
+def _drop_unanswered(contents: Contents, answers: Answers) -> list[str]:
+    """Gives the sentence that says so, if there are such rows."""
+    if answers.known.all():
+        return []
+    first = contents.lines[int(answers.known.argmin())]
+    contents.keep(answers.known.tolist())
+    return [f"Left out: {plural(int((~answers.known).sum()), 'row')} with no target, from line {first}."]
 
 
 def _read_inputs(contents: Contents, reader: CellReader, kinds: dict[int, ColumnKind]) -> Outcomes:

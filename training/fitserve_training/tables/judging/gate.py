@@ -131,7 +131,7 @@ def _unproven(findings: Findings, duels: list[_Duel], released: Released) -> Ite
         highest = leading.losses.error + CLEARLY * leading.losses.standard_error(leading.use.clusters)
         at_worst = [highest / max(stated.error, 1e-300)]
     # A short period can only test short forecasts.
-    is_brief = (time := dataset.structure.time) and time.span < _FAR_SHORTER * released.span
+    is_brief = (time := dataset.structure.time) and time.span < _FAR_SHORTER * released.period(time).span
     if is_brief or max(at_worst, default=math.inf) > _MUCH_WORSE:
         yield f"its {rows:,} rows cannot show that it is as good as {released.name}, which learnt from {old_rows:,}"
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,14 @@ from fitserve_training.tables.fitting.graph import MEMBERS
 from fitserve_training.tables.fitting.trials import Trials
 from fitserve_training.tables.splits.identity import were_learnt
 from fitserve_training.tables.splits.split import Use
+from fitserve_training.tables.splits.structure import Subjects, Time
 
 _CHUNK_ROWS = 8192
+
+
+class Period(NamedTuple):
+    last: float
+    span: float
 
 
 class Released:
@@ -25,32 +32,34 @@ class Released:
         """`inputs` are the dataset's rows as that version reads them."""
         self.version, self.score, self.name = incumbent.version, score, f"version {incumbent.version}"
         self._incumbent, self._dataset, self._inputs = incumbent, dataset, inputs
-        time, subjects = dataset.structure.time, dataset.structure.subjects
-        columns = {column.name: column for column in incumbent.card.columns}
-        learnt = were_learnt(inputs, incumbent.folder, or_edited=True)
-        self._may_know = np.ones(len(dataset.answers), bool) if learnt is None else learnt
+        self._columns = {column.name: column for column in incumbent.card.columns}
+        self._learnt = were_learnt(inputs, incumbent.folder, or_edited=True)
+        self._may_know = np.ones(len(dataset.answers), bool) if self._learnt is None else self._learnt
 
-        self.is_familiar = np.zeros(len(dataset.answers), bool) if learnt is None else learnt
+    @cached_property
+    def is_familiar(self) -> Flags:
         """The rows of its own table, or of that table's period."""
-        self.span = 0.0
-        """The time that its own table spans, if its card tells."""
-        if time:
-            self._last_time = float(np.nanmax(time.values[self._may_know], initial=-np.inf))
-            if (column := columns.get(time.column)) and column.minimum is not None and column.maximum is not None:
-                self._last_time, self.span = column.maximum, column.maximum - column.minimum
-            self.is_familiar = time.values <= self._last_time
+        if time := self._dataset.structure.time:
+            return time.values <= self.period(time).last
+        return np.zeros(len(self._dataset.answers), bool) if self._learnt is None else self._learnt
 
-        self._knows_subject = np.ones(len(dataset.answers), bool)
-        if subjects:
-            self._knows_subject = np.isin(subjects.codes, subjects.codes[self._may_know])
-            if (named := columns.get(subjects.id_column or "")) and named.categories:
-                self._knows_subject = np.array(list(map(set(named.categories).__contains__, inputs[named.name])))
+    def period(self, time: Time) -> Period:
+        """That of its own table. If the time is no input, its card does not tell, and only the end can be found."""
+        column = self._columns.get(time.column)
+        if column and column.minimum is not None and column.maximum is not None:
+            return Period(column.maximum, span=column.maximum - column.minimum)
+        return Period(float(np.nanmax(time.values[self._may_know], initial=-np.inf)), span=0.0)
 
     def is_fair_test(self, use: Use) -> Flags:
         """The rows that are unseen, no nearer in time and as much strangers to it as to the new version's trial."""
         time, subjects = self._dataset.structure.time, self._dataset.structure.subjects
-        fair = time.values[use.rows] - use.horizon >= self._last_time - 1e-6 if time else ~self._may_know[use.rows]
-        return np.asarray(fair & (self._knows_subject[use.rows] != (use.kind == "group")) if subjects else fair)
+        if time:
+            is_fair = time.values[use.rows] - use.horizon >= self.period(time).last - 1e-6
+        else:
+            is_fair = ~self._may_know[use.rows]
+        if subjects:
+            is_fair &= self._knows(subjects)[use.rows] != (use.kind == "group")
+        return is_fair
 
     def stated(self, use: Use) -> UseScore | None:
         """Its error on its own table in that use. Random rows are the easiest, so its headline bounds theirs."""
@@ -76,12 +85,25 @@ class Released:
         old = new
         if self.score.metric != "loss" and (self.score.metric != "rmsle" or new.answers.min() >= 0):
             old = replace(old, metric=self.score.metric)
-        kinds = [{column.name: column.kind for column in columns} for columns in (card.columns, new.columns)]
-        numbers = [name for name, kind in kinds[0].items() if kind == "number"]
-        if kinds[0] != kinds[1] or not all(np.array_equal(self._inputs[n], new.inputs[n], True) for n in numbers):
+        if not self._reads_as(new):
             old = replace(old, columns=card.columns, inputs=self._inputs)
         elif (settings, old.metric) == (trials.settings, new.metric):
             return trials
         again = Trials(old, trials.split)
         again.train(*settings, on_round)
         return again
+
+    def _reads_as(self, dataset: Dataset) -> bool:
+        """Whether it has the same inputs, and finds the same numbers in them."""
+        kinds = {name: column.kind for name, column in self._columns.items()}
+        numbers = (name for name, kind in kinds.items() if kind == "number")
+        return kinds == {column.name: column.kind for column in dataset.columns} and all(
+            np.array_equal(self._inputs[name], dataset.inputs[name], equal_nan=True) for name in numbers
+        )
+
+    def _knows(self, subjects: Subjects) -> Flags:
+        """For each row, whether it has met the row's subject."""
+        column = self._columns.get(subjects.id_column or "")
+        if column and column.categories:
+            return np.array(list(map(set(column.categories).__contains__, self._inputs[column.name])))
+        return np.isin(subjects.codes, subjects.codes[self._may_know])

@@ -77,8 +77,10 @@ class Structure:
 
     @property
     def order(self) -> Floats | Indices | None:
-        """Numbers that are close for related rows."""
-        return self.time.values if self.time else self.subjects.codes if self.subjects else None
+        """Each row's time, or else its subject. Sorting by it brings related rows together."""
+        if self.time:
+            return self.time.values
+        return self.subjects.codes if self.subjects else None
 
     def take(self, rows: Indices) -> "Structure":
         return Structure(self.time and self.time.take(rows), self.subjects and self.subjects.take(rows))
