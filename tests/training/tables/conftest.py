@@ -2,6 +2,7 @@ import io
 import shutil
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from rich.console import Console
 
@@ -14,6 +15,12 @@ from fitserve_training.tables.fit import fit_table
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.trainer import Trainer
 from tests.support import generated
+
+
+@pytest.fixture
+def random():
+    """A test's own, so that what it draws does not depend on which tests ran before it."""
+    return np.random.default_rng(7)
 
 
 @pytest.fixture(scope="session")

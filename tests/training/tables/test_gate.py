@@ -23,8 +23,8 @@ def released(train):
     return train(FIRST)
 
 
-def test_a_grown_and_reordered_table_is_compared_on_its_new_rows_alone(train, released):
-    new = train(take(dict(reversed(GROWN.items())), RANDOM.permutation(1600)), over=released)
+def test_a_grown_and_reordered_table_is_compared_on_its_new_rows_alone(train, released, random):
+    new = train(take(dict(reversed(GROWN.items())), random.permutation(1600)), over=released)
     assert new.released and new.card.inputs == released.card.inputs
     served = new.report.comparisons[0]
     fresh = take(GROWN, slice(1100, None))
@@ -55,17 +55,17 @@ def test_far_fewer_rows_must_show_that_they_are_as_good(train, released):
 
 
 @pytest.mark.parametrize("column", ["y", "b"])
-def test_spoilt_rows_are_held_back_though_the_released_version_fails_on_them_too(train, released, column):
-    spoilt = FIRST | {column: np.where(RANDOM.random(1100) < 0.4, RANDOM.permutation(FIRST[column]), FIRST[column])}
+def test_spoilt_rows_are_held_back_though_the_released_version_fails_on_them_too(train, released, column, random):
+    spoilt = FIRST | {column: np.where(random.random(1100) < 0.4, random.permutation(FIRST[column]), FIRST[column])}
     assert "clearly worse" in train(spoilt, over=released).objections[0]
 
 
-def test_a_lucky_level_does_not_hide_a_worse_forecast(train):
+def test_a_lucky_level_does_not_hide_a_worse_forecast(train, random):
     table = take(generated.level_shift(np.random.default_rng(1)).train, slice(896))
     old = train(table)
     assert old.released and train(table, over=old, seed=1).released
     assert not train(table, over=old, layers=[]).released
-    assert not train(table | {"b": RANDOM.permutation(table["b"])}, over=old).released
+    assert not train(table | {"b": random.permutation(table["b"])}, over=old).released
 
 
 def test_later_weeks_are_judged_alike_for_both_versions(train):
@@ -114,10 +114,10 @@ def test_classes_keep_their_order_and_spelling_and_may_not_come_or_go(train):
     assert "new class 'Best'" in reasons and "lacks the class 'Top'" in reasons
 
 
-def test_a_retrain_keeps_the_released_inputs_and_says_what_a_fresh_reading_would_change(train):
+def test_a_retrain_keeps_the_released_inputs_and_says_what_a_fresh_reading_would_change(train, random):
     floor, promoted = np.arange(1100) % 8, np.arange(1100) // 8 % 2
     old = train(FIRST | {"floor": floor, "promoted": promoted, "spare": 0 * floor}, kinds={"floor": "category"})
-    table = FIRST | {"floor": floor, "promoted": 0 * promoted, "spare": RANDOM.normal(size=1100)}
+    table = FIRST | {"floor": floor, "promoted": 0 * promoted, "spare": random.normal(size=1100)}
     new = train(table, over=old)
     assert (new.objections, new.card.inputs) == ((), old.card.inputs)
     assert "read 'floor' as number (--kind 'floor=number'); leave 'promoted' out" in new.printed

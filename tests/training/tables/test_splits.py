@@ -120,12 +120,12 @@ def test_a_few_shops_that_all_recur_are_categories(read):
 
 
 @pytest.mark.parametrize(("name", "count"), [("hr", 24), ("h", 24), ("time_slot", 48)])
-def test_the_parts_of_a_day_are_no_subjects(read, name, count):
+def test_the_parts_of_a_day_are_no_subjects(read, name, count, random):
     part, day = np.arange(2400) % count, np.arange(2400) // count
     table = {
         "date": generated.START + day,
         name: part,
-        "y": RANDOM.normal(0, 3, count)[part] + RANDOM.normal(size=2400),
+        "y": random.normal(0, 3, count)[part] + random.normal(size=2400),
     }
     assert found(read(table, kinds={name: "category"})) == ("date", None)
 

@@ -68,8 +68,8 @@ def test_an_option_that_does_not_suit_the_target_is_refused(read, values, option
         read(values, **options)
 
 
-def test_counts_are_never_predicted_below_zero(train):
-    table = {"a": A, "b": B, "y": RANDOM.poisson(3 * np.maximum(A, 0)).clip(0, 6)}
+def test_counts_are_never_predicted_below_zero(train, random):
+    table = {"a": A, "b": B, "y": random.poisson(3 * np.maximum(A, 0)).clip(0, 6)}
     answer = train(take(table, TRAIN)).predict(take(table, USE))
     assert answer["lower"].min() == 0
     assert np.abs(answer["value"] - 3 * np.maximum(A[USE], 0)).mean() < 0.12
@@ -97,8 +97,8 @@ def test_a_threshold_is_in_the_saved_model_and_its_figures_hold(train):
 
 
 @pytest.mark.parametrize("least", [1, 0.001])
-def test_typical_rows_of_a_target_that_spans_six_orders_of_magnitude_are_predicted_usefully(train, least):
-    table = {"a": A, "b": B, "y": least * 10 ** (3 * A + 3) * RANDOM.lognormal(0.3 * B, 0.1)}
+def test_typical_rows_of_a_target_that_spans_six_orders_of_magnitude_are_predicted_usefully(train, least, random):
+    table = {"a": A, "b": B, "y": least * 10 ** (3 * A + 3) * random.lognormal(0.3 * B, 0.1)}
     model, use = train(take(table, TRAIN)), take(table, USE)
     answer = model.predict(use)
     relative = np.median(np.abs(answer["value"] / use["y"] - 1))
@@ -107,8 +107,8 @@ def test_typical_rows_of_a_target_that_spans_six_orders_of_magnitude_are_predict
     assert coverage(answer, use) == pytest.approx(0.9, abs=0.04)
 
 
-def test_the_metric_decides_between_the_mean_and_the_median(train):
-    table = {"a": A, "b": B, "y": 5 * A + 4 * RANDOM.exponential(size=20_000)}
+def test_the_metric_decides_between_the_mean_and_the_median(train, random):
+    table = {"a": A, "b": B, "y": 5 * A + 4 * random.exponential(size=20_000)}
     for metric, centre in (("rmse", 4), ("mae", 4 * np.log(2))):
         model, use = train(take(table, TRAIN), metric=metric), take(table, USE)
         errors = model.predict(use)["value"] - use["y"]

@@ -53,13 +53,13 @@ def test_bytes_that_are_no_utf8_are_answered(model):
     assert answer["label"][0] == b"good" and np.isfinite(answer["probabilities"]).all()
 
 
-def test_text_stays_only_if_it_helps(train):
-    names = np.array([" ".join("".join(part).title() for part in RANDOM.choice(SYLLABLES, (2, 3))) for _ in LABELS])
-    size = RANDOM.uniform(-1, 1, 900).round(3)
+def test_text_stays_only_if_it_helps(train, random):
+    names = np.array([" ".join("".join(part).title() for part in random.choice(SYLLABLES, (2, 3))) for _ in LABELS])
+    size = random.uniform(-1, 1, 900).round(3)
     table = REVIEWS | {
         "buyer": names,
         "size": size,
-        "y": 6 * size**2 + 3 * (LABELS == "good") + RANDOM.normal(0, 0.5, 900),
+        "y": 6 * size**2 + 3 * (LABELS == "good") + random.normal(0, 0.5, 900),
     }
     model, use = train(take(table, slice(600))), take(table, slice(600, None))
     assert [column.name for column in model.card.columns] == ["review", "size"]
@@ -68,10 +68,10 @@ def test_text_stays_only_if_it_helps(train):
     assert model.score.error < 0.7
 
 
-def test_a_time_of_day_is_an_input(train):
-    minute = RANDOM.integers(1440, size=900)
+def test_a_time_of_day_is_an_input(train, random):
+    minute = random.integers(1440, size=900)
     clock = np.array([f"{each // 60:02}:{each % 60:02}" for each in minute])
-    model = train({"at": clock, "y": 10 * np.cos(minute * np.pi / 720) + RANDOM.normal(size=900)})
+    model = train({"at": clock, "y": 10 * np.cos(minute * np.pi / 720) + random.normal(size=900)})
     run = Servable(model.folder).run
     assert run({"at": np.array([b"23:59:59", b"06:00", b"12:00"], object)})["value"] == pytest.approx(
         [10, 0, -10], abs=0.7
