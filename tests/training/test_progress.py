@@ -28,7 +28,7 @@ def test_a_log_gets_the_time_so_far_and_then_an_estimate(monkeypatch):
         on_round()
         now = 130
         on_round()
-        assert log.wait_for("Learning: 0:02:10 so far, up to about 0:08:00 to go\n")
+        assert log.wait_for("Learning: 0:02:10 so far, about 0:08:00 to go\n")
 
 
 def test_a_short_stage_leaves_no_line_and_no_thread(monkeypatch):

@@ -19,7 +19,7 @@ def stage(console: Console, description: str, rounds: int | None = None) -> Iter
     """Gives the function to call after each round. The stage may end before its last one."""
     bar = Progress(
         TextColumn(description),
-        BarColumn(),
+        BarColumn(bar_width=15),
         _Times(),
         console=console,
         transient=True,
@@ -49,4 +49,4 @@ class _Times(ProgressColumn):
 
 def _times(task: Task) -> str:
     so_far, left = f"{timedelta(seconds=round(task.elapsed or 0))} so far", task.time_remaining
-    return f"{so_far}, up to about {timedelta(seconds=left)} to go" if left else so_far
+    return f"{so_far}, about {timedelta(seconds=left)} to go" if left else so_far

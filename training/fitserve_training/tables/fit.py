@@ -49,9 +49,9 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
 
     with stage(console, "Fitting a linear model"):
         trials = _with_helpful_inputs(dataset.sorted(), console)
-    with stage(console, "Testing networks on held-out rows", ROUNDS) as on_round:
+    with stage(console, "Testing on held-out rows", ROUNDS) as on_round:
         trials.train(layers, spec.seed, on_round)
-    with stage(console, "Comparing with baselines and the release", ROUNDS) as on_round:
+    with stage(console, "Judging the model", ROUNDS) as on_round:
         dataset, findings = trials.dataset, Findings(trials)
         verdict = gate.judge(findings, incumbent, on_round)
     with stage(console, "Learning from all rows", trials.recipe.rounds) as on_round:
