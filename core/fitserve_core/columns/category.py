@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,7 @@ class CategoryField(StringField):
     def __init__(self, column: Column) -> None:
         super().__init__(column, column.categories)
         self._vocabulary = Vocabulary(column.categories)
+        self.usual_type = Literal[(*column.categories, "", None)]
 
     def text(self, value: Any) -> str:
         if not isinstance(value, str | int | float | Decimal | date | time):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.columns.bins import Bins, RangeBins, edge_at
-from fitserve_core.columns.field import Field, StringField
+from fitserve_core.columns.field import Field, OrderedField
 from fitserve_core.columns.kind import CONSTANT, Description, Json, Kind, Written, is_constant
 from fitserve_core.columns.sample import Sample
 from fitserve_core.model.card import Column
@@ -34,14 +34,11 @@ _HOUR = "(?:[01][0-9]|2[0-3])"
 _TIME = rf"{_HOUR}(?::[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)?(?:Z|[-+]{_HOUR}(?::?[0-5][0-9])?)?"
 
 
-class DateField(StringField):
+class DateField(OrderedField):
     expected = "a date as YYYY-MM-DD or YYYY-MM-DDTHH:MM:SS,"
 
     def __init__(self, column: Column) -> None:
-        super().__init__(column)
-        first, last = from_days(column.minimum or 0), from_days(column.maximum or 0)
-        self._first, self._last = first.encode(), last.encode()
-        self.remark = f"is outside the training range, {first} to {last}"
+        super().__init__(column, from_days)
 
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         """Plain dates inside the training range are checked all at once."""
@@ -63,9 +60,6 @@ class DateField(StringField):
         if not isinstance(value, str) or not (iso := parse_iso(value.strip())):
             raise ValueError
         return iso
-
-    def _is_unusual(self, text: bytes) -> bool:
-        return not self._first <= text <= self._last
 
 
 class Date(Kind):

@@ -4,7 +4,7 @@ This is the hot path. Values as programs send them cost no Python call for each 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from itertools import compress, count
 from typing import Any
@@ -26,6 +26,8 @@ class Field(ABC):
     expected: str
     remark: str
     """What is unusual about the rows that `read` points out, where they have a value."""
+    usual_type: Any = Any
+    """That of its usual JSON values, where knowing it makes parsing quicker."""
 
     def __init__(self, column: Column) -> None:
         self.name, self._column = column.name, column
@@ -83,7 +85,7 @@ class StringField(Field):
 
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         try:
-            return np.array(list(map(self._usual.__getitem__, values)), object), ()
+            return np.fromiter(map(self._usual.__getitem__, values), object, len(values)), ()
         except (KeyError, TypeError):
             pass
         try:
@@ -109,3 +111,16 @@ class StringField(Field):
 
     def _is_unusual(self, text: bytes) -> bool:
         return text.decode() not in self._usual
+
+
+class OrderedField(StringField):
+    """Its strings sort as what they stand for does, like dates and times."""
+
+    def __init__(self, column: Column, spell: Callable[[float], str]) -> None:
+        super().__init__(column)
+        first, last = spell(column.minimum or 0), spell(column.maximum or 0)
+        self._first, self._last = first.encode(), last.encode()
+        self.remark = f"is outside the training range, {first} to {last}"
+
+    def _is_unusual(self, text: bytes) -> bool:
+        return not self._first <= text <= self._last

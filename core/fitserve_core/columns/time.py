@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.columns.bins import Bins, RangeBins, edge_at
-from fitserve_core.columns.field import Field, StringField
+from fitserve_core.columns.field import Field, OrderedField
 from fitserve_core.columns.kind import CONSTANT, Description, Json, Kind, Written, is_constant
 from fitserve_core.columns.sample import Sample, words_of
 from fitserve_core.model.card import Column
@@ -24,14 +24,11 @@ _DURATION_WORDS = {"duration", "elapsed", "length", "runtime", "pace", "lap", "s
 _DAY_SHARE = re.compile(r"0(?:[.,]\d+)?")
 
 
-class TimeField(StringField):
+class TimeField(OrderedField):
     expected = "a time of day as HH:MM or HH:MM:SS,"
 
     def __init__(self, column: Column) -> None:
-        super().__init__(column)
-        first, last = from_seconds(column.minimum or 0), from_seconds(column.maximum or 0)
-        self._first, self._last = first.encode(), last.encode()
-        self.remark = f"is outside the training range, {first} to {last}"
+        super().__init__(column, from_seconds)
 
     def text(self, value: Any) -> str:
         if value == "":
@@ -39,9 +36,6 @@ class TimeField(StringField):
         if not isinstance(value, str | time) or not (text := parse_time(str(value))):
             raise ValueError
         return text
-
-    def _is_unusual(self, text: bytes) -> bool:
-        return not self._first <= text <= self._last
 
 
 class Time(Kind):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fitserve_core.errors import InputError, LimitError
-from fitserve_core.limits import MAX_ROWS
+from fitserve_core.errors import InputError
+from fitserve_core.limits import MAX_ROWS, too_many_rows
 from fitserve_core.model.card import Card, TensorSpec
 from fitserve_core.rows.flat import FlatInputs
 from fitserve_core.tabular.forms import from_columns, from_split, is_split
@@ -43,7 +43,7 @@ def _from_columns(card: Card, document: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _check_count(rows: Any) -> None:
     if len(rows) > MAX_ROWS:
-        raise LimitError(f"a request holds at most {MAX_ROWS:,} rows, and this one has {len(rows):,}")
+        raise too_many_rows(len(rows))
 
 
 def _has_input(card: Card, document: dict[str, Any], name: str) -> bool:

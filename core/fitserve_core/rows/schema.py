@@ -20,5 +20,8 @@ class Schema(Protocol):
     def read(self, document: Any) -> Batch:
         """Check parsed JSON: a row, a record, or a list of either. Raises InputError."""
 
+    def read_usual(self, body: bytes) -> Batch | None:
+        """The same straight from JSON text, if that is in a form which has a quicker way. Raises InputError."""
+
     def predictions(self, outputs: Tensors, rows: int) -> Any:
         """One prediction for each row, as a list or array that orjson can write. Raises InputError."""

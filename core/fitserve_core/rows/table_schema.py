@@ -1,15 +1,18 @@
 """Rows for a table model: a named input for each column, and a value with its interval, or a label, for each row."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice, repeat
+from types import GenericAlias
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from fitserve_core.columns import KINDS
 from fitserve_core.columns.field import Field
 from fitserve_core.errors import Detail, InputError
-from fitserve_core.limits import MAX_DETAILS
+from fitserve_core.limits import MAX_DETAILS, MAX_ROWS
 from fitserve_core.model.card import Card
 from fitserve_core.rows.doubts import Doubt, first_notices
 from fitserve_core.rows.schema import Batch
@@ -21,11 +24,28 @@ from fitserve_core.wire.nested import all_finite, describe
 class TableSchema:
     def __init__(self, card: Card) -> None:
         self._fields = [KINDS[column.kind].field(column) for column in card.columns]
-        self._names = [column.name for column in card.columns]
+        self.names = [column.name for column in card.columns]
         self._classes = card.target.classes if card.target else ()
 
     def read(self, document: Any) -> Batch:
         return self.read_columns(self._columns(document))[0]
+
+    def read_usual(self, body: bytes) -> Batch | None:
+        """Whole records with known categories are parsed without a dict for each, or a string for each cell."""
+        try:
+            parsed = self._usual_records.decode(body)
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            return None
+        records = parsed if type(parsed) is list else parsed.instances
+        if not 0 < len(records) <= MAX_ROWS:
+            return None
+        return self.read_columns(list(zip(*map(msgspec.structs.astuple, records), strict=True)))[0]
+
+    @cached_property
+    def _usual_records(self) -> msgspec.json.Decoder[Any]:
+        cells = [(f"c{at}", field.usual_type, msgspec.field(name=field.name)) for at, field in enumerate(self._fields)]
+        records: Any = GenericAlias(list, msgspec.defstruct("Record", cells, gc=False))
+        return msgspec.json.Decoder(records | msgspec.defstruct("Instances", [("instances", records)]))
 
     def read_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Batch, list[Doubt]]:
         """Check the values of each of the card's columns."""
@@ -59,15 +79,15 @@ class TableSchema:
         if type(rows[0]) is dict:
             try:
                 if len(rows) == 1:
-                    return list(zip(map(rows[0].__getitem__, self._names)))
-                return [list(map(dict.__getitem__, rows, repeat(name))) for name in self._names]
+                    return list(zip(map(rows[0].__getitem__, self.names)))
+                return [list(map(dict.__getitem__, rows, repeat(name))) for name in self.names]
             except (KeyError, TypeError):
                 raise InputError.at(list(islice(self._faulty_records(rows), MAX_DETAILS))) from None
         if type(rows[0]) is not list:
-            if len(self._names) == 1:
+            if len(self.names) == 1:
                 return [rows]
             rows = [document]
-        if set(map(type, rows)) != {list} or set(map(len, rows)) != {len(self._names)}:
+        if set(map(type, rows)) != {list} or set(map(len, rows)) != {len(self.names)}:
             raise InputError.at(list(islice(self._faulty_rows(rows), MAX_DETAILS)))
         return list(zip(*rows, strict=True))
 
@@ -75,17 +95,17 @@ class TableSchema:
         for row, record in enumerate(records):
             if type(record) is not dict:
                 yield Detail(row, None, f"expected an object like the first row, got {describe(record)}")
-            elif absent := [name for name in self._names if name not in record]:
-                others = {str(key).strip().casefold(): key for key in islice(record, 2000) if key not in self._names}
+            elif absent := [name for name in self.names if name not in record]:
+                others = {str(key).strip().casefold(): key for key in islice(record, 2000) if key not in self.names}
                 for name in absent:
                     alike = others.get(name.casefold())
                     hint = f"{quote(alike)} is spelled differently" if alike else "send null if its value is unknown"
                     yield Detail(row, name, f"is missing; {hint}")
 
     def _faulty_rows(self, rows: list[Any]) -> Iterator[Detail]:
-        wanted = f"a list of {plural(len(self._names), 'value')} ({quote_all(self._names)})"
+        wanted = f"a list of {plural(len(self.names), 'value')} ({quote_all(self.names)})"
         for index, row in enumerate(rows):
-            if type(row) is not list or len(row) != len(self._names):
+            if type(row) is not list or len(row) != len(self.names):
                 yield Detail(index, None, f"expected {wanted}, got {describe(row)}")
 
 

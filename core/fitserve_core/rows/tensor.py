@@ -36,6 +36,9 @@ class TensorSchema:
             tensors = {first.name: _tensor(first, rows)}
         return Batch(tensors, len(rows), self._notices(tensors[first.name]) if self._columns else [])
 
+    def read_usual(self, body: bytes) -> None:
+        return None
+
     def read_input(self, values: Any) -> Batch:
         """Check the one input of a network that fitserve trained: an array, or the nested lists of its rows."""
         [spec] = self._inputs

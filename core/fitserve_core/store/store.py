@@ -44,17 +44,18 @@ class Store:
         return self.folder(name) / "release.json"
 
     def names(self) -> list[str]:
-        return [
-            name
-            for name in sorted(_listing(self.root))
-            if _NAME.fullmatch(name) and any(map(_marks_a_model, _listing(self.root / name)))
-        ]
+        return sorted(filter(self.has, _listing(self.root)))
+
+    def has(self, name: str) -> bool:
+        return bool(_NAME.fullmatch(name)) and any(map(_marks_a_model, _listing(self.root / name)))
 
     def require(self, name: str, version: int | None = None) -> None:
-        if name not in (names := self.names()):
-            raise unknown_model(name, names)
+        if not self.has(name):
+            if names := self.names():
+                raise unknown_model(name, names)
+            raise NotFoundError(f"there is no model {name[:64]!r}; {self.root} has no models")
         if version is not None and version not in (stored := self.versions(name)):
-            raise NotFoundError(f"{name} has no version {version}; it has: {', '.join(map(str, stored))}")
+            raise NotFoundError(f"{name} has no version {version!r}; it has: {', '.join(map(str, stored))}")
 
     def versions(self, name: str) -> list[int]:
         return sorted(int(entry) for entry in _listing(self.folder(name)) if _VERSION.fullmatch(entry))

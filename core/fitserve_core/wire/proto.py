@@ -1,14 +1,17 @@
 """Arrays to and from TensorProto."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.limits import MAX_MESSAGE_BYTES, MAX_RANK, MIB
 from fitserve_core.wire import Tensor, Tensors
-from fitserve_core.wire.dtypes import BY_NUMBER, BY_NUMPY, DType
+from fitserve_core.wire.dtypes import BY_NUMBER, BY_NUMPY, DTYPES, DType
 from fitserve_core.wire.protocol import Message
+
+_STRING, _DOUBLE = DTYPES["string"].number, DTYPES["float64"].number
 
 
 def encode(tensors: Tensors, into: Message, *, typed: bool = False) -> None:
@@ -46,6 +49,36 @@ def decode(protos: Message, limit: float = MAX_MESSAGE_BYTES) -> Tensors:
             raise LimitError(f"the tensors declare more than the limit of {limit / MIB:g} MiB")
         tensors[name] = _values(name, proto, dtype, math.prod(shape)).reshape(shape)
     return tensors
+
+
+def plain_columns(protos: Message) -> dict[str, list[Any]] | None:
+    """The values of each tensor, if all are whole lists of doubles or UTF-8 text, and of one length.
+
+    For a few rows, that is several times as quick as making arrays.
+    """
+    columns: dict[str, list[Any]] = {}
+    shape, rows = None, 0
+    for name in protos:
+        proto = protos[name]
+        if shape is None:
+            shape = proto.tensor_shape
+            if shape.unknown_rank or len(shape.dim) != 1 or (rows := shape.dim[0].size) < 1:
+                return None
+        elif proto.tensor_shape != shape:
+            return None
+        dtype, content = proto.dtype, proto.tensor_content
+        try:
+            if dtype == _STRING and not content:
+                columns[name] = list(map(bytes.decode, proto.string_val[:]))
+            elif dtype == _DOUBLE:
+                columns[name] = memoryview(content).cast("d").tolist() if content else proto.double_val[:]
+            else:
+                return None
+        except (UnicodeDecodeError, TypeError):
+            return None
+        if len(columns[name]) != rows:
+            return None
+    return columns
 
 
 def declared_values(protos: Message) -> int:

@@ -5,10 +5,12 @@ from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from fitserve_core.backend import ModelSpec
+from fitserve_core.errors import InputError
 from fitserve_core.limits import MAX_DOCUMENT_BYTES
 from fitserve_core.rows import Batch, raw_column, read_rows
 from fitserve_core.rows.csv import CsvRows, read_csv
 from fitserve_core.wire import Tensors
+from fitserve_core.wire.jsontext import parse_strict
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.lines import MEDIUM_BYTES
 from fitserve_serving.inference.version import ServedVersion
@@ -49,6 +51,29 @@ class DocumentRequest(Request):
 
     def raw_column(self, name: str) -> Sequence[Any] | None:
         return raw_column(self._card, self._document, name)
+
+
+class JsonRequest(Request):
+    """The same as JSON text. It is parsed once the version is known, since that may have a quicker way."""
+
+    def __init__(self, spec: ModelSpec, body: bytes) -> None:
+        self.spec, self._body = spec, body
+        self._document: Any = None
+
+    def check(self, version: ServedVersion) -> Batch:
+        self._card = version.card
+        return version.schema.read_usual(self._body) or read_rows(version.card, version.schema, self._parsed())
+
+    def raw_column(self, name: str) -> Sequence[Any] | None:
+        return raw_column(self._card, self._parsed(), name)
+
+    def _parsed(self) -> Any:
+        try:
+            self._document = self._document or parse_strict(self._body)
+        except InputError as error:
+            hint = "" if self._body.lstrip()[:1] in (b"[", b"{") else ". A CSV file needs `Content-Type: text/csv`."
+            raise InputError(f"{error}{hint}") from None
+        return self._document
 
 
 class CsvRequest(Request):

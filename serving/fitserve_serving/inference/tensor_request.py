@@ -21,6 +21,7 @@ from fitserve_serving.inference.version import ServedVersion
 
 Inputs = Callable[[Signature, str], Mapping[str, Any]]
 """The caller's inputs by name, as arrays or nested JSON lists. It gets the signature, and the name of the id column."""
+Columns = Mapping[str, list[Any]]
 
 
 def id_column(card: Card) -> str:
@@ -30,9 +31,17 @@ def id_column(card: Card) -> str:
 class TensorRequest(Request):
     """The rows of a model that fitserve trained are checked against its card. Other tensors go through as they are."""
 
-    def __init__(self, spec: ModelSpec, inputs: Inputs, outputs: Sequence[str] = (), size: int = 0) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        inputs: Inputs,
+        outputs: Sequence[str] = (),
+        size: int = 0,
+        columns: Columns | None = None,
+    ) -> None:
+        """`columns` are the same inputs, where a protocol can cheaply give them as a table model reads them."""
         self.spec, self.outputs, self.size = spec, outputs, size
-        self._inputs = inputs
+        self._inputs, self._columns = inputs, columns
         self._given: Mapping[str, Any] = {}
 
     def check(self, version: ServedVersion) -> Batch:
@@ -40,6 +49,12 @@ class TensorRequest(Request):
             return Batch({}, 0, [])
         signature, key = self._signature(version), id_column(version.card)
         signature.check_outputs(self.outputs)
+        schema = version.schema
+        if self._columns and isinstance(schema, TableSchema) and self.is_prediction(version):
+            columns = [*filter(None, map(self._columns.get, schema.names))]
+            if len(columns) == len(self._columns) == len(schema.names):
+                self._given = self._columns
+                return schema.read_columns(columns)[0]
         inputs = self._given = self._inputs(signature, key)
         if key in inputs and version.card.inputs and all(spec.name != key for spec in signature.inputs):
             inputs = {name: value for name, value in inputs.items() if name != key}
@@ -48,14 +63,14 @@ class TensorRequest(Request):
         if rows > MAX_ROWS and version.card.inputs:
             raise too_many_rows(rows)
         has_rows = rows > 0 and version.is_trained and self.is_prediction(version)
-        if has_rows and isinstance(version.schema, TableSchema):
+        if has_rows and isinstance(schema, TableSchema):
             columns = [_cells(column.name, inputs[column.name], rows) for column in version.card.columns]
-            return version.schema.read_columns(columns)[0]
-        if has_rows and isinstance(version.schema, TensorSchema):
+            return schema.read_columns(columns)[0]
+        if has_rows and isinstance(schema, TensorSchema):
             [(name, values)] = inputs.items()
             if type(values) is np.ndarray:
                 signature.check({name: values})
-            return version.schema.read_input(values)
+            return schema.read_input(values)
         tensors = {spec.name: _tensor(spec, inputs[spec.name]) for spec in signature.inputs}
         signature.check(tensors)
         return Batch(tensors, rows, [])

@@ -3,6 +3,7 @@
 import ctypes
 import os
 
+from fitserve_core.limits import MIB
 from fitserve_serving.periodic import repeat
 
 _TRIM_SECONDS = 5
@@ -11,6 +12,9 @@ _TRIM_SECONDS = 5
 def configure_allocators() -> None:
     """For the processes that this one starts."""
     os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # glibc would keep freed memory for each thread
+    # It would also hand a call's tensors back at once, and the next call would pay a fault for each of their pages.
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(8 * MIB))
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(64 * MIB))
 
 
 def keep_trimming() -> None:

@@ -2,6 +2,7 @@
 
 import threading
 import zlib
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,31 +12,50 @@ import numpy as np
 from fitserve_core.columns import KINDS
 from fitserve_core.drift.watched import input_columns, predicted_column, watched_inputs, watched_predictions
 from fitserve_core.errors import InputError
-from fitserve_core.limits import MIB
 from fitserve_core.model.card import Card, Column
 from fitserve_core.records.folder import version_name
 from fitserve_core.wire import Tensor, Tensors
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer, Result
 from fitserve_serving.inference.version import ServedVersion
-from fitserve_serving.monitoring.backlog import Backlog, Rows, by_version, joined, size_of
+from fitserve_serving.monitoring.backlog import joined
 from fitserve_serving.monitoring.drift.report import Drift, report
 from fitserve_serving.monitoring.drift.shelf import Shelf
 from fitserve_serving.monitoring.drift.tally import RECENT_ROWS, Tally, recent
 
-_BACKLOG_BYTES = 32 * MIB
+
+class _Latest:
+    """One version's requests that wait to be counted. Only the latest RECENT_ROWS rows matter."""
+
+    def __init__(self) -> None:
+        self._requests: deque[tuple[int, Tensors, Tensors]] = deque()
+        self._rows = 0
+
+    def add(self, result: Result) -> None:
+        self._requests.append((result.batch.rows, result.batch.tensors, result.outputs))
+        self._rows += result.batch.rows
+        while self._rows - self._requests[0][0] >= RECENT_ROWS:
+            self._rows -= self._requests.popleft()[0]
+
+    def sample(self) -> tuple[Tensors, Tensors]:
+        """The inputs and outputs of at most RECENT_ROWS rows."""
+        kept = np.random.default_rng(0).permutation(self._rows)[:RECENT_ROWS]
+        _, *sides = zip(*self._requests, strict=True)
+        inputs, outputs = ({name: array[kept] for name, array in joined(side).items()} for side in sides)
+        return inputs, outputs
 
 
 class DriftWatch(Observer):
     def __init__(self, catalog: Catalog, shelf: Shelf) -> None:
         self._catalog, self._shelf = catalog, shelf
-        self._backlog: Backlog[Rows] = Backlog(_BACKLOG_BYTES)
+        self._waiting: defaultdict[ServedVersion, _Latest] = defaultdict(_Latest)
         self._tallies: dict[tuple[str, int, str], tuple[str, Tally]] = {}
-        self._counting = threading.Lock()
+        self._adding, self._counting = threading.Lock(), threading.Lock()
 
     def predicted(self, result: Result) -> None:
         if result.version.card.columns:
-            self._backlog.offer(Rows.of(result), size_of(result))
+            with self._adding:
+                self._waiting[result.version].add(result)
 
     def share(self) -> None:
         self._count_waiting()
@@ -57,9 +77,10 @@ class DriftWatch(Observer):
 
     def _count_waiting(self) -> None:
         with self._counting:
-            waiting = self._backlog.take(most=_BACKLOG_BYTES)
-            for version, requests in by_version((rows.version, rows) for rows in waiting):
-                self._count(version, *_sample(requests))
+            with self._adding:
+                waiting, self._waiting = self._waiting, defaultdict(_Latest)
+            for version, latest in waiting.items():
+                self._count(version, *latest.sample())
 
     def _count(self, version: ServedVersion, inputs: Tensors, outputs: Tensors) -> None:
         card = version.card
@@ -82,19 +103,6 @@ class DriftWatch(Observer):
             name = f"{version.model}.{version_name(version.number, card)}.{layout:x}"
             self._tallies.setdefault(key, (name, Tally(watched)))
         return self._tallies[key]
-
-
-def _sample(requests: Sequence[Rows]) -> tuple[Tensors, Tensors]:
-    """The inputs and outputs of at most RECENT_ROWS rows, from the latest requests."""
-    latest, rows = [], 0
-    for request in reversed(requests):
-        latest.append(request)
-        if (rows := rows + request.length) >= RECENT_ROWS:
-            break
-    kept = np.random.default_rng(0).permutation(rows)[:RECENT_ROWS]
-    sides = joined([each.inputs for each in latest]), joined([each.outputs for each in latest])
-    inputs, outputs = ({name: array[kept] for name, array in side.items()} for side in sides)
-    return inputs, outputs
 
 
 def _as_read_by(column: Column, reader: Card, given: Card, values: Sequence[Tensor]) -> Tensor | None:

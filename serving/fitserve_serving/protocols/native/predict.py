@@ -14,11 +14,10 @@ from fitserve_core.backend import ModelSpec
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.limits import MAX_DOCUMENT_BYTES, MIB
 from fitserve_core.rows.reply import reply_json
-from fitserve_core.wire.jsontext import parse_strict
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.observer import Result
 from fitserve_serving.inference.pipeline import Decoded
-from fitserve_serving.inference.request import CsvRequest, DocumentRequest, Request
+from fitserve_serving.inference.request import CsvRequest, DocumentRequest, JsonRequest, Request
 from fitserve_serving.protocols.endpoints import JSON, HttpReply
 
 CSV = "text/csv"
@@ -30,7 +29,7 @@ def read_request(call: Call, name: str) -> Request:
     content_type = call.headers.get("content-type", "")
     if content_type.lower().startswith((CSV, _WORKBOOK)):
         return CsvRequest(spec, call.body, parse_options_header(content_type)[1].get("charset"))
-    return DocumentRequest(spec, _parse(call.body))
+    return JsonRequest(spec, call.body)
 
 
 def decode_post(call: Call, name: str) -> Decoded[HttpReply]:
@@ -59,14 +58,6 @@ def _version(query: str) -> int | None:
         case [number] if re.fullmatch("[0-9]{1,18}", number):
             return int(number)
     raise InputError("?version= takes one version number")
-
-
-def _parse(body: bytes) -> object:
-    try:
-        return parse_strict(body)
-    except InputError as error:
-        hint = "" if body.lstrip()[:1] in (b"[", b"{") else f". A CSV file needs `Content-Type: {CSV}`."
-        raise InputError(f"{error}{hint}") from None
 
 
 def _reply(result: Result) -> bytes:

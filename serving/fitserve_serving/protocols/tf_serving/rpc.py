@@ -8,6 +8,7 @@ from fitserve_core.errors import InputError, UnsupportedError
 from fitserve_core.wire import Tensors, proto, protocol
 from fitserve_core.wire.protocol import Message
 from fitserve_serving.inference.call import Call
+from fitserve_serving.inference.lines import SMALL_BYTES
 from fitserve_serving.inference.models import Models
 from fitserve_serving.inference.observer import Result
 from fitserve_serving.inference.pipeline import Decoded
@@ -20,7 +21,9 @@ def decode_predict(call: Call) -> Decoded[bytes]:
     message = parse_message(protocol.PredictRequest, call)
     spec = ModelSpec.from_message(message.model_spec)
     inputs = message.inputs
-    request = TensorRequest(spec, lambda *_: proto.decode(inputs), message.output_filter, proto.declared_values(inputs))
+    columns = proto.plain_columns(inputs) if len(call.body) <= SMALL_BYTES else None
+    size = 0 if columns else proto.declared_values(inputs)
+    request = TensorRequest(spec, lambda *_: proto.decode(inputs), message.output_filter[:], size, columns)
 
     def encode(result: Result) -> bytes:
         reply = protocol.PredictResponse(model_spec=_answered_by(spec, result))

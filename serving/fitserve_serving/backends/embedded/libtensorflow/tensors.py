@@ -16,7 +16,7 @@ _STRING = DTYPES["string"].number
 
 # A TF_TString, as ctstring_internal.h lays it out on a little-endian machine. A short string lies in the cell itself,
 # after a byte that is four times its length. In every other kind of cell, that byte is no multiple of four.
-_CELL = np.dtype([("head", "u1"), ("text", "S23")])
+_CELL = struct.Struct("B23s")
 _LONGEST_IN_A_CELL = 22
 
 _MOST_BYTES_KEPT = 4096
@@ -80,36 +80,33 @@ def to_array(tensor: Pointer) -> Tensor:
     return np.ndarray(shape, dtype.numpy, _bytearray_at(data, count * dtype.numpy.itemsize))
 
 
-def _encoded(array: Tensor) -> list[bytes]:
-    return [text.encode() if isinstance(text, str) else text for text in array.ravel().tolist()]
+def _encoded(string: str | bytes) -> bytes:
+    return string.encode() if isinstance(string, str) else string
 
 
 def _cells(array: Tensor) -> bytes | None:
-    """None unless every string fits into its cell."""
-    strings = _encoded(array)
-    if len(strings) == 1 and len(strings[0]) <= _LONGEST_IN_A_CELL:  # NumPy would double the cost of one row
-        return struct.pack("B23s", len(strings[0]) * 4, strings[0])
-    lengths = list(map(len, strings))
-    if max(lengths, default=0) > _LONGEST_IN_A_CELL:
-        return None
-    cells = np.empty(len(strings), _CELL)
-    cells["text"] = strings
-    cells["head"] = np.frombuffer(bytes(lengths), np.uint8) * 4
-    return cells.tobytes()
+    """None unless every string fits into its cell. A column has few different ones, so each is laid out once."""
+    strings = array.ravel().tolist()
+    cells = dict.fromkeys(strings, b"")
+    for string in cells:
+        if len(text := _encoded(string)) > _LONGEST_IN_A_CELL:
+            return None
+        cells[string] = _CELL.pack(len(text) * 4, text)
+    return b"".join(map(cells.__getitem__, strings))
 
 
 def _assign_strings(tensor: Pointer, array: Tensor) -> None:
     """Long strings lie outside their cells, and only a tensor that TensorFlow built itself frees them when it goes."""
     shape = {"dim": [{"size": size} for size in array.shape]}
-    message = protocol.TensorProto(dtype=_STRING, tensor_shape=shape, string_val=_encoded(array))
+    message = protocol.TensorProto(dtype=_STRING, tensor_shape=shape, string_val=map(_encoded, array.flat))
     api.checked(api.tensor_from_proto, api.Buffer.of(message.SerializeToString()), tensor)
 
 
 def _strings_at(data: Pointer, count: int) -> list[bytes]:
-    cells = ctypes.string_at(data, count * _CELL.itemsize)
+    cells = ctypes.string_at(data, count * _CELL.size)
     return [
         ctypes.string_at(api.string_data(data + at), api.string_size(data + at))
         if cells[at] % 4
         else cells[at + 1 : at + 1 + cells[at] // 4]
-        for at in range(0, len(cells), _CELL.itemsize)
+        for at in range(0, len(cells), _CELL.size)
     ]
