@@ -128,3 +128,18 @@ def test_only_strict_json_takes_a_whole_float_for_an_integer():
 def test_floats_have_their_shortest_spelling():
     assert nested.encode("x", np.array([0.1, 1e-7], np.float32)) == [0.1, 1e-7]
     assert write_with_nan(nested.encode("x", np.array([0.1, np.nan, -np.inf], np.float32))) == b"[0.1,NaN,-Infinity]"
+
+
+@given(
+    st.lists(tensors() | arrays.arrays(np.float64, 2) | st.just(np.array([b"a", "é".encode()], object))), st.booleans()
+)
+def test_plain_columns_are_those_of_the_arrays_or_none(values, typed):
+    inputs, named = protocol.PredictRequest().inputs, {str(at): array for at, array in enumerate(values)}
+    proto.encode(named, inputs, typed=typed)
+    columns = proto.plain_columns(inputs)
+    if all(array.shape == (2,) and array.dtype == np.float64 for array in values):
+        assert columns is not None
+    for name, column in (columns or {}).items():
+        assert_same(
+            np.array([each.encode() if type(each) is str else each for each in column], named[name].dtype), named[name]
+        )

@@ -15,6 +15,7 @@ from fitserve_core.errors import BusyError, DeadlineError, InputError, NotFoundE
 from fitserve_core.model.card import CARD_FILE, Card, Examples, TensorSpec
 from fitserve_core.store import Store, release
 from fitserve_core.store.writer import Writer
+from fitserve_serving import store_watch
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer
@@ -229,3 +230,42 @@ async def test_a_store_that_vanishes_is_reported_and_its_models_stay(rig, is_mou
     shutil.rmtree(root / "m")
     rig.catalog.refresh()
     assert (rig.catalog.models, rig.catalog.watch.trouble) == ({}, None)
+
+
+async def test_at_the_start_a_loaded_model_answers_and_a_call_for_another_waits(rig):
+    rig.add("late")
+    rig.catalog, loaded = Catalog(rig.store, rig.backend), rig.backend.loaded.pop("late")
+    rig.configure()
+    rig.catalog.refresh()
+    waiting = asyncio.create_task(rig.ask([3], "late"))
+    assert (await rig.ask([3]), rig.catalog.is_ready) == ((1, [[3]]), False)
+    with pytest.raises(UnavailableError, match="still loading"):
+        await rig.ask([3], "late", seconds=0.01)
+
+    rig.backend.loaded["late"] = loaded
+    rig.catalog.refresh()
+    assert (await waiting, rig.catalog.is_ready) == ((1, [[3]]), True)
+
+
+async def test_a_quiet_store_of_many_models_is_left_alone_and_its_changes_are_seen_at_once(rig, monkeypatch):
+    monkeypatch.setattr(store_watch, "_COARSEST_CLOCK_SECONDS", 0)
+    monkeypatch.setattr(store_watch, "_SECONDS_A_MODEL", 60)
+    rig.add()
+    for number in range(30):
+        shutil.copytree(rig.store.folder("m"), rig.store.folder(f"copy-{number}"))
+    rig.settle()
+    asked, status = [], rig.backend.status
+    rig.backend.status = lambda spec, deadline: asked.append(spec) or status(spec, deadline)
+    await asyncio.sleep(0.05)  # past a tick of the file system's clock
+    rig.store.root.touch()
+    rig.catalog.refresh()
+    asked.clear()
+    rig.catalog.refresh()
+    assert len(asked) == 1
+
+    await asyncio.sleep(0.05)
+    rig.change(release.promote, version=2)
+    assert await rig.ask([3]) == (2, [[6]])
+    rig.backend.loaded.clear()
+    rig.catalog.refresh()
+    assert not rig.catalog.is_ready
