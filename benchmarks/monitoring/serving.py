@@ -13,7 +13,7 @@ import orjson
 import pandas as pd
 
 from benchmarks.monitoring.table import NAME, requests
-from benchmarks.speed.load import _wrk
+from benchmarks.speed.load import wrk
 from tests.support import servers
 from tests.support.servers import eventually
 
@@ -53,7 +53,7 @@ def shadow(models, folder):
 
 def _rate(calls):
     def measure(gateway):
-        run = _wrk(gateway, calls, 32, SECONDS)
+        run = wrk(gateway, calls, 32, SECONDS)
         assert not run.failures, run
         return run.rate
 

@@ -10,6 +10,7 @@ import psutil
 
 from benchmarks.speed import dialects
 from benchmarks.speed.environments import programs
+from benchmarks.speed.workloads import MODELS
 from tests.support import servers
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
@@ -67,7 +68,7 @@ def start_peers(models, running):
     yield Contender("KServe", open_inference, kserve)
     for name, batching in (("MLServer", {}), ("MLServer, batching", {"max_batch_size": 32, "max_batch_time": 0.002})):
         mlserver = running.enter_context(_mlserver(models, models.parent / name, batching)).wait_for_ports()
-        for model in ("bp", "houses"):
+        for model in MODELS:
             servers.eventually(lambda path=f"/v2/models/{model}/ready", server=mlserver: server.get(path).ok, 300)
         yield Contender(name, dialects.OpenInferenceJson(), mlserver)
         yield Contender(name, open_inference, mlserver)
@@ -88,7 +89,7 @@ def _kserve(models):
 
 def _mlserver(models, folder, batching):
     ports = {name: servers.free_port() for name in ("http_port", "grpc_port", "metrics_port")}
-    for model in ("bp", "houses"):
+    for model in MODELS:
         settings = {"name": model, "implementation": "mlserver_runtime.SavedModel", **batching}
         (folder / model).mkdir(parents=True)
         (folder / model / "model-settings.json").write_text(

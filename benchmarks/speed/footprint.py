@@ -15,7 +15,7 @@ from benchmarks.speed.environments import programs
 from tests.support import servers
 
 MANY = 200
-_IDLE_SECONDS = 30
+_IDLE_SECONDS = 40
 
 
 def compare(scratch, tables, models, rounds):
@@ -78,7 +78,9 @@ def _serve(command, store, rows, idle_seconds=0):
             before = _cpu_seconds(processes)
             time.sleep(idle_seconds)
             figures["idle_cpu"] = (_cpu_seconds(processes) - before) / idle_seconds
-        return figures | {"mib": sum(each.memory_info().rss for each in processes) / 2**20}
+        memory = [each.memory_info() for each in processes]
+        resident, shared = (sum(getattr(each, kind) for each in memory) / 2**20 for kind in ("rss", "shared"))
+        return figures | {"mib": resident, "private_mib": resident - shared}
 
 
 def _answers(port, *request):

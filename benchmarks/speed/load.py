@@ -1,11 +1,10 @@
-"""Loading a contender with varied requests, and checking its answers."""
+"""Loading a contender, and checking its answers."""
 
-import itertools
 import json
-import queue
+import re
+import struct
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +32,7 @@ def measure(contender, samples, connections, seconds):
     """Answers are checked before the run, which warms the server up, and after it, which drains it."""
     calls = [contender.dialect.request(sample) for sample in samples]
     _check(contender, samples[:_CHECKED], calls)
-    load = _wrk if contender.dialect.transport == "HTTP" else _grpc_load
+    load = wrk if contender.dialect.transport == "HTTP" else h2load
     run = load(contender.server, calls, connections, seconds)
     _check(contender, samples[-3:], calls[-3:])
     assert run.requests and not run.failures, f"{contender.name}: {run}"
@@ -54,7 +53,7 @@ def _check(contender, samples, calls):
             np.testing.assert_allclose(answer, sample.answer, rtol=1e-4, err_msg=contender.name)
 
 
-def _wrk(server, calls, connections, seconds):
+def wrk(server, calls, connections, seconds):
     with tempfile.NamedTemporaryFile() as bodies:
         bodies.write(b"\n".join(body for _, body in calls))
         bodies.flush()
@@ -63,30 +62,18 @@ def _wrk(server, calls, connections, seconds):
     return Run(**json.loads(printed.splitlines()[-1]))
 
 
-def _grpc_load(server, calls, in_flight, seconds):
-    """wrk has no gRPC, so this keeps calls with ready-made bytes in flight on one channel."""
-    bodies, finished, latencies, failures = itertools.cycle(body for _, body in calls), queue.SimpleQueue(), [], 0
+def h2load(server, calls, in_flight, seconds):
+    """It can send only one body, and sees no gRPC status. A refusal has no reply message, which gives it away."""
+    path, message = calls[0]
+    with tempfile.NamedTemporaryFile() as body, tempfile.NamedTemporaryFile("r") as log:
+        body.write(struct.pack(">?I", False, len(message)) + message)
+        body.flush()
+        flags = [f"-D{seconds}", "-c1", f"-m{in_flight}", f"-d{body.name}", f"--log-file={log.name}"]
+        headers = ["-Hcontent-type: application/grpc", "-Hte: trailers"]
+        printed = subprocess.check_output(["h2load", *flags, *headers, f"http://{server.grpc}{path}"], text=True)
+        milliseconds = [int(line.split()[2]) / 1000 for line in log]
     with grpc.insecure_channel(server.grpc) as channel:
-        method = channel.unary_unary(calls[0][0])
-
-        def send():
-            sent = time.perf_counter()
-            if in_flight == 1:  # a future would start a thread for each call
-                method(next(bodies), timeout=60)
-                finished.put((time.perf_counter() - sent, None))
-            else:
-                call = method.future(next(bodies), timeout=60)
-                call.add_done_callback(lambda call: finished.put((time.perf_counter() - sent, call.exception())))
-
-        began, waiting = time.perf_counter(), in_flight
-        for _ in range(in_flight):
-            send()
-        while waiting:
-            latency, error = finished.get()
-            latencies.append(latency * 1000)
-            failures += error is not None
-            if time.perf_counter() < began + seconds:
-                send()
-            else:
-                waiting -= 1
-        return Run(len(latencies), time.perf_counter() - began, *np.percentile(latencies, [50, 99]), failures)
+        reply_bytes = 5 + len(channel.unary_unary(path)(message, timeout=60))
+    done, received = (int(re.search(pattern, printed)[1]) for pattern in (r"(\d+) done", r"\((\d+)\) data"))
+    failures = max(0, done - round(received / reply_bytes))
+    return Run(done, seconds, *np.percentile(milliseconds, [50, 99]), failures)

@@ -1,15 +1,20 @@
 """The measurements that are not a race between servers."""
 
+import os
 import subprocess
 import sys
 import time
+from collections import defaultdict
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from benchmarks.speed import load, workloads
-from benchmarks.speed.contenders import PEERS
+from benchmarks.speed import dialects, load, workloads
+from benchmarks.speed.contenders import EMBEDDED, LOAD_CORE, PEERS, SERVER_CORE, Contender, on_server_core
+from benchmarks.speed.race import CROWD
 from fitserve_training.framework import keras
 from fitserve_training.networks.data import first_parameters, make_points
 from fitserve_training.networks.network import Descent
@@ -17,13 +22,29 @@ from fitserve_training.specs import BUILT_IN, read_spec
 from tests.support import servers
 
 _ROOT = Path(__file__).parents[2]
+_PREDICT = dialects.Instances("/predict/{}")
+
+
+def measure(models, rounds):
+    figures = {}
+    with ExitStack() as running:
+        with on_server_core():
+            gateway = running.enter_context(servers.stack("embedded", models)).gateway
+        for name, each in client_start(gateway, rounds).items():
+            figures[f"From a script's start to its answer, {name}"] = f"{each['seconds']:.2f} s, {each['mib']:.0f} MiB"
+        first, *_, last = memory_over_requests(Contender(EMBEDDED, _PREDICT, gateway), models)
+        figures |= {f"The embedded server after {sent:,} requests": f"{mib:.1f} MiB" for sent, mib in (first, last)}
+    for (model, rows), (one, two) in second_worker(models, rounds).items():
+        figures[f"Two workers over one, `{model}`, {rows:,} a request"] = f"{two / one:.2f}"
+    figures |= {f"1,000 steps of training, {name}": f"{seconds:.2f} s" for name, seconds in training().items()}
+    return {"singles": figures}
 
 
 def client_start(server, rounds):
     """Seconds and peak MiB from the start of a script to its answer."""
     commands = {
         "fitserve": [_ROOT / "client/predict.py", "bp", "[5,10]", "--server", server.grpc],
-        "official": [PEERS / "official_client.py", server.grpc],
+        "the official stubs": [PEERS / "official_client.py", server.grpc],
     }
     # As after an install, both start from compiled bytecode. GNU time reports the script's peak and not ours.
     environment = {name: value for name, value in servers.environment().items() if name != "PYTHONDONTWRITEBYTECODE"}
@@ -57,26 +78,30 @@ def training():
     keras_seconds = time.perf_counter() - began
 
     np.testing.assert_allclose(model.evaluate(*points, batch_size=len(points.rows), verbose=0), ours, rtol=0.1)
-    return {"fitserve": our_seconds, "keras": keras_seconds}
-
-
-def time_per_row(contender, models, rounds):
-    """Microseconds for a row, by model and the rows in a request. Many short turns even out the machine's noise."""
-    sizes = {
-        (model, rows): workloads.samples(models, model, rows) for model in ("bp", "houses") for rows in (1000, 10_000)
-    }
-    runs = {size: [] for size in sizes}
-    for _ in range(5 * rounds):
-        for (model, rows), samples in sizes.items():
-            runs[model, rows].append(load.measure(contender, samples[:3], 1, 1).p50_ms * 1000 / rows)
-    return {f"{model}, {rows:,} rows": median(each) for (model, rows), each in runs.items()}
+    return {"fitserve": our_seconds, "Keras `fit`": keras_seconds}
 
 
 def memory_over_requests(contender, models, total=500_000):
-    """MiB by the requests sent so far, of one row each to both models in turn."""
-    both = [workloads.samples(models, model, 1) for model in ("bp", "houses")]
+    """MiB by the requests sent so far, of one row each to the models in turn."""
     sent, levels = 0, []
     while sent < total:
-        sent += sum(load.measure(contender, samples, 32, 3).requests for samples in both)
+        for model in workloads.MODELS:
+            sent += load.measure(contender, workloads.samples(models, model, 1), CROWD, 1).requests
         levels.append((sent, contender.mebibytes()))
     return levels
+
+
+def second_worker(models, rounds):
+    """Rates of one worker on one core and of two on two, where they share a core with wrk. By model and rows."""
+    cores, rates = {SERVER_CORE, LOAD_CORE}, defaultdict(list)
+    os.sched_setaffinity(0, cores)
+    with servers.stack("embedded", models) as one, servers.stack("embedded", models, "--workers", 2) as two:
+        for stack in (one, two):
+            for worker, core in zip(stack.gateway.workers(), (SERVER_CORE, LOAD_CORE), strict=False):
+                for thread in worker.threads():
+                    os.sched_setaffinity(thread.id, {core})
+        os.sched_setaffinity(0, {LOAD_CORE})
+        for _, model, rows, stack in product(range(rounds), workloads.TABLES, (1, 1000), (one, two)):
+            contender, samples = Contender(EMBEDDED, _PREDICT, stack.gateway), workloads.samples(models, model, rows)
+            rates[model, rows].append(load.measure(contender, samples, 2 * CROWD, 3).rate)
+    return {case: (median(each[::2]), median(each[1::2])) for case, each in rates.items()}

@@ -47,4 +47,4 @@ def keep_to_loopback():
 if __name__ == "__main__":
     keep_to_loopback()
     logging.disable(logging.INFO)
-    kserve.ModelServer().start([Predictor("bp"), Predictor("houses")])
+    kserve.ModelServer().start([Predictor(name) for name in ("bp", "houses", "churn")])
