@@ -3,31 +3,14 @@
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
 
 from fitserve_core.errors import StoreError
 from fitserve_core.store import Store
 from fitserve_core.store.release import Release
 from fitserve_serving.logs import log
+from fitserve_serving.stamp import Stamp
 
 _SECONDS_A_MODEL = 0.1
-_COARSEST_CLOCK_SECONDS = 2
-
-
-class Stamp(NamedTuple):
-    """It changes when an entry of the folder is added, removed or replaced, or when the folder itself is."""
-
-    device: int = 0
-    inode: int = 0
-    changed: float = 0
-
-    @staticmethod
-    def of(folder: Path) -> "Stamp":
-        with suppress(OSError):
-            status = folder.stat()
-            return Stamp(status.st_dev, status.st_ino, status.st_ctime)
-        return Stamp()
 
 
 class StoreWatch:
@@ -59,8 +42,7 @@ class StoreWatch:
         costs the same for any number of models.
         """
         stamp, now = Stamp.of(self.store.root), time.monotonic()
-        may_hide_a_change = 0 <= time.time() - stamp.changed < _COARSEST_CLOCK_SECONDS
-        if stamp == self._stamp and now < self._next_reading and not (may_hide_a_change or self._troubles):
+        if stamp == self._stamp and now < self._next_reading and not (stamp.is_young or self._troubles):
             return False
         self._stamp, self._next_reading = stamp, now + _SECONDS_A_MODEL * self.model_count
         return True

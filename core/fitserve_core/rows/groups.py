@@ -8,7 +8,7 @@ from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card
 from fitserve_core.model.examples import Run, agree
 from fitserve_core.rows.schema import Batch
-from fitserve_core.wire import Tensor, Tensors
+from fitserve_core.wire import Tensor, Tensors, joined, rows_of
 
 
 def group_size(card: Card) -> int | None:
@@ -32,7 +32,7 @@ def run_rows(card: Card, batch: Batch, run: Run) -> Tensors:
     scalars = {spec.name for spec in card.inputs if spec.shape == ()}
     by_row, parts = outputs_by_row(card), []
     for start in range(0, batch.rows, size):
-        group = {name: array[start : start + size] for name, array in batch.tensors.items()}
+        group = rows_of(batch.tensors, slice(start, start + size))
         if size == 1:
             outputs = run({name: array.reshape(()) if name in scalars else array for name, array in group.items()})
             whole = {name for name, array in outputs.items() if name not in by_row or array.shape[:1] != (1,)}
@@ -40,7 +40,7 @@ def run_rows(card: Card, batch: Batch, run: Run) -> Tensors:
         else:
             parts.append(_run_group(group, min(size, batch.rows - start), size, by_row, run))
     try:
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return joined(parts)
     except ValueError:
         raise InputError(f"the model's outputs differ in shape from row to row; send {size} at a time") from None
 

@@ -3,6 +3,7 @@
 A string tensor is an object array of bytes. No decoder wraps, pads or cuts a value to make it fit.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,3 +16,16 @@ Tensors = dict[str, Tensor]
 def as_tensor(values: NDArray[Any]) -> Tensor:
     """A column of numbers as it is, or one of `str` as bytes."""
     return np.array(list(map(str.encode, values)), object) if values.dtype == object else values
+
+
+def joined(parts: Sequence[Tensors]) -> Tensors:
+    """The rows of all parts. One step over many requests' rows costs little more than a step over one request's."""
+    return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def rows_of(tensors: Tensors, rows: slice | Tensor) -> Tensors:
+    return {name: array[rows] for name, array in tensors.items()}
+
+
+def in_slices(tensors: Tensors, rows: int, size: int) -> Iterator[Tensors]:
+    return (rows_of(tensors, slice(start, start + size)) for start in range(0, rows, size))

@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from itertools import accumulate, pairwise
 from time import monotonic
 from typing import NamedTuple
 
-import numpy as np
-
 from fitserve_core.errors import DeadlineError, InputError, ModelError
 from fitserve_core.rows import Batch
-from fitserve_core.wire import Tensors
+from fitserve_core.wire import Tensors, joined, rows_of
 
 Send = Callable[[Tensors, float], Awaitable[Tensors]]
 
@@ -77,13 +76,8 @@ class Merger:
         batches, deadline = [waiter.batch for waiter in group], min(waiter.deadline for waiter in group)
         if len(batches) == 1:
             return [await self._send(batches[0].tensors, deadline)]
-        inputs = {name: np.concatenate([batch.tensors[name] for batch in batches]) for name in batches[0].tensors}
-        outputs = await self._send(inputs, deadline)
-        rows = sum(batch.rows for batch in batches)
-        if any(array.shape[:1] != (rows,) for array in outputs.values()):
+        outputs = await self._send(joined([batch.tensors for batch in batches]), deadline)
+        edges = [0, *accumulate(batch.rows for batch in batches)]
+        if any(array.shape[:1] != (edges[-1],) for array in outputs.values()):
             raise ModelError("the model did not give one answer for each row")
-        answers, start = [], 0
-        for batch in batches:
-            answers.append({name: array[start : start + batch.rows] for name, array in outputs.items()})
-            start += batch.rows
-        return answers
+        return [rows_of(outputs, slice(start, end)) for start, end in pairwise(edges)]

@@ -13,7 +13,7 @@ from fitserve_core.backend import Backend, ModelSpec
 from fitserve_core.model.card import CARD_SIGNATURE, Card
 from fitserve_core.rows import Batch, schema_for
 from fitserve_core.rows.groups import run_rows
-from fitserve_core.wire import Tensors
+from fitserve_core.wire import Tensors, in_slices, joined
 from fitserve_core.wire.protocol import Message
 from fitserve_serving.inference import merging
 from fitserve_serving.inference.call import Call
@@ -66,11 +66,10 @@ class ServedVersion:
             return await self._send_soonest(batch.tensors, call.deadline)
         # Between two slices other callers get a turn, and the work ends if this one has left.
         parts = []
-        for start in range(0, batch.rows, _ROWS_AT_ONCE):
-            inputs = {name: array[start : start + _ROWS_AT_ONCE] for name, array in batch.tensors.items()}
+        for inputs in in_slices(batch.tensors, batch.rows, _ROWS_AT_ONCE):
             async with self._slices:
                 parts.append(await self._threads.run(call.deadline, self.send, inputs, call.deadline))
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return joined(parts)
 
     async def run_as_given(self, inputs: Tensors, call: Call, signature: str, outputs: Sequence[str]) -> Tensors:
         """The outputs of any signature, for tensors that need not be rows."""

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fitserve_core.records.folder import RecordFolder, prepare
+from fitserve_serving.background import repeat
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer
 from fitserve_serving.monitoring.counters import Counters
@@ -13,7 +14,6 @@ from fitserve_serving.monitoring.model_metrics import ModelMetrics
 from fitserve_serving.monitoring.records import Recorder
 from fitserve_serving.monitoring.records.files import RecordFiles
 from fitserve_serving.monitoring.shadow import Shadow
-from fitserve_serving.periodic import repeat
 from fitserve_serving.settings import Settings
 
 
@@ -38,4 +38,4 @@ class Monitors:
         repeat(counters.restore, 1)
         repeat(self.drift.share, 1)
         repeat(shelf.clear_out, 3600)
-        repeat(self.shadow.work, 0.1)
+        repeat(self.shadow.work, self.shadow.pause)

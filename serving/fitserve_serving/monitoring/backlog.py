@@ -2,10 +2,8 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
-
-import numpy as np
 
 from fitserve_core.wire import Tensors
 from fitserve_serving.inference.observer import Result
@@ -13,6 +11,7 @@ from fitserve_serving.inference.version import ServedVersion
 
 Item = TypeVar("Item")
 
+_AT_ONCE = 500
 _ARRAY_BYTES = 200
 _CELL_BYTES = 16
 
@@ -25,6 +24,9 @@ class Backlog(Generic[Item]):
         self._items: deque[tuple[Item, int]] = deque()
         self._lock = threading.Lock()
 
+    def __len__(self) -> int:
+        return len(self._items)
+
     def offer(self, item: Item, size: int) -> bool:
         """The last item may go over the limit, so that none is too large to be taken at all."""
         with self._lock:
@@ -34,10 +36,10 @@ class Backlog(Generic[Item]):
             self._items.append((item, size))
             return True
 
-    def take(self, most: int = 500) -> list[Item]:
+    def take(self) -> list[Item]:
         """The oldest items."""
         with self._lock:
-            taken = [self._items.popleft() for _ in range(min(most, len(self._items)))]
+            taken = [self._items.popleft() for _ in range(min(_AT_ONCE, len(self._items)))]
             self._room += sum(size for _, size in taken)
         return [item for item, _ in taken]
 
@@ -62,11 +64,6 @@ def size_of(result: Result) -> int:
         return len(result.call.body) + arrays * (_ARRAY_BYTES + _CELL_BYTES * result.batch.rows)
     tensors = (*result.batch.tensors.values(), *result.outputs.values())
     return len(result.call.body) + sum(_ARRAY_BYTES + array.nbytes for array in tensors)
-
-
-def joined(parts: Sequence[Tensors]) -> Tensors:
-    """One step over many requests' rows costs little more than a step over one request's."""
-    return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def by_version(items: Iterable[tuple[ServedVersion, Item]]) -> Iterable[tuple[ServedVersion, list[Item]]]:

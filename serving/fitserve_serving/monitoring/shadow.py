@@ -14,14 +14,15 @@ from fitserve_core.errors import FitserveError, InputError, ModelError
 from fitserve_core.limits import MIB
 from fitserve_core.rows import Batch
 from fitserve_core.rows.groups import run_rows
-from fitserve_core.wire import Tensor, Tensors
+from fitserve_core.wire import Tensor, Tensors, in_slices, joined, rows_of
+from fitserve_serving.background import attempt
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer, Result
 from fitserve_serving.inference.request import Request
 from fitserve_serving.inference.served_model import Service
 from fitserve_serving.inference.tensor_request import TensorRequest
 from fitserve_serving.inference.version import ServedVersion
-from fitserve_serving.monitoring.backlog import Backlog, Rows, by_version, joined, size_of
+from fitserve_serving.monitoring.backlog import Backlog, Rows, by_version, size_of
 from fitserve_serving.monitoring.counters import Counters
 from fitserve_serving.monitoring.records import Entry, Recorder
 
@@ -32,6 +33,7 @@ _BUSY = 0.8
 """The share of a processor from which a worker has none to spare."""
 _MOST_TIME = 0.25
 """The share of the time that a shadow may take, in the worker and the backend together."""
+_TURN_SECONDS, _IDLE_SECONDS = 0.1, 0.5
 _ROWS_AT_ONCE = 2048
 _CALL_SECONDS = 30
 _CLOSING_SECONDS = 2
@@ -67,7 +69,7 @@ class Shadow(Observer):
         self._catalog, self._counters, self._recorder = catalog, counters, recorder
         self._backlog: Backlog[tuple[ServedVersion, _Task]] = Backlog(_BACKLOG_BYTES)
         self._working = threading.Lock()
-        self._rested = time.monotonic(), _busy_seconds()
+        self._rested: tuple[float, float] | None = None
         self._rest_until = 0.0
 
     def predicted(self, result: Result) -> None:
@@ -81,12 +83,16 @@ class Shadow(Observer):
 
     def work(self) -> None:
         """Take a turn unless the worker is busy. So a burst waits, and under lasting load the backlog overflows."""
-        (since, used), now = self._rested, time.monotonic()
-        if now >= self._rest_until and _busy_seconds() - used < _BUSY * (now - since):
-            with self._working:
-                self._run(self._backlog.take())
-            self._rest_until = now + (time.monotonic() - now) / _MOST_TIME
-        self._rested = time.monotonic(), _busy_seconds()
+        if self._rested:
+            (since, used), now = self._rested, time.monotonic()
+            if now >= self._rest_until and _busy_seconds() - used < _BUSY * (now - since):
+                with self._working:
+                    self._run(self._backlog.take())
+                self._rest_until = now + (time.monotonic() - now) / _MOST_TIME
+        self._rested = (time.monotonic(), _busy_seconds()) if self._backlog else None
+
+    def pause(self) -> float:
+        return _TURN_SECONDS if self._backlog else _IDLE_SECONDS
 
     def close(self) -> None:
         def finish() -> None:
@@ -94,9 +100,7 @@ class Shadow(Observer):
                 while tasks := self._backlog.take():
                     self._run(tasks)
 
-        last = threading.Thread(target=finish, daemon=True)
-        last.start()
-        last.join(_CLOSING_SECONDS)
+        attempt(finish, _CLOSING_SECONDS)
 
     def disagreement(self, service: Service) -> Disagreement | None:
         """With the versions that answer now."""
@@ -144,7 +148,7 @@ class Shadow(Observer):
         for task, batch in group:
             if self._recorder:
                 cut = slice(start, start := start + batch.rows)
-                own = {name: array[cut] for name, array in outputs.items()} if len(group) > 1 else outputs
+                own = rows_of(outputs, cut) if len(group) > 1 else outputs
                 answered = Rows(shadow, batch.rows, batch.tensors, own)
                 self._recorder.add(Entry(task.time, task.request_id, task.keys, answered, is_shadow=True), task.size)
 
@@ -165,8 +169,7 @@ def _outputs(shadow: ServedVersion, batch: Batch, task: _Task) -> Tensors:
     send = partial(shadow.send, deadline=time.monotonic() + _CALL_SECONDS)
     if not shadow.is_trained:
         return send(batch.tensors) if isinstance(task.request, TensorRequest) else run_rows(shadow.card, batch, send)
-    cuts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, batch.rows, _ROWS_AT_ONCE))
-    outputs = joined([send({name: array[cut] for name, array in batch.tensors.items()}) for cut in cuts])
+    outputs = joined(list(map(send, in_slices(batch.tensors, batch.rows, _ROWS_AT_ONCE))))
     if not all(np.isfinite(array).all() for array in outputs.values() if array.dtype.kind == "f"):
         raise ModelError("its prediction is not finite")
     return outputs

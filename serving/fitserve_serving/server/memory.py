@@ -4,7 +4,7 @@ import ctypes
 import os
 
 from fitserve_core.limits import MIB
-from fitserve_serving.periodic import repeat
+from fitserve_serving.background import repeat
 
 _TRIM_SECONDS = 5
 

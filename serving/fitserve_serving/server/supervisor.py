@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 # A fork would copy gRPC's and TensorFlow's state without their threads.
 _SPAWN = multiprocessing.get_context("spawn")
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.02
 _RETRY_SECONDS = 1
 
 
@@ -77,6 +77,9 @@ class _Supervisor:
         self._sockets = bind(settings)
         self._workers: list[_Worker] = []
         self._signals: set[int] = set()
+        self._alarm, bell = os.pipe()
+        os.set_blocking(bell, False)
+        signal.set_wakeup_fd(bell)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda number, frame: self._signals.add(number))
 
@@ -90,7 +93,8 @@ class _Supervisor:
                 obstacles = (worker.obstacle for worker in self._workers if worker.obstacle)
                 raise next(obstacles, SetupError("a worker ended before it could serve; the log above says why"))
             while not self._is_stopping:
-                wait([worker.process.sentinel for worker in self._workers], _POLL_SECONDS)
+                if self._alarm in wait([self._alarm, *(worker.process.sentinel for worker in self._workers)]):
+                    os.read(self._alarm, 1)
                 self._replace_the_dead()
                 if signal.SIGHUP in self._signals:
                     self._signals.remove(signal.SIGHUP)
@@ -107,7 +111,7 @@ class _Supervisor:
 
     def _await_start(self, worker: _Worker) -> bool:
         while not worker.has_started() and worker.process.is_alive() and not self._is_stopping:
-            time.sleep(_POLL_SECONDS / 5)
+            time.sleep(_POLL_SECONDS)
         return worker.has_started()
 
     def _replace_the_dead(self) -> None:

@@ -15,7 +15,7 @@ from fitserve_core.errors import BusyError, DeadlineError, InputError, NotFoundE
 from fitserve_core.model.card import CARD_FILE, Card, Examples, TensorSpec
 from fitserve_core.store import Store, release
 from fitserve_core.store.writer import Writer
-from fitserve_serving import store_watch
+from fitserve_serving import stamp, store_watch
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer
@@ -248,7 +248,7 @@ async def test_at_the_start_a_loaded_model_answers_and_a_call_for_another_waits(
 
 
 async def test_a_quiet_store_of_many_models_is_left_alone_and_its_changes_are_seen_at_once(rig, monkeypatch):
-    monkeypatch.setattr(store_watch, "_COARSEST_CLOCK_SECONDS", 0)
+    monkeypatch.setattr(stamp, "_COARSEST_CLOCK_SECONDS", 0)
     monkeypatch.setattr(store_watch, "_SECONDS_A_MODEL", 60)
     rig.add()
     for number in range(30):

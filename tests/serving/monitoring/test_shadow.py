@@ -38,6 +38,7 @@ def test_it_waits_while_the_worker_is_busy_and_drops_what_cannot_wait(tmp_path, 
         request = DocumentRequest(served.spec, row)
         batch = request.check(served)
         watcher.predicted(Result(Call("id", 0, bytes(100_000)), request, served, batch, served.send(batch.tensors, 0)))
+    watcher.work()
     time.sleep(0.2)
     watcher.work()
     assert watcher.disagreement(service) == shadow.Disagreement(2, 0, 1, 0, None, None)

@@ -17,7 +17,7 @@ from fitserve_core.rows import schema_for
 from fitserve_core.rows.batches import Batcher, wanted_names
 from fitserve_core.tabular.cells import clean, plural, quote
 from fitserve_core.tabular.chunks import Chunk, Skipped
-from fitserve_core.wire import Tensors
+from fitserve_core.wire import Tensors, joined, rows_of
 
 
 class Labelled(NamedTuple):
@@ -47,12 +47,10 @@ def answer(name: str, card: Card, run: Run, file: TableFile, dated_by: str | Non
         known = ~is_missing(truths)
         unlabelled += int(np.sum(~known))
         about = {"lines": np.array(chunk.lines), "truths": truths, "subjects": _subjects(card, batcher, chunk)}
-        parts.append([{name: each[known] for name, each in side.items()} for side in (batch.tensors, outputs, about)])
+        parts.append([rows_of(side, known) for side in (batch.tensors, outputs, about)])
     if not any(len(about["lines"]) for _, _, about in parts):
         raise InputError(f"{source.name} has no row with a value for {quote(target.name)}")
-    inputs, outputs, about = (
-        {name: np.concatenate([part[name] for part in side]) for name in side[0]} for side in zip(*parts, strict=True)
-    )
+    inputs, outputs, about = map(joined, zip(*parts, strict=True))
     dates = [inputs[column.name] for column in card.columns if (column.name, column.kind) == (dated_by, "date")]
     days = _days(dates[0]) if dates else np.full(len(about["lines"]), NO_DAY)
     return Labelled(inputs, outputs, _judged(target, outputs, about, days), list(_remarks(skipped, unlabelled, target)))

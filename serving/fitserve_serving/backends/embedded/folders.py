@@ -1,5 +1,6 @@
 """The version folders under a base path, and whether one is still being written."""
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -12,15 +13,16 @@ class Snapshot(NamedTuple):
     """Equal for as long as nobody touches the folder."""
 
     folder: Path
-    files: frozenset[tuple[Path, int, int]]
+    files: frozenset[tuple[str, int, int]]
 
     @staticmethod
     def take(folder: Path) -> "Snapshot":
         files = set()
         with suppress(OSError):
-            for path in folder.rglob("*"):
-                status = path.stat()
-                files.add((path, status.st_size, status.st_ctime_ns))
+            for parent, folders, names in os.walk(folder):  # pathlib would be most of the time
+                for name in (*folders, *names):
+                    status = os.stat(path := f"{parent}/{name}")  # noqa: PTH116
+                    files.add((path, status.st_size, status.st_ctime_ns))
         return Snapshot(folder, frozenset(files))
 
     @property

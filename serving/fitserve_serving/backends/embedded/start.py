@@ -8,8 +8,8 @@ from fitserve_serving.backends.embedded.folders import Snapshot
 from fitserve_serving.backends.embedded.manager import Manager
 from fitserve_serving.backends.embedded.servable import Servable
 from fitserve_serving.backends.embedded.source import Source
+from fitserve_serving.background import repeat
 from fitserve_serving.logs import log
-from fitserve_serving.periodic import repeat
 
 
 class _Loader:

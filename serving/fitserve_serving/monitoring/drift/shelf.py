@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from fitserve_core.errors import SetupError
 from fitserve_core.records.folder import prepare, replacing
 from fitserve_serving.logs import log
 from fitserve_serving.monitoring.drift.tally import OLDEST_SECONDS, Period
+from fitserve_serving.stamp import Stamp
 
 
 def lasting_folder(store: Path, record: Path | None, fallback: Path) -> Path:
@@ -34,14 +35,22 @@ class Shelf:
     def __init__(self, folder: Path) -> None:
         self._folder, self._worker = folder, secrets.token_hex(4)
         self._written: dict[str, list[Period]] = {}
+        self._stamp = Stamp()
 
-    def put(self, name: str, periods: list[Period]) -> None:
-        path = self._folder / f"{name}.{self._worker}.drift"
-        with suppress(OSError):  # on a full disk, each worker still knows its own counts
-            if periods and (self._written.get(name) is not periods or not path.exists()):
-                with replacing(path) as file:
-                    file.write(msgspec.json.encode(periods))
-                self._written[name] = periods
+    def put(self, counts: Mapping[str, list[Period]]) -> None:
+        """Write those that have changed, or that someone has deleted."""
+        stamp = Stamp.of(self._folder)
+        may_lack_some, self._stamp = stamp != self._stamp or stamp.is_young, stamp
+        for name, periods in counts.items():
+            is_new = self._written.get(name) is not periods
+            if periods and (is_new or (may_lack_some and not self._path(name).exists())):
+                with suppress(OSError):  # on a full disk, each worker still knows its own counts
+                    with replacing(self._path(name)) as file:
+                        file.write(msgspec.json.encode(periods))
+                    self._written[name] = periods
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{name}.{self._worker}.drift"
 
     def others(self, name: str) -> Iterator[Period]:
         for path in self._folder.glob(f"{name}.*.drift"):

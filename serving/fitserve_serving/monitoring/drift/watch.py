@@ -14,14 +14,16 @@ from fitserve_core.drift.watched import input_columns, predicted_column, watched
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card, Column
 from fitserve_core.records.folder import version_name
-from fitserve_core.wire import Tensor, Tensors
+from fitserve_core.wire import Tensor, Tensors, joined, rows_of
+from fitserve_serving.background import attempt
 from fitserve_serving.inference.catalog import Catalog
 from fitserve_serving.inference.observer import Observer, Result
 from fitserve_serving.inference.version import ServedVersion
-from fitserve_serving.monitoring.backlog import joined
 from fitserve_serving.monitoring.drift.report import Drift, report
 from fitserve_serving.monitoring.drift.shelf import Shelf
 from fitserve_serving.monitoring.drift.tally import RECENT_ROWS, Tally, recent
+
+_CLOSING_SECONDS = 2
 
 
 class _Latest:
@@ -41,7 +43,7 @@ class _Latest:
         """The inputs and outputs of at most RECENT_ROWS rows."""
         kept = np.random.default_rng(0).permutation(self._rows)[:RECENT_ROWS]
         _, *sides = zip(*self._requests, strict=True)
-        inputs, outputs = ({name: array[kept] for name, array in joined(side).items()} for side in sides)
+        inputs, outputs = (rows_of(joined(side), kept) for side in sides)
         return inputs, outputs
 
 
@@ -59,13 +61,10 @@ class DriftWatch(Observer):
 
     def share(self) -> None:
         self._count_waiting()
-        for name, tally in list(self._tallies.values()):
-            self._shelf.put(name, tally.periods)
+        self._shelf.put({name: tally.periods for name, tally in list(self._tallies.values())})
 
     def close(self) -> None:
-        last = threading.Thread(target=self.share, daemon=True)
-        last.start()
-        last.join(2)
+        attempt(self.share, _CLOSING_SECONDS)
 
     def report(self, version: ServedVersion) -> Drift | None:
         """Over all workers. None for a version whose card has no training statistics."""

@@ -13,9 +13,9 @@ from fitserve_core.columns import KINDS
 from fitserve_core.errors import InputError
 from fitserve_core.records.folder import key_text, request_key
 from fitserve_core.rows.added import as_lists
-from fitserve_core.wire import Tensor, Tensors, nested
+from fitserve_core.wire import Tensor, Tensors, joined, nested, rows_of
 from fitserve_serving.inference.version import ServedVersion
-from fitserve_serving.monitoring.backlog import Rows, joined
+from fitserve_serving.monitoring.backlog import Rows
 
 _CELLS_AT_ONCE = 20_000
 """The encoder keeps the interpreter to itself, and callers wait meanwhile."""
@@ -66,8 +66,7 @@ def _pieces(version: ServedVersion, requests: list[Rows]) -> Iterator[tuple[int,
     step = math.ceil(_CELLS_AT_ONCE * total / cells)
     for start in range(0, total, step):
         cut = slice(start, start + step)
-        parts = ({name: array[cut] for name, array in tensors.items()} for tensors in (inputs, outputs))
-        yield min(step, total - start), next(parts), next(parts)
+        yield min(step, total - start), rows_of(inputs, cut), rows_of(outputs, cut)
 
 
 def _inputs(version: ServedVersion, tensors: Tensors, count: int) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from fitserve_core.limits import MIB
 from fitserve_core.records.folder import version_name
+from fitserve_serving.background import attempt
 from fitserve_serving.inference.observer import Observer, Result
 from fitserve_serving.inference.version import ServedVersion
 from fitserve_serving.logs import log, log_bug
@@ -50,10 +51,7 @@ class Recorder(Observer):
                     self._write(version, own)
 
     def close(self) -> None:
-        """A disk that hangs must not keep the worker from ending."""
-        last = threading.Thread(target=self.write, daemon=True)
-        last.start()
-        last.join(_CLOSING_SECONDS)
+        attempt(self.write, _CLOSING_SECONDS)
 
     def counts(self, model: str) -> RecordCounts:
         totals = self._counters.totals("records")

@@ -1,4 +1,4 @@
-"""Background work at a set pace."""
+"""Work in the background."""
 
 import threading
 import time
@@ -19,3 +19,10 @@ def repeat(work: Callable[[], object], seconds: float | Callable[[], float]) -> 
                 log_bug(work.__qualname__)
 
     threading.Thread(target=loop, name=work.__qualname__, daemon=True).start()
+
+
+def attempt(work: Callable[[], object], seconds: float) -> None:
+    """Wait at most `seconds` for `work`, since a disk or a backend that hangs must not keep a worker from ending."""
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join(seconds)

@@ -1,0 +1,28 @@
+"""Telling with one system call whether a folder has changed."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_COARSEST_CLOCK_SECONDS = 2
+
+
+class Stamp(NamedTuple):
+    """It changes when an entry of the folder is added, removed or replaced, or when the folder itself is."""
+
+    device: int = 0
+    inode: int = 0
+    changed: float = 0
+
+    @staticmethod
+    def of(folder: Path) -> "Stamp":
+        with suppress(OSError):
+            status = folder.stat()
+            return Stamp(status.st_dev, status.st_ino, status.st_ctime)
+        return Stamp()
+
+    @property
+    def is_young(self) -> bool:
+        """A file system's clock is coarse, so a further change may yet get the same stamp."""
+        return 0 <= time.time() - self.changed < _COARSEST_CLOCK_SECONDS
