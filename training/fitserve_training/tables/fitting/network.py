@@ -29,9 +29,11 @@ class Network(NamedTuple):
         embedded = tf.gather(self.embeddings, cells.slots, axis=len(members))
         embedded += tf.gather(self.slopes, cells.slots, axis=len(members)) * tf.expand_dims(cells.fractions, -1)
         signal = tf.reshape(embedded, [*members, -1, cells.slots.shape[1] * size])
-        for kernel, bias in zip(self.kernels[:-1], self.biases[:-1], strict=True):
-            signal = tf.nn.relu(tf.matmul(signal, kernel) + bias)
-        return tf.matmul(signal, self.kernels[-1]) + self.biases[-1]
+        if not members:
+            return _dense(signal, self.kernels, self.biases)
+        # A batched product is slower than one for each member. Unstacking in the graph keeps a layer in one variable.
+        kernels, biases = zip(*map(tf.unstack, self.kernels), strict=True), zip(*self.biases, strict=True)
+        return tf.stack([_dense(*own) for own in zip(tf.unstack(signal), kernels, biases, strict=True)])
 
 
 class Parameters(NamedTuple):
@@ -79,7 +81,7 @@ class Shapes(NamedTuple):
         categories = random.normal(size=(len(self.trust), size)) * self.trust**2 * 0.5
         kernels = [random.normal(0, fan_in**-0.5, (fan_in, size)) for fan_in, size in pairwise(sizes)]
         kernels.append(np.zeros((sizes[-1], len(guess))))
-        biases = [np.zeros((1, size)) for size in layers] + [guess[None]]
+        biases = [*map(np.zeros, layers), guess]
         parameters: Parameters = tf.nest.map_structure(np.float32, Parameters(numbers, categories, kernels, biases))
         return parameters
 
@@ -88,6 +90,12 @@ class Shapes(NamedTuple):
         embeddings = tf.concat([numbers, parameters.categories * self.trust], 0)
         slopes = tf.concat([embeddings[1:], embeddings[-1:]], 0) - embeddings
         return Network(embeddings, slopes, parameters.kernels, parameters.biases)
+
+
+def _dense(signal: Any, kernels: Sequence[Any], biases: Sequence[Any]) -> Any:
+    for kernel, bias in zip(kernels[:-1], biases[:-1], strict=True):
+        signal = tf.nn.relu(tf.nn.bias_add(tf.matmul(signal, kernel), bias))
+    return tf.nn.bias_add(tf.matmul(signal, kernels[-1]), biases[-1])
 
 
 def smooth_shapes(knots: Floats, period: float) -> Floats:
