@@ -132,6 +132,7 @@ def model_server(config, *flags, real=False, grpc_port=None, host="127.0.0.1", e
         f"--model_config_file={config}",
         "--model_config_file_poll_wait_seconds=1",
         "--grpc_max_threads=64",
+        "--tensorflow_inter_op_parallelism=32",
         *flags,
     ]
     with Server(command, http_port=http_port, grpc_port=grpc_port, host=host, env=env) as server:

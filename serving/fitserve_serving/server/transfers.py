@@ -1,7 +1,8 @@
-"""Bodies on their way in or out. Each has a deadline, and when memory is short the longest stalled goes."""
+"""Bodies on their way in or out. Each has a deadline, and when memory is short a stalled one goes."""
 
 import asyncio
 from collections import OrderedDict
+from itertools import islice
 from time import monotonic
 
 from fitserve_core.errors import BusyError, FitserveError, InputError
@@ -11,6 +12,8 @@ from fitserve_serving.settings import Settings
 _OVERHEAD = 32 * 1024
 """About what an open connection holds."""
 _LOOK_SECONDS = 0.1
+_CANDIDATES = 64
+"""Of those that have stalled longest, the one goes that holds most for longest. So a short body outlives long ones."""
 
 
 class Transfers:
@@ -35,8 +38,10 @@ class Transfers:
             self._held[transfer] += size
             self._held.move_to_end(transfer)
             self._free -= size
+            transfer.moved = now = monotonic()
             while self._free < 0 and len(self._held) > 1:
-                next(iter(self._held)).end(BusyError())
+                stalled = islice(self._held, min(_CANDIDATES, len(self._held) - 1))
+                max(stalled, key=lambda each: self._held[each] * (now - each.moved + _LOOK_SECONDS)).end(BusyError())
 
     def close(self, transfer: "Transfer") -> None:
         self._free += self._held.pop(transfer, 0)
@@ -49,10 +54,11 @@ class Transfers:
 
 
 class Transfer:
-    __slots__ = ("_failure", "_task", "_transfers", "began")
+    __slots__ = ("_failure", "_task", "_transfers", "began", "moved")
 
     def __init__(self, transfers: Transfers) -> None:
-        self._transfers, self.began = transfers, monotonic()
+        self._transfers = transfers
+        self.began = self.moved = monotonic()
         self._task: asyncio.Task[object] = asyncio.current_task()  # type: ignore[assignment]
         self._failure: FitserveError | None = None
 

@@ -118,10 +118,12 @@ def _load(folder: Path) -> tuple[Session, protocol.Message]:
 
 
 def _config(folder: Path) -> protocol.Message:
+    """Optimising is most of a load, and finds nothing in our graphs, apart from format 1's copies of the weights."""
     config = protocol.ConfigProto(allow_soft_placement=True)
     with suppress(StoreError):
-        if Card.read(folder).kind != "imported":  # optimising is most of a load, and finds nothing in our graphs
+        if (card := Card.read(folder)).kind != "imported" and card.format > 1:
             config.graph_options.rewrite_options.disable_meta_optimizer = True
+            config.graph_options.optimizer_options.do_function_inlining = True
     return config
 
 
