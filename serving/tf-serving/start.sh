@@ -46,6 +46,7 @@ tensorflow_model_server \
   --max_num_load_retries=2 \
   --load_retry_interval_micros=1000000 \
   --grpc_max_threads=256 \
+  --tensorflow_inter_op_parallelism=64 \
   --grpc_channel_arguments="grpc.http2.max_ping_strikes=0${CHANNEL_ARGUMENTS:+,$CHANNEL_ARGUMENTS}" \
   --enable_profiler=false \
   "$@" &

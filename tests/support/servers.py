@@ -18,6 +18,7 @@ import requests
 FITSERVE = [sys.executable, "-m", "fitserve"]
 TF_SERVING = shutil.which("tensorflow_model_server")
 BACKENDS = ("embedded", "model-server", "tf-serving")
+_AS_DEPLOYED = "--tensorflow_inter_op_parallelism=64"
 
 
 def environment(**variables):
@@ -132,7 +133,6 @@ def model_server(config, *flags, real=False, grpc_port=None, host="127.0.0.1", e
         f"--model_config_file={config}",
         "--model_config_file_poll_wait_seconds=1",
         "--grpc_max_threads=64",
-        "--tensorflow_inter_op_parallelism=32",
         *flags,
     ]
     with Server(command, http_port=http_port, grpc_port=grpc_port, host=host, env=env) as server:
@@ -166,7 +166,7 @@ def stack(backend, models, *flags, env=None):
             front = back = running.enter_context(gateway(models, *flags, env=env))
         else:
             config = Path(models) / "models.native.config"
-            back = running.enter_context(model_server(config, real=backend == "tf-serving"))
+            back = running.enter_context(model_server(config, _AS_DEPLOYED, real=backend == "tf-serving"))
             front = running.enter_context(gateway(models, *flags, backend=back.grpc, env=env))
         eventually(lambda: front.get("/readyz").ok)
         yield Stack(front, back)
