@@ -1,9 +1,9 @@
 """Rows for a table model: a named input for each column, and a value with its interval, or a label, for each row."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice, repeat
-from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -12,10 +12,11 @@ import numpy as np
 from fitserve_core.columns import KINDS
 from fitserve_core.columns.field import Field
 from fitserve_core.errors import Detail, InputError
-from fitserve_core.limits import MAX_DETAILS, MAX_ROWS
+from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card
 from fitserve_core.rows.doubts import Doubt, first_notices
 from fitserve_core.rows.schema import Batch
+from fitserve_core.rows.usual import UsualRows
 from fitserve_core.tabular.cells import plural, quote, quote_all
 from fitserve_core.wire import Tensor, Tensors
 from fitserve_core.wire.nested import all_finite, describe
@@ -31,21 +32,17 @@ class TableSchema:
         return self.read_columns(self._columns(document))[0]
 
     def read_usual(self, body: bytes) -> Batch | None:
-        """Whole records with known categories are parsed without a dict for each, or a string for each cell."""
-        try:
-            parsed = self._usual_records.decode(body)
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            return None
-        records = parsed if type(parsed) is list else parsed.instances
-        if not 0 < len(records) <= MAX_ROWS:
+        """Whole records with known categories need no dict for each, and no string for each cell."""
+        if not (records := self._usual and self._usual.parse(body)):
             return None
         return self.read_columns(list(zip(*map(msgspec.structs.astuple, records), strict=True)))[0]
 
     @cached_property
-    def _usual_records(self) -> msgspec.json.Decoder[Any]:
+    def _usual(self) -> UsualRows | None:
         cells = [(f"c{at}", field.usual_type, msgspec.field(name=field.name)) for at, field in enumerate(self._fields)]
-        records: Any = GenericAlias(list, msgspec.defstruct("Record", cells, gc=False))
-        return msgspec.json.Decoder(records | msgspec.defstruct("Instances", [("instances", records)]))
+        with suppress(ValueError):  # msgspec takes no name that JSON must escape
+            return UsualRows(msgspec.defstruct("Record", cells, gc=False))
+        return None
 
     def read_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Batch, list[Doubt]]:
         """Check the values of each of the card's columns."""

@@ -1,16 +1,21 @@
 """Rows for a network or an imported model. A row is one step along each tensor's first dimension."""
 
 from itertools import islice
-from typing import Any
+from types import GenericAlias
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card, TensorSpec
 from fitserve_core.rows.groups import group_size, outputs_by_row
 from fitserve_core.rows.schema import Batch
+from fitserve_core.rows.usual import UsualRows
 from fitserve_core.wire import Tensor, Tensors, nested
+
+_FLOAT32 = Annotated[float, Meta(ge=-3.4e38, le=3.4e38)]
 
 
 class TensorSchema:
@@ -22,6 +27,7 @@ class TensorSchema:
         self._highs = np.array([column.maximum for column in card.columns], np.float32)
         self._card = card
         self._per_row = outputs_by_row(card)
+        self._usual = UsualRows(GenericAlias(tuple, (_FLOAT32,) * len(card.columns))) if card.columns else None
 
     def read(self, document: Any) -> Batch:
         rows = document if type(document) is list else [document]
@@ -36,8 +42,11 @@ class TensorSchema:
             tensors = {first.name: _tensor(first, rows)}
         return Batch(tensors, len(rows), self._notices(tensors[first.name]) if self._columns else [])
 
-    def read_usual(self, body: bytes) -> None:
-        return None
+    def read_usual(self, body: bytes) -> Batch | None:
+        if not (rows := self._usual and self._usual.parse(body)):
+            return None
+        values = np.array(rows, np.float32)
+        return Batch({self._inputs[0].name: values}, len(rows), self._notices(values))
 
     def read_input(self, values: Any) -> Batch:
         """Check the one input of a network that fitserve trained: an array, or the nested lists of its rows."""

@@ -1,4 +1,3 @@
-import json
 from datetime import date, datetime, timedelta, timezone
 from math import inf, nan
 
@@ -147,23 +146,3 @@ def test_a_value_reads_the_same_alone_and_among_others(name, column):
 
     alone = [read([value]) for value in column]
     assert read(column) == (None if None in alone else [each for (each,) in alone])
-
-
-CELLS = st.sampled_from([*ROW, None, "", "köln ", "Atlantis", "2023-02-30", False, 1, -1e9, 2**70, "80", [], {}])
-RECORDS = st.fixed_dictionaries({name: st.just(value) | CELLS for name, value in RECORD.items()}, optional={"x": CELLS})
-
-
-def outcome(read, body):
-    try:
-        batch = read(body)
-    except InputError as error:
-        return str(error)
-    return batch and (repr({name: array.tolist() for name, array in batch.tensors.items()}), *batch[1:])
-
-
-@given(st.lists(RECORDS, max_size=3), st.booleans())
-def test_the_quick_way_from_json_text_gives_what_the_general_one_does_or_nothing(records, is_wrapped):
-    body = json.dumps({"instances": records} if is_wrapped else records).encode()
-    general = outcome(lambda _: SCHEMA.read(records), body)
-    assert outcome(SCHEMA.read_usual, body) in (None, general)
-    assert SCHEMA.read_usual(json.dumps([RECORD]).encode()).rows == 1

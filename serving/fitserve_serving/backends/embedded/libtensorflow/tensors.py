@@ -80,25 +80,21 @@ def to_array(tensor: Pointer) -> Tensor:
     return np.ndarray(shape, dtype.numpy, _bytearray_at(data, count * dtype.numpy.itemsize))
 
 
-def _encoded(string: str | bytes) -> bytes:
-    return string.encode() if isinstance(string, str) else string
-
-
 def _cells(array: Tensor) -> bytes | None:
     """None unless every string fits into its cell. A column has few different ones, so each is laid out once."""
     strings = array.ravel().tolist()
-    cells = dict.fromkeys(strings, b"")
-    for string in cells:
-        if len(text := _encoded(string)) > _LONGEST_IN_A_CELL:
-            return None
-        cells[string] = _CELL.pack(len(text) * 4, text)
+    different = set(strings)
+    heads = [4 * len(string) for string in different]
+    if max(heads, default=0) > 4 * _LONGEST_IN_A_CELL:
+        return None
+    cells = dict(zip(different, map(_CELL.pack, heads, different), strict=True))
     return b"".join(map(cells.__getitem__, strings))
 
 
 def _assign_strings(tensor: Pointer, array: Tensor) -> None:
     """Long strings lie outside their cells, and only a tensor that TensorFlow built itself frees them when it goes."""
     shape = {"dim": [{"size": size} for size in array.shape]}
-    message = protocol.TensorProto(dtype=_STRING, tensor_shape=shape, string_val=map(_encoded, array.flat))
+    message = protocol.TensorProto(dtype=_STRING, tensor_shape=shape, string_val=array.ravel().tolist())
     api.checked(api.tensor_from_proto, api.Buffer.of(message.SerializeToString()), tensor)
 
 
