@@ -36,7 +36,8 @@ class Instances:
         predictions = json.loads(reply)["predictions"]
         if isinstance(predictions, dict):
             return predictions[sample.output]
-        return [row[sample.output] if isinstance(row, dict) else row for row in predictions]
+        answers = [row[sample.output] if isinstance(row, dict) else row for row in predictions]
+        return [list(each.values()) if isinstance(each, dict) else each for each in answers]  # ours name the classes
 
 
 class OpenInferenceJson:

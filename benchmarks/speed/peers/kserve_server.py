@@ -7,7 +7,7 @@ import grpc
 import kserve
 import uvicorn
 from kserve.utils.numpy_codec import from_np_dtype
-from signatures import Signature
+from signatures import Signature, as_json
 
 
 class Predictor(kserve.Model):
@@ -22,7 +22,7 @@ class Predictor(kserve.Model):
             columns = (
                 {name: [row[name] for row in rows] for name in rows[0]} if type(rows[0]) is dict else {"inputs": rows}
             )
-            return {"predictions": {name: array.tolist() for name, array in self._signature(columns).items()}}
+            return {"predictions": {name: as_json(array) for name, array in self._signature(columns).items()}}
         tensors = []
         for name, array in self._signature({each.name: each.as_numpy() for each in payload.inputs}).items():
             tensors.append(kserve.InferOutput(name, list(array.shape), from_np_dtype(array.dtype)))

@@ -12,3 +12,7 @@ class Signature:
     def __call__(self, columns):
         outputs = self._function(**{name: tf.constant(columns[name], spec.dtype) for name, spec in self.specs.items()})
         return {name: tensor.numpy() for name, tensor in outputs.items()}
+
+
+def as_json(array):
+    return [text.decode() for text in array] if array.dtype == object else array.tolist()

@@ -5,6 +5,7 @@ import os
 import grpc
 import tensorflow as tf
 from flask import Flask, request
+from signatures import as_json
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 app = Flask(__name__)
@@ -23,4 +24,4 @@ def predict(name):
     else:
         call.inputs["inputs"].CopyFrom(tf.make_tensor_proto(rows, tf.float32))
     outputs = stub.Predict(call, timeout=30).outputs
-    return {"predictions": {key: tf.make_ndarray(tensor).tolist() for key, tensor in outputs.items()}}
+    return {"predictions": {key: as_json(tf.make_ndarray(tensor)) for key, tensor in outputs.items()}}
