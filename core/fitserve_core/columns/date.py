@@ -1,11 +1,12 @@
 """A day, or a moment in it. The value is "YYYY-MM-DD" or "YYYY-MM-DDTHH:MM:SS", and the card counts days from 1970."""
 
 import math
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,8 +23,6 @@ from fitserve_core.tabular.dates import from_days, has_points, parse_date, parse
 from fitserve_core.tabular.numbers import is_amount
 from fitserve_core.tabular.style import Style
 from fitserve_core.wire import Tensor
-
-_PLAIN_DATES = re.compile(rb"\d{4}-\d\d-\d\d(?: \d{4}-\d\d-\d\d)*+")
 
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
 _BY_FOUR = "(?:0[48]|[2468][048]|[13579][26])"
@@ -42,14 +41,10 @@ class DateField(OrderedField):
 
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         """Plain dates inside the training range are checked all at once."""
-        try:
-            days = " ".join(values).encode()
-            if _PLAIN_DATES.fullmatch(days) and len(texts := days.split()) == len(values):
-                np.array(texts, "datetime64[D]")  # it refuses 30 February
-                if self._first <= min(texts) and max(texts) <= self._last:
-                    return np.array(texts, object), ()
-        except (TypeError, ValueError):
-            pass
+        with suppress(UnicodeError, TypeError, msgspec.ValidationError):
+            days = msgspec.convert(values, list[date])
+            if days and self._first <= str(min(days)).encode() and str(max(days)).encode() <= self._last:
+                return np.fromiter(" ".join(values).encode().split(), object, len(days)), ()
         return super().read(values)
 
     def text(self, value: Any) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 import msgspec
@@ -35,7 +35,8 @@ class TableSchema:
         """Whole records with known categories need no dict for each, and no string for each cell."""
         if not (records := self._usual and self._usual.parse(body)):
             return None
-        return self.read_columns(list(zip(*map(msgspec.structs.astuple, records), strict=True)))[0]
+        cells, width = list(chain.from_iterable(map(msgspec.structs.astuple, records))), len(self._fields)
+        return self.read_columns([cells[at::width] for at in range(width)])[0]
 
     @cached_property
     def _usual(self) -> UsualRows | None:

@@ -52,9 +52,10 @@ def test_tensorflow_reads_and_writes_strings_of_any_length(echo, sent):
     assert (doubled.shape, doubled.ravel().tolist()) == (sent.T.shape, [text * 2 for text in sent.T.flat])
 
 
-@pytest.mark.parametrize("words", [["größte"], ["größte", "a"], ["ö" * 12]])
-def test_text_goes_in_as_utf_8(echo, words):
-    assert echo.run({"x": np.array(words, object)}, "string")["x"].tolist() == [word.encode() for word in words]
+@pytest.mark.parametrize("words", [["größte"], ["größte", "a"], ["ab", "ö", "a\0"], ["ö" * 11], ["ö" * 12]])
+def test_text_is_measured_in_bytes(echo, words):
+    texts = [word.encode() for word in words]
+    assert echo.run({"x": np.array(texts, object)}, "string")["x"].tolist() == texts
 
 
 def test_a_model_may_keep_its_input(tmp_path):

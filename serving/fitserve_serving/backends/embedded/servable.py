@@ -4,14 +4,13 @@ import math
 import re
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fitserve_core.errors import DeadlineError, FitserveError, InputError, LimitError, ModelError, StoreError
-from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE, Card
+from fitserve_core.errors import DeadlineError, FitserveError, InputError, LimitError, ModelError
+from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE
 from fitserve_core.wire import Tensor, Tensors, proto, protocol
 from fitserve_core.wire.signatures import Signature
 from fitserve_serving.backends.embedded.libtensorflow.api import Code, StatusError
@@ -106,7 +105,7 @@ def _load(folder: Path) -> tuple[Session, protocol.Message]:
     if not any(folder.glob("saved_model.pb*")):
         raise ModelError(f"{folder} cannot be loaded: it has no saved_model.pb")
     try:
-        session, meta_graph = Session.load(folder, _config(folder))
+        session, meta_graph = Session.load(folder, protocol.ConfigProto(allow_soft_placement=True))
     except StatusError as error:
         raise ModelError(f"{folder} cannot be loaded: {_cause(error)}") from None
     # TensorFlow takes an absent checkpoint for an empty one, and would fail on every call.
@@ -115,16 +114,6 @@ def _load(folder: Path) -> tuple[Session, protocol.Message]:
     if any(node.op in _PYTHON_OPS for node in nodes(meta_graph.graph_def)):
         raise ModelError(f"{folder} calls Python code (tf.py_function), which no model server can run")
     return session, meta_graph
-
-
-def _config(folder: Path) -> protocol.Message:
-    """Optimising is most of a load, and finds nothing in our graphs, apart from format 1's copies of the weights."""
-    config = protocol.ConfigProto(allow_soft_placement=True)
-    with suppress(StoreError):
-        if (card := Card.read(folder)).kind != "imported" and card.format > 1:
-            config.graph_options.rewrite_options.disable_meta_optimizer = True
-            config.graph_options.optimizer_options.do_function_inlining = True
-    return config
 
 
 def _with_timeout(function: Function, feeds: list[Tensor], deadline: float) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """The functions of tensorflow/c/c_api.h that fitserve calls, from the library in TensorFlow's wheel."""
 
 import ctypes
+import os
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from enum import IntEnum
@@ -56,6 +57,8 @@ def _open_library() -> ctypes.CDLL:
         raise SetupError("running a model needs TensorFlow's wheel for Linux or macOS, which the `train` extra has")
     try:
         with starting_tensorflow():
+            # ctypes would bind all its functions at once, which is a third of the time. It finds the library open.
+            ctypes.CDLL(None).dlopen(os.fsencode(min(paths)), os.RTLD_LAZY)
             return ctypes.CDLL(str(min(paths)))
     except OSError as error:
         raise SetupError(f"TensorFlow cannot be loaded: {error}") from None

@@ -87,6 +87,9 @@ def _cells(array: Tensor) -> bytes | None:
     heads = [4 * len(string) for string in different]
     if max(heads, default=0) > 4 * _LONGEST_IN_A_CELL:
         return None
+    if len(set(heads)) == 1:  # such as dates, which mostly differ
+        head, padding = bytes(heads[:1]), bytes(_CELL.size - 1 - len(strings[0]))
+        return head + (padding + head).join(strings) + padding
     cells = dict(zip(different, map(_CELL.pack, heads, different), strict=True))
     return b"".join(map(cells.__getitem__, strings))
 
