@@ -1,6 +1,7 @@
 """Rows for a network or an imported model. A row is one step along each tensor's first dimension."""
 
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from types import GenericAlias
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from fitserve_core.rows.usual import UsualRows
 from fitserve_core.wire import Tensor, Tensors, nested
 
 _FLOAT32 = Annotated[float, Meta(ge=-3.4e38, le=3.4e38)]
+_WIDEST_USUAL = 4096
 
 
 class TensorSchema:
@@ -27,7 +29,6 @@ class TensorSchema:
         self._highs = np.array([column.maximum for column in card.columns], np.float32)
         self._card = card
         self._per_row = outputs_by_row(card)
-        self._usual = UsualRows(GenericAlias(tuple, (_FLOAT32,) * len(card.columns))) if card.columns else None
 
     def read(self, document: Any) -> Batch:
         rows = document if type(document) is list else [document]
@@ -45,8 +46,16 @@ class TensorSchema:
     def read_usual(self, body: bytes) -> Batch | None:
         if not (rows := self._usual and self._usual.parse(body)):
             return None
-        values = np.array(rows, np.float32)
-        return Batch({self._inputs[0].name: values}, len(rows), self._notices(values))
+        values = np.fromiter(chain.from_iterable(rows), np.float32, len(rows) * len(rows[0])).reshape(len(rows), -1)
+        return Batch({self._inputs[0].name: values}, len(rows), self._notices(values) if self._columns else [])
+
+    @cached_property
+    def _usual(self) -> UsualRows | None:
+        """For a model with one input, whose rows are lists of numbers."""
+        match self._inputs:
+            case [TensorSpec(dtype="float32", shape=(None, int(width)))] if 0 < width <= _WIDEST_USUAL:
+                return UsualRows(GenericAlias(tuple, (_FLOAT32,) * width))
+        return None
 
     def read_input(self, values: Any) -> Batch:
         """Check the one input of a network that fitserve trained: an array, or the nested lists of its rows."""
