@@ -106,6 +106,7 @@ class GrpcPort:
                     call.body = unzip(body, _encoding(call), SMALL_BYTES) if is_zipped else body
                     async for reply in replies(call):
                         await stream.send_data(grpc_wire.framed(reply.SerializeToString()))
+                    await asyncio.sleep(0)  # one chunk may hold thousands
 
 
 def _encoding(call: Call) -> str:

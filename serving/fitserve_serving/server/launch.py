@@ -25,6 +25,7 @@ def run_gateway(store: Store, remote: Remote | None, settings: Settings, say: Ca
 
 def run_model_server(source: "Source", settings: Settings, greeting: str, say: Callable[[str], None]) -> None:
     """`fitserve model-server`: the embedded model server alone."""
+    source.entries()  # a bad config should end the command before a worker has loaded TensorFlow
     run_workers(Role(partial(_model_server, source), partial(str, greeting)), settings, say)
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
+import psutil
 import pytest
 import requests
 import trustme
@@ -130,6 +131,20 @@ def test_a_slow_call_meets_the_deadline_and_a_full_queue_sheds_load(backend, sma
         assert (shed.status_code, shed.headers["Retry-After"], late.status_code) == (503, "1", 504)
         assert gateway.post("/predict/bp", [5, 10], headers={"Host": "models.example"}).ok
         stack.model_server.signal(signal.SIGKILL)  # it would go on counting
+
+
+def test_endless_calls_of_one_imported_model_hold_no_other_up(backend, foreign, tmp_path):
+    for name in ("endless", "brief"):
+        add_model(Store(tmp_path), name, foreign / "counting")
+    with servers.stack(backend, tmp_path, "--timeout", 50) as stack, ThreadPoolExecutor(8) as callers:
+        server = stack.model_server
+        busy = psutil.Process(server.process.pid) if backend == "tf-serving" else server.workers()[0]
+        idle = busy.cpu_times().user
+        endless = [callers.submit(stack.gateway.post, "/predict/endless", [FOREVER]) for _ in range(8)]
+        eventually(lambda: busy.cpu_times().user > idle + 0.5)
+        assert stack.gateway.post("/predict/brief", [3]).json()["predictions"] == [3]
+        assert not any(call.done() for call in endless)
+        server.signal(signal.SIGKILL)
 
 
 def test_sigterm_lets_a_running_request_finish(small_store):

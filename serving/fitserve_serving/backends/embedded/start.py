@@ -1,5 +1,6 @@
 """Starting the embedded model server inside a process."""
 
+import os
 from weakref import WeakValueDictionary
 
 from fitserve_core.errors import SetupError
@@ -28,6 +29,8 @@ class _Loader:
 
 def start_backend(source: Source, device: Device) -> Manager:
     """Begin to load the models, and follow `source` from then on."""
+    # An imported model's call holds one of these threads. With one for each core, two long calls would stop all others.
+    os.environ.setdefault("TF_NUM_INTEROP_THREADS", "64")
     log.info("models run on the %s", take_device(device))
     manager = Manager(source.entries(), _Loader(source.warm_up))
     last_complaint = ""
