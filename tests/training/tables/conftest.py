@@ -8,6 +8,7 @@ from rich.console import Console
 
 from fitserve_core.model.report import read_report
 from fitserve_core.store import Store
+from fitserve_core.wire import as_tensor
 from fitserve_serving.backends.embedded.servable import Servable
 from fitserve_training.export import export
 from fitserve_training.specs import Job, convert
@@ -32,7 +33,12 @@ def fit(tmp_path_factory):
         spec = TableSpec(table="/home/someone/rows.csv", target=dataset.target.name, layers=layers)
         fitted = fit_table(dataset, spec, None, Console(quiet=True), folder / "logs")
         export(fitted, folder / "1")
-        return SimpleNamespace(**vars(fitted), run=Servable(folder / "1").run, logs=folder / "logs")
+        servable = Servable(folder / "1")
+
+        def run(columns):
+            return servable.run({name: as_tensor(cells) for name, cells in columns.items()})
+
+        return SimpleNamespace(**vars(fitted), run=run, logs=folder / "logs")
 
     return fit
 
