@@ -73,7 +73,8 @@ def start_peers(models, running):
         yield Contender(name, dialects.OpenInferenceJson(), mlserver)
         yield Contender(name, open_inference, mlserver)
     if servers.TF_SERVING:
-        real = running.enter_context(servers.model_server(models / "models.native.config", real=True))
+        config = models / "models.native.config"
+        real = running.enter_context(servers.model_server(config, "--grpc_max_threads=256", real=True))
         yield Contender(TF_SERVING, dialects.Instances("/v1/models/{}:predict"), real)
         yield Contender(TF_SERVING, dialects.TfServingGrpc(), real)
         tutorial = running.enter_context(_tutorial(real.grpc)).wait_for_ports()

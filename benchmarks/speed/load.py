@@ -75,5 +75,6 @@ def h2load(server, calls, in_flight, seconds):
     with grpc.insecure_channel(server.grpc) as channel:
         reply_bytes = 5 + len(channel.unary_unary(path)(message, timeout=60))
     done, received = (int(re.search(pattern, printed)[1]) for pattern in (r"(\d+) done", r"\((\d+)\) data"))
-    failures = max(0, done - round(received / reply_bytes))
-    return Run(done, seconds, *np.percentile(milliseconds, [50, 99]), failures)
+    answered = min(done, received // reply_bytes)
+    failures = max(0, done - answered - in_flight)  # the two counts may differ by the calls that the end cut off
+    return Run(answered, seconds, *np.percentile(milliseconds, [50, 99]), failures)

@@ -8,7 +8,6 @@ from rich.console import Console
 
 from fitserve_core.model.report import read_report
 from fitserve_core.store import Store
-from fitserve_core.wire import as_tensor
 from fitserve_serving.backends.embedded.servable import Servable
 from fitserve_training.export import export
 from fitserve_training.specs import Job, convert
@@ -36,7 +35,7 @@ def fit(tmp_path_factory):
         servable = Servable(folder / "1")
 
         def run(columns):
-            return servable.run({name: as_tensor(cells) for name, cells in columns.items()})
+            return servable.run({name: _encoded(cells) for name, cells in columns.items()})
 
         return SimpleNamespace(**vars(fitted), run=run, logs=folder / "logs")
 
@@ -65,3 +64,7 @@ def train(tmp_path_factory):
         )
 
     return train
+
+
+def _encoded(cells):
+    return np.array([cell.encode() if isinstance(cell, str) else cell for cell in cells], cells.dtype)
