@@ -6,8 +6,9 @@ from collections import OrderedDict, deque
 from collections.abc import Awaitable
 from time import monotonic
 
-MOST_CONNECTIONS = 16_384
-IDLE_SECONDS = 30
+from fitserve_serving.server.sockets import MOST_CONNECTIONS
+
+_IDLE_SECONDS = 30
 """Also the time that a request's headers may take."""
 _FAREWELL_SECONDS = 0.5
 _REQUESTS_A_ROUND = 64
@@ -56,7 +57,7 @@ class Connections:
     async def keep_tidy(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self._drop_idle_ones(IDLE_SECONDS)
+            self._drop_idle_ones(_IDLE_SECONDS)
 
     async def drain(self, seconds: float) -> None:
         """A busy caller is told to reconnect. Closing at once could cross its next request."""

@@ -1,42 +1,16 @@
-"""The ports' sockets, and taking connections from them."""
+"""Taking connections from a port."""
 
 import asyncio
 import socket
 import ssl
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
-from fitserve_serving.settings import Settings, Tls
+from fitserve_serving.settings import Tls
 
 _BACKLOG = 4096
 _AT_ONCE = 256
 _PAUSE_SECONDS = 0.1
-
-
-class Sockets(NamedTuple):
-    """One worker's. They listen once it is ready, and connections wait there while it is replaced."""
-
-    http: socket.socket | None
-    grpc: socket.socket | None
-
-
-def bind(settings: Settings) -> list[Sockets]:
-    """Linux spreads connections evenly over the sockets of one port. Elsewhere, the workers share one socket."""
-    count = settings.workers if sys.platform == "linux" else 1
-
-    def bound(port: int) -> socket.socket | None:
-        if not port:
-            return None
-        each = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
-        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, count > 1)
-        each.bind((settings.host, port))
-        return each
-
-    pairs = [Sockets(bound(settings.http_port), bound(settings.grpc_port)) for _ in range(count)]
-    return pairs * (settings.workers // count)
 
 
 class Listener:

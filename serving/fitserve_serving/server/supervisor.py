@@ -5,7 +5,6 @@ import gc
 import logging.config
 import multiprocessing
 import os
-import resource
 import signal
 import tempfile
 import time
@@ -21,9 +20,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fitserve_core.errors import SetupError
 from fitserve_serving.logs import log, log_config
 from fitserve_serving.server import memory
-from fitserve_serving.server.connections import MOST_CONNECTIONS
-from fitserve_serving.server.listening import Sockets, bind
 from fitserve_serving.server.preflight import preflight
+from fitserve_serving.server.sockets import Sockets, allow_many_connections, bind
 from fitserve_serving.settings import Settings
 
 if TYPE_CHECKING:
@@ -150,15 +148,8 @@ def run_workers(role: Role, settings: Settings, say: Callable[[str], None]) -> N
     """Serve until SIGINT or SIGTERM, then drain. A worker that dies is replaced, and SIGHUP replaces all in turn."""
     settings = replace(settings, host=preflight(settings))
     logging.config.dictConfig(log_config(settings.json_logs))
-    _allow_many_connections()
+    allow_many_connections()
     memory.configure_allocators()
     with tempfile.TemporaryDirectory(prefix="fitserve-", ignore_cleanup_errors=True) as shared:
         fcntl.flock(os.open(shared, os.O_RDONLY), fcntl.LOCK_SH)  # systemd ages no folder that is locked
         _Supervisor(role, settings, Path(shared)).run(say)
-
-
-def _allow_many_connections() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 2 * MOST_CONNECTIONS if hard == resource.RLIM_INFINITY else min(hard, 2 * MOST_CONNECTIONS)
-    with suppress(ValueError):  # macOS has a lower limit that it does not show
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

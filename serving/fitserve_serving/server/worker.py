@@ -20,7 +20,8 @@ from fitserve_serving.server import memory
 from fitserve_serving.server.edge import Edge
 from fitserve_serving.server.grpc_port import GrpcPort
 from fitserve_serving.server.http_port import HttpPort
-from fitserve_serving.server.listening import Listener, Sockets
+from fitserve_serving.server.listening import Listener
+from fitserve_serving.server.sockets import Sockets
 from fitserve_serving.settings import Settings
 
 _ORPHAN_SECONDS = 2
