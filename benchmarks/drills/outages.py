@@ -36,22 +36,16 @@ def lose_model_servers(models, requests, *, real):
 
 
 def lose_worker(gateway):
-    before = gateway.workers()
+    """Its successor has the ports from the start, so only the log tells when it serves."""
+
+    def announcements():
+        return gateway.output.count("line is served at version")
+
+    before, announced = gateway.workers(), announcements()
     began = time.monotonic()
     before[0].kill()
-    eventually(lambda: not before[0].is_running())
-
-    def listening_workers():
-        return [
-            worker.pid
-            for worker in gateway.workers()
-            if any(
-                each.status == "LISTEN" and each.laddr.port == gateway.grpc_port for each in worker.net_connections()
-            )
-        ]
-
-    eventually(lambda: len(listening_workers()) == len(before))
+    eventually(lambda: announcements() > announced)
     replaced = time.monotonic() - began
     with Traffic(gateway, 16, limit=500) as traffic:
         traffic.wait()
-    return {"workers": len(listening_workers()), "replaced_s": replaced, "failures_after": traffic.failures}
+    return {"workers": len(gateway.workers()), "replaced_s": replaced, "failures_after": traffic.failures}

@@ -92,7 +92,7 @@ def memory_over_requests(contender, models, total=500_000):
 
 
 def second_worker(models, rounds):
-    """Rates of one worker on one core and of two on two, where they share a core with wrk. By model and rows."""
+    """Rates of one worker on one core, and of two on a core each, one shared with wrk. By model and rows."""
     cores, rates = {SERVER_CORE, LOAD_CORE}, defaultdict(list)
     os.sched_setaffinity(0, cores)
     with servers.stack("embedded", models) as one, servers.stack("embedded", models, "--workers", 2) as two:

@@ -73,5 +73,8 @@ class Transfer:
 
     def __exit__(self, *exception: object) -> None:
         self._transfers.close(self)
-        if self._failure and not self._task.uncancel():
-            raise self._failure from None
+        try:
+            if self._failure and not self._task.uncancel():
+                raise self._failure from None
+        finally:
+            self._failure = None  # its traceback holds this object and the body, until the garbage collector comes
