@@ -62,6 +62,18 @@ def test_large_weights_are_stored_once_and_outside_the_graph(tmp_path):
     np.testing.assert_equal(in_python(x=tf.constant(rows["x"]))["y"].numpy(), weights[:3])
 
 
+def test_a_large_constant_or_an_input_that_nothing_reads_does_no_harm(tmp_path):
+    rows = {"x": np.array([3.0]), "idle": np.array([5.0])}
+    specs = tuple(TensorSpec(name, "float64", (None,)) for name in rows)
+    card = Card(kind="table", inputs=specs, outputs=specs[:1], examples=examples.record(rows, {}))
+
+    def compute(tensors):
+        return {"x": tensors["x"] * len(tf.constant(np.arange(10_000.0)))}
+
+    export(Fitted(card, Report(), compute), tmp_path)
+    assert Servable(tmp_path).run(rows)["x"].tolist() == [30_000]
+
+
 def test_python_can_call_a_network_by_its_input_name(models):
     model = tf.saved_model.load(str(models / "bp/1"))
     outputs = model.signatures["serving_default"](inputs=tf.constant([[5.0, 10]]))["outputs"]

@@ -52,16 +52,19 @@ class _Graph:
         self._inputs = [tensor.name for tensor in inputs.values()]
         self._rest = tf.compat.v1.GraphDef(versions=traced.graph_def_versions)
         self.weights = {}
-        for node in traced.as_graph_def().node:
+        nodes = traced.as_graph_def().node
+        # Importing refuses a replacement for what no node reads, and tracing leaves such constants behind.
+        self._read = {f"{name}:0" for node in nodes for name in node.input}
+        for node in nodes:
             if node.op == "Const" and len(node.attr["value"].tensor.tensor_content) > _MOST_BYTES_IN_A_CONSTANT:
-                array = tf.make_ndarray(node.attr["value"].tensor)
-                self.weights[f"{node.name}:0"] = tf.Variable(array, trainable=False)
+                if (name := f"{node.name}:0") in self._read:
+                    self.weights[name] = tf.Variable(tf.make_ndarray(node.attr["value"].tensor), trainable=False)
             elif node.op != "Placeholder":
                 self._rest.node.append(node)
         self.call = tf.function(self._call, autograph=False)
 
     def _call(self, *tensors: Any) -> dict[str, Any]:
-        given = dict(zip(self._inputs, tensors, strict=True))
+        given = {name: each for name, each in zip(self._inputs, tensors, strict=True) if name in self._read}
         given |= {name: variable.value() for name, variable in self.weights.items()}
         outputs = tf.import_graph_def(self._rest, given, list(self._outputs.values()), name="")
         return dict(zip(self._outputs, outputs, strict=True))
