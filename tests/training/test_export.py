@@ -68,7 +68,7 @@ def test_a_large_constant_or_an_input_that_nothing_reads_does_no_harm(tmp_path):
     card = Card(kind="table", inputs=specs, outputs=specs[:1], examples=examples.record(rows, {}))
 
     def compute(tensors):
-        return {"x": tensors["x"] * len(tf.constant(np.arange(10_000.0)))}
+        return {"x": tensors["x"] * tf.constant(np.arange(10_000.0)).shape[0]}
 
     export(Fitted(card, Report(), compute), tmp_path)
     assert Servable(tmp_path).run(rows)["x"].tolist() == [30_000]
