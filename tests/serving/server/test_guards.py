@@ -41,6 +41,7 @@ def guarded(small_store):
     flags = ("--tls-cert", folder / "cert.pem", "--tls-key", folder / "key.pem", "--json-logs")
     with servers.gateway(small_store, *flags, env={"FITSERVE_API_KEY": KEY + "\n"}) as gateway:
         gateway.url = gateway.url.replace("http", "https")
+        eventually(lambda: gateway.get("/readyz", verify=str(folder / "ca.pem")).ok)
         yield gateway, str(folder / "ca.pem")
 
 
