@@ -65,6 +65,8 @@ class GrpcConnection(H2ServerProtocol):
         super().connection_lost(error)
         self._connections.closed(self.transport)
         self._farewell.cancel()
+        # Both refer back to this, and would keep its buffers until the garbage collector comes.
+        self._server = self._farewell = None  # type: ignore[assignment]
         self.caller_reads.set()
 
     def pause_writing(self) -> None:
