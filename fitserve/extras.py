@@ -15,7 +15,6 @@ _SERVE = [
     "grpc_health",
     "grpc_reflection",
     "prometheus_client",
-    "psutil",
 ]
 _PACKAGES = {"train": _TRAIN, "serve": _SERVE, "bucket": ["obstore"], "all": [*_TRAIN, *_SERVE]}
 
