@@ -26,3 +26,15 @@ class Stamp(NamedTuple):
     def is_young(self) -> bool:
         """A file system's clock is coarse, so a further change may yet get the same stamp."""
         return 0 <= time.time() - self.changed < _COARSEST_CLOCK_SECONDS
+
+
+class Changes:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._stamp: Stamp | None = None
+
+    def are_possible(self) -> bool:
+        """Whether the folder may have changed since the last call. The first call says yes."""
+        before = self._stamp
+        self._stamp = stamp = Stamp.of(self._folder)
+        return stamp != before or stamp.is_young

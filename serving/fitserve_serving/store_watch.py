@@ -8,7 +8,7 @@ from fitserve_core.errors import StoreError
 from fitserve_core.store import Store
 from fitserve_core.store.release import Release
 from fitserve_serving.logs import log
-from fitserve_serving.stamp import Stamp
+from fitserve_serving.stamp import Changes
 
 _SECONDS_A_MODEL = 0.1
 
@@ -20,7 +20,7 @@ class StoreWatch:
         self._releases: dict[str, Release] = {}
         self._troubles: dict[str, str] = {}
         """By model, and under "" for the whole store."""
-        self._stamp: Stamp | None = None
+        self._changes = Changes(store.root)
         self._next_reading = 0.0
 
     @property
@@ -41,10 +41,10 @@ class StoreWatch:
         Each fitserve writer changes the store's own folder. For changes by other hands, it is also read at a pace that
         costs the same for any number of models.
         """
-        stamp, now = Stamp.of(self.store.root), time.monotonic()
-        if stamp == self._stamp and now < self._next_reading and not (stamp.is_young or self._troubles):
+        now = time.monotonic()
+        if not (self._changes.are_possible() or self._troubles or now >= self._next_reading):
             return False
-        self._stamp, self._next_reading = stamp, now + _SECONDS_A_MODEL * self.model_count
+        self._next_reading = now + _SECONDS_A_MODEL * self.model_count
         return True
 
     def names(self) -> list[str]:

@@ -18,7 +18,7 @@ import numpy as np
 
 from fitserve_serving.inference.call import Call
 from fitserve_serving.inference.observer import Observer
-from fitserve_serving.stamp import Stamp
+from fitserve_serving.stamp import Changes
 
 BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 """The upper bounds, in seconds, of the latency buckets. One more bucket holds the rest."""
@@ -42,7 +42,7 @@ class Series(NamedTuple):
 class Counters(Observer):
     def __init__(self, shared: Path) -> None:
         self._shared, self._worker = shared, secrets.token_hex(4)
-        self._lock, self._stamp = threading.Lock(), Stamp()
+        self._lock, self._changes = threading.Lock(), Changes(shared)
         self._own: dict[_Key, memoryview[float]] = {}
 
     def finished(self, call: Call) -> None:
@@ -76,9 +76,8 @@ class Counters(Observer):
 
     def restore(self) -> None:
         """Write this worker's files again if something has cleared the temporary folder."""
-        if (stamp := Stamp.of(self._shared)) == self._stamp and not stamp.is_young:
+        if not self._changes.are_possible():
             return
-        self._stamp = stamp
         for key in [key for key in self._own.copy() if not self._path(key).exists()]:
             with self._lock:
                 self._map(key, self._own[key].tobytes())

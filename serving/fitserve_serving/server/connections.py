@@ -8,9 +8,10 @@ from time import monotonic
 
 from fitserve_serving.server.sockets import MOST_CONNECTIONS
 
+LONGEST_HEAD = 64 * 1024
 _IDLE_SECONDS = 30
 """Also the time that a request's headers may take."""
-_FAREWELL_SECONDS = 0.5
+FAREWELL_SECONDS = 0.5
 _REQUESTS_A_ROUND = 64
 """A call needs several rounds of the event loop, so a crowd must not make the rounds long."""
 
@@ -65,7 +66,7 @@ class Connections:
         give_up = monotonic() + seconds
         while self._open and monotonic() < give_up:
             await asyncio.sleep(0.02)
-            self._drop_idle_ones(_FAREWELL_SECONDS)
+            self._drop_idle_ones(FAREWELL_SECONDS)
 
     def _next_round(self) -> None:
         self._begun = 0

@@ -16,12 +16,11 @@ from httpunk.h2.server import ServerRequest
 
 from fitserve_core.errors import FitserveError
 from fitserve_serving.logs import log_bug
+from fitserve_serving.server.connections import FAREWELL_SECONDS, LONGEST_HEAD
 from fitserve_serving.server.edge import Edge
 
 _MOST_CALLS = 4096
-_LONGEST_HEAD = 64 * 1024
 _WATCH_SECONDS = 0.02
-_FAREWELL_SECONDS = 0.5
 
 
 class GrpcConnection(H2ServerProtocol):
@@ -44,7 +43,7 @@ class GrpcConnection(H2ServerProtocol):
             backend=self._backend,
             max_concurrent_streams=_MOST_CALLS,
             max_pending_accept_reset_streams=_MOST_CALLS,  # many deadlines may pass at once
-            max_header_list_size=_LONGEST_HEAD,
+            max_header_list_size=LONGEST_HEAD,
             auto_date_header=False,
         )
 
@@ -117,9 +116,9 @@ class GrpcConnection(H2ServerProtocol):
     async def _end_with_the_server(self) -> None:
         await self._connections.draining.wait()
         await self.graceful_shutdown()
-        await asyncio.sleep(_FAREWELL_SECONDS)
+        await asyncio.sleep(FAREWELL_SECONDS)
         while self._calls:
-            await asyncio.sleep(_FAREWELL_SECONDS)
+            await asyncio.sleep(FAREWELL_SECONDS)
         self.transport.close()
 
 

@@ -18,9 +18,9 @@ import httptools
 from fitserve_core.errors import FitserveError
 from fitserve_serving.logs import log_bug
 from fitserve_serving.protocols.endpoints import JSON, HttpReply
+from fitserve_serving.server.connections import LONGEST_HEAD
 from fitserve_serving.server.edge import Edge
 
-_LONGEST_HEAD = 64 * 1024
 _LONGEST_URL = 8 * 1024
 _MOST_UNREAD = 256 * 1024
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n" for status in HTTPStatus}
@@ -91,7 +91,7 @@ class HttpConnection(asyncio.Protocol):
             self._decline_upgrade(data[upgrade.args[0] :])
         except httptools.HttpParserError:
             self._refuse()
-        if self._head_bytes > _LONGEST_HEAD:
+        if self._head_bytes > LONGEST_HEAD:
             self._refuse()
         self.resume_writing()
 

@@ -14,7 +14,7 @@ from fitserve_core.errors import SetupError
 from fitserve_core.records.folder import prepare, replacing
 from fitserve_serving.logs import log
 from fitserve_serving.monitoring.drift.tally import OLDEST_SECONDS, Period
-from fitserve_serving.stamp import Stamp
+from fitserve_serving.stamp import Changes
 
 
 def lasting_folder(store: Path, record: Path | None, fallback: Path) -> Path:
@@ -35,12 +35,11 @@ class Shelf:
     def __init__(self, folder: Path) -> None:
         self._folder, self._worker = folder, secrets.token_hex(4)
         self._written: dict[str, list[Period]] = {}
-        self._stamp = Stamp()
+        self._changes = Changes(folder)
 
     def put(self, counts: Mapping[str, list[Period]]) -> None:
         """Write those that have changed, or that someone has deleted."""
-        stamp = Stamp.of(self._folder)
-        may_lack_some, self._stamp = stamp != self._stamp or stamp.is_young, stamp
+        may_lack_some = self._changes.are_possible()
         for name, periods in counts.items():
             is_new = self._written.get(name) is not periods
             if periods and (is_new or (may_lack_some and not self._path(name).exists())):
