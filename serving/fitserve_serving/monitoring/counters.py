@@ -17,6 +17,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from fitserve_core.files import atomic_write
+from fitserve_core.wire.protocol import MADE_UP_HEADER
 from fitserve_serving.pipeline.call import Call
 from fitserve_serving.pipeline.observer import Observer
 from fitserve_serving.stamp import Changes
@@ -43,7 +44,10 @@ class Series(NamedTuple):
 
 
 class Counters(Observer):
-    """This worker's counts, in the folder `shared`. As an observer, it counts each request and its latency."""
+    """This worker's counts, in the folder `shared`. As an observer, it counts each request and its latency.
+
+    A request whose rows are marked as made up, such as the playground's, is not traffic.
+    """
 
     def __init__(self, shared: Path) -> None:
         self._shared, self._worker = shared, secrets.token_hex(4)
@@ -51,6 +55,8 @@ class Counters(Observer):
         self._own: dict[_Key, memoryview[float]] = {}
 
     def finished(self, call: Call) -> None:
+        if call.headers.get(MADE_UP_HEADER) == "1":
+            return
         key = "requests", call.model, call.version, call.status
         with self._lock:
             cells = self._own.get(key) or self._map(key)
