@@ -9,8 +9,8 @@ from prometheus_client.registry import Collector
 
 from fitserve_core.evaluation.figures import LiveEvaluation
 from fitserve_core.records.folder import RecordFolder
+from fitserve_core.records.live import figures_of, read_live
 from fitserve_serving.monitoring.drift import DriftMonitor
-from fitserve_serving.monitoring.live import figures_of, read_live
 from fitserve_serving.monitoring.records import Recorder
 from fitserve_serving.monitoring.shadow import Shadow
 from fitserve_serving.pipeline.catalog import Catalog
@@ -93,7 +93,7 @@ def _live_samples(live: LiveEvaluation, service: Service) -> Iterator[_Sample]:
         role: candidate.version for role, candidate in candidates.items() if candidate
     }
     for role, version in roles.items():
-        if figures := figures_of(live, version):
+        if version and (figures := figures_of(live, version.number, version.card)):
             labels = {"version": str(figures.version), "role": role}
             yield "stated_error", labels, figures.stated.error
             yield "stated_coverage", labels, figures.stated.coverage

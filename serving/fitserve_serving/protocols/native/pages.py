@@ -7,11 +7,11 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from fitserve_core.errors import StoreError, UnavailableError
 from fitserve_core.model.privacy import public_card, public_report
 from fitserve_core.model.report import read_report
+from fitserve_core.records.live import figures_of, read_live
 from fitserve_core.rows.example import example_row, tf_serving_call
 from fitserve_core.store.summary import summarise
 from fitserve_serving.monitoring import Monitors
 from fitserve_serving.monitoring.drift import Drift
-from fitserve_serving.monitoring.live import figures_of, read_live
 from fitserve_serving.monitoring.metrics import Traffic
 from fitserve_serving.pipeline.catalog import Catalog
 from fitserve_serving.pipeline.served_model import ServedModel
@@ -27,7 +27,7 @@ def pages(catalog: Catalog, monitors: Monitors) -> Blueprint:
     def overview(model: ServedModel, traffic: dict[str, Traffic], shift: Drift | None) -> ModelOverview:
         service = model.service
         serving = service.serving
-        live = figures_of(read_live(monitors.folder, store, model.name), serving)
+        live = serving and figures_of(read_live(monitors.folder, store, model.name), serving.number, serving.card)
         return ModelOverview(
             **asdict(replace(summarise(store, model.name), error=service.health.error)),
             state=service.health.state,

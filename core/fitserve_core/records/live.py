@@ -1,4 +1,4 @@
-"""The live figures that `fitserve outcomes` has left beside the records."""
+"""Reading the live figures that `fitserve outcomes` has left beside the records."""
 
 from contextlib import suppress
 from itertools import starmap
@@ -7,9 +7,9 @@ import msgspec
 
 from fitserve_core.errors import StoreError
 from fitserve_core.evaluation.figures import LiveEvaluation, VersionFigures
+from fitserve_core.model.card import Card
 from fitserve_core.records.folder import RecordFolder
 from fitserve_core.store import Store
-from fitserve_serving.pipeline.version import ServedVersion
 
 
 def read_live(folder: RecordFolder | None, store: Store, model: str) -> LiveEvaluation | None:
@@ -27,8 +27,8 @@ def read_live(folder: RecordFolder | None, store: Store, model: str) -> LiveEval
     return live
 
 
-def figures_of(live: LiveEvaluation | None, version: ServedVersion | None) -> VersionFigures | None:
+def figures_of(live: LiveEvaluation | None, version: int, card: Card) -> VersionFigures | None:
     """The figures of this very version, and not of another that had its number."""
-    if live is None or version is None or live.ids.get(version.number, version.card.id) != version.card.id:
+    if live is None or live.ids.get(version, card.id) != card.id:
         return None
-    return next((each for each in live.versions if each.version == version.number), None)
+    return next((each for each in live.versions if each.version == version), None)
