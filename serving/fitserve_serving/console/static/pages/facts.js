@@ -1,8 +1,8 @@
 // What several pages say about a model and its versions.
 
 import { html } from "../dom.js";
-import { figure, moment, plural, sentence } from "../format.js";
-import { badge, bullets, callout, stateBadge } from "../parts.js";
+import { moment, sentence } from "../format.js";
+import { bullets, callout } from "../parts.js";
 
 export const pageOf = (name, ...rest) => ["#/models", name, ...rest].join("/");
 
@@ -14,36 +14,6 @@ export const isHeldBack = ({ objections }) => objections?.length > 0;
 
 export const roleOf = ({ released, canary, shadow }, version) =>
   version === released ? "released" : version === canary?.version ? "canary" : version === shadow ? "shadow" : null;
-
-export function purpose(model) {
-  const { kind, score } = mainVersion(model);
-  if (model.target) {
-    const classes = model.target.classes && `, one of ${model.target.classes.length} classes`;
-    return ["Predicts ", html("b", model.target.name), classes];
-  }
-  const network = score ? "Network trained from a spec" : "Network with given weights";
-  return { network, table: "Trained on a table", imported: "SavedModel made elsewhere" }[kind];
-}
-
-export function stateBadges(model) {
-  const [main, newest] = [mainVersion(model), model.versions.at(-1) ?? {}];
-  const unready = (role, state) => model[role] && state !== "ready" && stateBadge(state, `${role} ${state ?? "idle"}`);
-  return [
-    stateBadge(model.state),
-    model.drift_state === "shifted" && badge("warning", "inputs shifted"),
-    unready("canary", model.canary_state),
-    unready("shadow", model.shadow_state),
-    model.released && isHeldBack(main) && badge("warning", "released despite objections"),
-    newest.version !== model.released && isHeldBack(newest) && badge("warning", `v${newest.version} held back`),
-    main.warnings?.length > 0 && badge("warning", plural(main.warnings.length, "warning")),
-  ];
-}
-
-/** The canary and the shadow, in words. */
-export const challengersOf = ({ canary, shadow }) =>
-  [canary && `Canary v${canary.version} takes ${figure(canary.percent)}%`, shadow && `Shadow v${shadow}`]
-    .filter(Boolean)
-    .join(" · ");
 
 /** The gate's objections to a version, and training's warnings. */
 export function objectionsAndWarnings({ released }, { version, objections = [], warnings = [] }) {

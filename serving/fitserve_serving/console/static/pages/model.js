@@ -4,10 +4,11 @@ import { get } from "../api.js";
 import { fitserve, message } from "../commands.js";
 import { html } from "../dom.js";
 import { badge, callout, empty, heading } from "../parts.js";
-import { challengersOf, objectionsAndWarnings, pageOf, purpose, stateBadges } from "./facts.js";
+import { objectionsAndWarnings, pageOf } from "./facts.js";
 import { live } from "./live.js";
 import { network } from "./network.js";
 import { playground } from "./playground.js";
+import { challengersOf, purpose, stateBadges } from "./status.js";
 import { training } from "./training.js";
 import { suggested, versions } from "./versions.js";
 

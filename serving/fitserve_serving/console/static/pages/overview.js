@@ -7,7 +7,8 @@ import { html } from "../dom.js";
 import { errorName, figure, milliseconds, plural } from "../format.js";
 import { empty, fact, heading } from "../parts.js";
 import { bestNaiveBaseline, foundInOneLine } from "../scores.js";
-import { challengersOf, mainVersion, pageOf, purpose, stateBadges } from "./facts.js";
+import { mainVersion, pageOf } from "./facts.js";
+import { challengersOf, purpose, stateBadges } from "./status.js";
 
 export const overviewPage = {
   title: "Models",
