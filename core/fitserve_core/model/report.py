@@ -41,15 +41,29 @@ class Weights(Struct, frozen=True):
     biases: list[float]
 
 
-class Agreement(Struct, frozen=True):
+class FarRows(Struct, frozen=True):
+    """Held-out rows that lie close together, and whose actual or predicted value is far from all the others."""
+
+    rows: int
+    actual: tuple[float, float]
+    predicted: tuple[float, float]
+    """The least and the greatest of their values."""
+    is_exact: bool = True
+    """Format 2 kept only the bounds of the bins that they fell in."""
+
+
+class Agreement(Struct, frozen=True, omit_defaults=True):
     """Held-out rows counted by actual (the rows of `counts`) and predicted value.
 
-    Regression has bins between `edges` on both axes. They are of equal width, but for an outer one that reaches to far
-    outliers. Classification has the card's classes.
+    Classification has the card's classes. Regression has bins between `edges` on both axes, and the rows beyond them
+    are in `far`.
     """
 
     counts: list[list[int]]
     edges: list[float] = []
+    far: list[FarRows] = []
+    log_from: float | None = None
+    """For a skewed target, the bins are of equal width in asinh(value / log_from), a logarithm that allows 0."""
 
 
 class ColumnNote(Struct, frozen=True):
@@ -84,7 +98,7 @@ class Threshold(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """This version beside the one that was released when it was trained, on the same rows."""
+    """This version beside the one that was released when it was trained, on the same rows unless `stated`."""
 
     version: int
     split: UseKind
@@ -93,6 +107,12 @@ class Comparison(Struct, frozen=True):
     released_error: float
     refitted: bool
     """Whether the released version's spec was fitted again, for want of rows that it had not learnt from."""
+    stated: bool = False
+    """Whether `released_error` is the one on that version's card, which was measured on its own table."""
+    demeaned: bool = False
+    """Whether both errors are without each period's mean error."""
+    objected: bool = False
+    """Whether the gate's objection quotes these two errors."""
 
 
 class Report(Struct, frozen=True, omit_defaults=True):
