@@ -9,8 +9,8 @@ import orjson
 from fitserve_core.errors import Detail, SetupError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Target
-from fitserve_core.model.heads import head_of
-from fitserve_core.rows.added import NOTICES, Added, free_names, prediction_columns
+from fitserve_core.model.heads import targets_in
+from fitserve_core.rows.added import NOTICES, free_names, prediction_columns
 from fitserve_core.rows.notices import Notice, in_words
 from fitserve_core.rows.reply import reply_json
 
@@ -29,7 +29,7 @@ class FrameInfo(NamedTuple):
     """Its index."""
     notices: list[str] | None = None
     """All of each row's notices, if the model gives any."""
-    target: Target | None = None
+    targets: tuple[Target, ...] = ()
 
 
 class Prediction(_Reply):
@@ -66,15 +66,17 @@ class Prediction(_Reply):
             import pandas
         except ImportError:
             raise SetupError("to_pandas needs pandas. Install it with: pip install pandas") from None
-        labels, notices, target = self._frame
-        is_table = any(map(_is_from_table, self.predictions[:1]))
-        columns = prediction_columns(self.predictions, is_table=is_table) if self.predictions else _no_rows(target)
-        if notices is not None or is_table or self.notices:
+        labels, notices, targets = self._frame
+        if self.predictions and not targets:
+            targets = targets_in(self.predictions[0])
+        # An empty frame gets the targets' usual columns, so that a program need not treat it apart.
+        columns = prediction_columns(self.predictions, targets) if self.predictions or targets else {}
+        if notices is not None or targets or self.notices:
             columns[NOTICES] = self._listed_notices() if notices is None else notices
         if self.explanations:
             from fitserve_core.evaluation.explaining import reason_columns
 
-            columns |= reason_columns(self.explanations)
+            columns |= reason_columns(self.explanations, targets)
         named = zip(free_names(list(columns), list(self.rows)), columns.values(), strict=True)
         return pandas.DataFrame({**self.rows, **dict(named)}, index=labels)
 
@@ -85,14 +87,3 @@ class Prediction(_Reply):
             for row in range(notices[-1].rows[0] + 1, len(cells)):
                 cells[row] = f"not known: only a DataFrame gets more than {MAX_DETAILS} notices"
         return cells
-
-
-def _no_rows(target: Target | None) -> Added:
-    """A table model's usual columns, so that a program need not treat an empty frame apart."""
-    return {name: [] for name in head_of(target).file_columns} if target else {}
-
-
-def _is_from_table(prediction: Any) -> bool:
-    if type(prediction) is not dict:
-        return False
-    return prediction.keys() == {"value", "lower", "upper"} or type(prediction.get("probabilities")) is dict

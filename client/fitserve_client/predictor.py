@@ -15,14 +15,14 @@ from fitserve_core.tables.reading.cells import clean
 from fitserve_core.tables.reading.source import as_cell
 
 if TYPE_CHECKING:
-    from fitserve_core.evaluation.explaining import Explainer, Explanation
+    from fitserve_core.evaluation.explaining import Explainer
 
 
 class Results(NamedTuple):
     """A prediction for each row of a batch, and perhaps an explanation."""
 
     predictions: list[Any]
-    explanations: list["Explanation"]
+    explanations: list[Any]
     """Empty unless they were asked for."""
 
 

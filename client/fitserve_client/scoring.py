@@ -70,7 +70,7 @@ def score_frame(model: Predictor, frame: FrameSource, *, explain: bool) -> Predi
         raise
     reply = Prediction(model.name, model.version, predictions, [*reader.dropped_units(), *details][:MAX_DETAILS])
     return reply.with_extras(
-        explanations, FrameInfo(frame.labels, words if model.card.columns else None, model.card.target)
+        explanations, FrameInfo(frame.labels, words if model.card.columns else None, model.card.targets)
     )
 
 
@@ -103,7 +103,7 @@ def score_file(
     with _writing(out, reader.table, reader.decimal_mark(first.chunk)) as writer:
         for chunk, (predictions, explanations), _, notices in chain([first], chunks):
             added = added_columns(card, predictions, notices) if predictions else {}
-            writer.write(chunk, added | reason_columns(explanations) if explanations else added)
+            writer.write(chunk, added | reason_columns(explanations, card.targets) if explanations else added)
             rows += len(chunk.rows)
             skipped.add(chunk.skipped)
             summary.add(notices, opened, chunk.lines)

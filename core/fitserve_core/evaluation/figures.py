@@ -107,6 +107,10 @@ class Evaluation(Struct, kw_only=True):
     period_column: str | None
     """The date column that the periods go by. Without one, live periods go by the time of the request."""
     warnings: list[str]
+    weight: str | None = None
+    """The column by which the rows were weighted."""
+    other_targets: list["Evaluation"] = []
+    """The same for each further target that has true values. All else here is about `target`."""
 
 
 class LiveEvaluation(Evaluation, kw_only=True):

@@ -4,6 +4,7 @@ Callers can read a card, so it holds statistics and made-up examples, never rows
 """
 
 import secrets
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -120,10 +121,11 @@ class Reading(Struct, frozen=True, omit_defaults=True):
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
-    """What a table model predicts.
+    """One thing that a model predicts.
 
     Regression has the float64 outputs `value`, `lower` and `upper`. Classification has the string
-    output `label`, and `probabilities` with one column for each of `classes`.
+    output `label`, and `probabilities` with one column for each of `classes`. Of several targets, each has its name
+    before these, as in `price_value`.
     """
 
     name: str
@@ -141,6 +143,14 @@ class Target(Struct, frozen=True, omit_defaults=True):
     """How many of `classes` stand in for a class that only one row had. Only a card of format 2 has such."""
 
 
+class TargetCard(Struct, frozen=True):
+    """The fields of a card that each target has for itself."""
+
+    target: Target
+    score: Score | None = None
+    predictions: Column | None = None
+
+
 class Layer(Struct, frozen=True):
     """One dense layer of a network."""
 
@@ -156,7 +166,10 @@ class Examples(Struct, frozen=True):
 
 
 class Card(Struct, frozen=True, kw_only=True):
-    """The model card of one version. It is stored as JSON beside the SavedModel."""
+    """The model card of one version. It is stored as JSON beside the SavedModel.
+
+    `target`, `score` and `predictions` are those of its first target, and `other_targets` has them for the rest.
+    """
 
     format: int = documents.FORMAT
     kind: Literal["network", "table", "imported"]
@@ -174,6 +187,9 @@ class Card(Struct, frozen=True, kw_only=True):
     """Set if the table held regular series, whose history the version keeps."""
     predictions: Column | None = None
     """The values or labels that it gives for a sample of its training rows."""
+    other_targets: tuple[TargetCard, ...] = ()
+    weight: str | None = None
+    """The table's column of row weights, which is no input. The errors in `score` are then weighted means."""
     reading: Reading = Reading()
     layers: tuple[Layer, ...] = ()
     members: int = 1
@@ -191,6 +207,20 @@ class Card(Struct, frozen=True, kw_only=True):
     def salt(self) -> str:
         """That of the hashes of its training rows. Formats 1 and 2 have none."""
         return self.columns[0].salt if self.columns else ""
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        """All that it predicts. A network that came without labelled rows has none."""
+        return (self.target, *(each.target for each in self.other_targets)) if self.target else ()
+
+    def by_target(self) -> dict[str, "Card"]:
+        """For each target's name, this card with that target alone. `outputs` and `examples` stay the whole model's."""
+        parts = [TargetCard(self.target, self.score, self.predictions), *self.other_targets] if self.target else []
+        return {part.target.name: self.with_targets([part]) for part in parts}
+
+    def with_targets(self, parts: Sequence[TargetCard]) -> "Card":
+        """This card with these targets in place of its own."""
+        return msgspec.structs.replace(self, **msgspec.structs.asdict(parts[0]), other_targets=tuple(parts[1:]))
 
     def as_new_version(self) -> "Card":
         """This card with a new random id, created now."""

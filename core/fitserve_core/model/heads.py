@@ -1,17 +1,19 @@
-"""Output heads: everything about a table model that depends on whether it predicts a number or a class.
+"""Output heads: everything about a model that depends on whether it predicts a number or a class.
 
 A head knows its metrics, the names and JSON form of its outputs, and how to set them against the ground truth. It sees
-only its own target and its own outputs, so a model with several targets is a list of heads. This part needs no
-TensorFlow. The loss and the operations that compute the outputs are in `fitserve_training.tables.heads`.
+only its own target and its own outputs, and `Heads` joins those of a model. This part needs no TensorFlow. The loss
+and the operations that compute the outputs are in `fitserve_training.tables.heads`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import repeat
-from typing import Any, ClassVar, Literal, NamedTuple
+from operator import itemgetter
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
@@ -20,6 +22,8 @@ from fitserve_core.model.score import Metric
 from fitserve_core.tables.reading.cells import NO_VALUE, Labels, is_blank
 from fitserve_core.wire import Tensor, Tensors
 from fitserve_core.wire.nested import all_finite
+
+Item = TypeVar("Item")
 
 
 class Scored(NamedTuple):
@@ -36,7 +40,7 @@ class Scored(NamedTuple):
 
 
 class Head(ABC):
-    """The outputs for one target. `outputs` below are always the model's tensors, by the names in `specs`."""
+    """The outputs for one target. `outputs` below are always the head's own tensors, by the names in `specs`."""
 
     metrics: ClassVar[tuple[Metric, ...]]
     """The metrics that it can be trained and judged by, the default first."""
@@ -52,8 +56,6 @@ class Head(ABC):
     """Whether predictions have a level that can wander over time, and so a trend."""
 
     specs: tuple[TensorSpec, ...]
-    file_columns: tuple[str, ...]
-    """The columns that a scored file gains."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -61,6 +63,10 @@ class Head(ABC):
     @abstractmethod
     def as_json(self, outputs: Tensors) -> list[dict[str, Any]]:
         """Each row's prediction as a reply has it. Raises InputError if one is not finite."""
+
+    @abstractmethod
+    def as_columns(self, predictions: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+        """Such predictions as the columns that a scored file gains."""
 
     @abstractmethod
     def json_schema(self) -> dict[str, dict[str, Any]]:
@@ -97,11 +103,14 @@ class Regression(Head):
     metrics, column_kind, main_output = ("rmse", "mae", "rmsle"), "number", "value"
     numeric_output, hit_rate, has_level = "value", "coverage", True
     specs = tuple(TensorSpec(name, "float64", (None,)) for name in ("value", "lower", "upper"))
-    file_columns = "prediction", "lower", "upper"
 
     def as_json(self, outputs: Tensors) -> list[dict[str, Any]]:
         numbers = _finite(outputs["value"]), _finite(outputs["lower"]), _finite(outputs["upper"])
         return [{"value": value, "lower": low, "upper": high} for value, low, high in zip(*numbers, strict=True)]
+
+    def as_columns(self, predictions: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+        keys = {"prediction": "value", "lower": "lower", "upper": "upper"}
+        return {name: list(map(itemgetter(key), predictions)) for name, key in keys.items()}
 
     def json_schema(self) -> dict[str, dict[str, Any]]:
         return {spec.name: {"type": "number"} for spec in self.specs}
@@ -142,12 +151,16 @@ class Classification(Head):
             TensorSpec("label", "string", (None,)),
             TensorSpec("probabilities", "float64", (None, len(classes))),
         )
-        self.file_columns = "prediction", *(f"probability_{label}" for label in classes)
 
     def as_json(self, outputs: Tensors) -> list[dict[str, Any]]:
         labels = map(bytes.decode, outputs["label"].tolist())
         shares = map(dict, map(zip, repeat(self._classes), _finite(outputs["probabilities"])))
         return [{"label": label, "probabilities": each} for label, each in zip(labels, shares, strict=True)]
+
+    def as_columns(self, predictions: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+        shares = list(map(itemgetter("probabilities"), predictions))
+        columns = {f"probability_{label}": list(map(itemgetter(label), shares)) for label in self._classes}
+        return {"prediction": list(map(itemgetter("label"), predictions))} | columns
 
     def json_schema(self) -> dict[str, dict[str, Any]]:
         shares = {label: {"type": "number"} for label in self._classes}
@@ -185,6 +198,79 @@ class Classification(Head):
 def head_of(target: Target) -> Head:
     """The head for a target's task."""
     return {"regression": Regression, "classification": Classification}[target.task](target)
+
+
+class Heads:
+    """A model's heads, one for each target, and the names that keep their results apart.
+
+    A single target's results are the model's own. Of several, each has its target's name: as a prefix among tensors or
+    columns (`price_value`), and as a key in a reply (`{"price": {...}}`).
+    """
+
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self._heads, self._names = list(map(head_of, targets)), [target.name for target in targets]
+        self.are_several = len(targets) > 1
+
+    def __iter__(self) -> Iterator[Head]:
+        return iter(self._heads)
+
+    @property
+    def specs(self) -> tuple[TensorSpec, ...]:
+        """The model's outputs."""
+        specs = self.join([{spec.name: spec for spec in head.specs} for head in self])
+        return tuple(replace(spec, name=name) for name, spec in specs.items())
+
+    def join(self, parts: Sequence[Mapping[str, Item]]) -> dict[str, Item]:
+        """The model's tensors or columns, from those of each head."""
+        prefixes = [f"{name}_" for name in self._names] if self.are_several else [""]
+        return {prefix + key: item for prefix, part in zip(prefixes, parts, strict=True) for key, item in part.items()}
+
+    def split(self, outputs: Tensors) -> dict[str, Tensors]:
+        """Each head's own tensors, by its target's name. It undoes `join`, since no head's output has an underscore."""
+        if not self.are_several:
+            return dict.fromkeys(self._names, outputs)
+        parts: dict[str, Tensors] = {name: {} for name in self._names}
+        for key, tensor in outputs.items():
+            name, _, own = key.rpartition("_")
+            if name in parts:
+                parts[name][own] = tensor
+        return parts
+
+    def nest(self, parts: Sequence[Item]) -> Item | dict[str, Item]:
+        """One row's entry in a reply, from that of each head."""
+        return dict(zip(self._names, parts, strict=True)) if self.are_several else parts[0]
+
+    def unnest(self, rows: Sequence[Any]) -> list[Sequence[Any]]:
+        """For each head, its part of these entries of a reply."""
+        return [list(map(itemgetter(name), rows)) for name in self._names] if self.are_several else [rows]
+
+    def as_json(self, outputs: Tensors) -> list[Any]:
+        """Each row's prediction as a reply has it. Raises InputError if one is not finite."""
+        if not self.are_several:
+            return self._heads[0].as_json(outputs)
+        parts = (head.as_json(own) for head, own in zip(self, self.split(outputs).values(), strict=True))
+        return list(map(self.nest, zip(*parts, strict=True)))
+
+    def as_columns(self, predictions: Sequence[Any]) -> dict[str, list[Any]]:
+        """A reply's predictions as the columns that a scored file gains."""
+        return self.join([head.as_columns(own) for head, own in zip(self, self.unnest(predictions), strict=True)])
+
+
+def targets_in(prediction: Any) -> tuple[Target, ...]:
+    """The targets that one prediction of a reply shows, for a client that has no card. A plain network's shows none."""
+
+    def target(name: str, part: Any) -> Target | None:
+        match part:
+            case {"label": _, "probabilities": dict(shares)}:
+                return Target(name, "classification", tuple(shares))
+            case {"value": float(), "lower": float(), "upper": float()} if len(part) == 3:
+                return Target(name, "regression")
+        return None
+
+    if single := target("", prediction):
+        return (single,)
+    several = [target(*each) for each in prediction.items()] if type(prediction) is dict else []
+    return tuple(filter(None, several)) if all(several) else ()
 
 
 class Classes:

@@ -139,6 +139,8 @@ class Report(Struct, frozen=True, omit_defaults=True):
     """What `update` changed, if it made this version. All else here is of the version that was trained."""
     thresholds: list[Threshold] = []
     comparisons: list[Comparison] = []
+    other_targets: list["Report"] = []
+    """A whole report for each of the card's `other_targets`. All else here is about the first target."""
     format: int = msgspec.field(default_factory=lambda: documents.FORMAT)
     """It comes from a factory, since `omit_defaults` would leave a plain default out of the file."""
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import orjson
 
 from fitserve_core.errors import InputError
-from fitserve_core.model.card import Card
+from fitserve_core.model.card import Card, Target
+from fitserve_core.model.heads import Heads
 from fitserve_core.rows.notices import Notice, in_words
 from fitserve_core.tables.reading.cells import clean
 from fitserve_core.tables.reading.names import loosely
@@ -17,25 +17,17 @@ from fitserve_core.tables.reading.names import loosely
 Added = dict[str, list[Any]]
 """Numbers, booleans or texts, by the column's name."""
 NOTICES = "notices"
-_INTERVAL = {"prediction": "value", "lower": "lower", "upper": "upper"}
 
 
 def added_columns(card: Card, predictions: Any, notices: Sequence[Notice]) -> Added:
     """The columns that a scored table gains: the predictions and, if the card has training statistics, the notices."""
-    columns = prediction_columns(predictions, is_table=card.kind == "table")
+    columns = prediction_columns(predictions, card.targets)
     return columns | ({NOTICES: in_words(notices, len(predictions))} if card.columns else {})
 
 
-def prediction_columns(predictions: Any, *, is_table: bool) -> Added:
-    """The predictions of a reply as flat columns, by name. `is_table` says whether a table model made them."""
-    if not is_table:
-        return dict(_flattened("prediction", as_lists(predictions)))
-    if "label" not in predictions[0]:
-        return {name: list(map(itemgetter(key), predictions)) for name, key in _INTERVAL.items()}
-    shares = list(map(itemgetter("probabilities"), predictions))
-    return {"prediction": list(map(itemgetter("label"), predictions))} | {
-        f"probability_{label}": list(map(itemgetter(label), shares)) for label in shares[0]
-    }
+def prediction_columns(predictions: Any, targets: Sequence[Target]) -> Added:
+    """The predictions of a reply as flat columns, by name. `targets` are the model's, if it has any."""
+    return Heads(targets).as_columns(predictions) if targets else dict(_flattened("prediction", as_lists(predictions)))
 
 
 def as_lists(predictions: Any) -> list[Any]:

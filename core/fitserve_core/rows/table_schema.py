@@ -13,7 +13,7 @@ import numpy as np
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card
-from fitserve_core.model.heads import head_of
+from fitserve_core.model.heads import Heads
 from fitserve_core.rows.notices import Notice, first_details
 from fitserve_core.rows.schema import Batch
 from fitserve_core.rows.typed import TypedDecoder
@@ -27,14 +27,13 @@ _MISSING = "is missing, so the prediction is less certain"
 
 
 class TableSchema:
-    """The `Schema` of a table model. Each column's `Field` checks its values, and the output head formats the reply."""
+    """The `Schema` of a table model. Each column's `Field` checks its values, and the output heads format the reply."""
 
     def __init__(self, card: Card) -> None:
         self._fields = [KINDS[column.kind].field(column) for column in card.columns]
         self.names = [column.name for column in card.columns]
         self._needed = {column.name for column in card.columns if column.needed}
-        assert card.target is not None
-        self._head = head_of(card.target)
+        self._heads = Heads(card.targets)
 
     def read(self, document: Any) -> Batch:
         return self.read_columns(self._columns(document))[0]
@@ -77,7 +76,7 @@ class TableSchema:
         return Batch(tensors, len(columns[0]), first_details(notices) if notices else []), notices
 
     def predictions(self, outputs: Tensors, rows: int) -> list[dict[str, Any]]:
-        return self._head.as_json(outputs)
+        return self._heads.as_json(outputs)
 
     def _columns(self, document: Any) -> Sequence[Sequence[Any]]:
         rows = document if type(document) is list else [document]

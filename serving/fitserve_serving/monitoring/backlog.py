@@ -60,8 +60,8 @@ class Rows(NamedTuple):
 
 def size_of(result: Result) -> int:
     """Estimate the bytes of a result's `Rows`. The body's length stands for that of the strings."""
-    if target := result.version.card.target:
-        arrays = len(result.batch.tensors) + 3 + len(target.classes)
+    if targets := result.version.card.targets:
+        arrays = len(result.batch.tensors) + sum([3 + len(target.classes) for target in targets])
         return len(result.call.body) + arrays * (_ARRAY_BYTES + _CELL_BYTES * result.batch.rows)
     tensors = (*result.batch.tensors.values(), *result.outputs.values())
     return len(result.call.body) + sum(_ARRAY_BYTES + array.nbytes for array in tensors)

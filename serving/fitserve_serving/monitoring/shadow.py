@@ -5,6 +5,7 @@ The rows wait in a bounded queue, and a background thread runs them only while t
 
 import threading
 import time
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fitserve_core.errors import FitserveError, InputError, ModelError
 from fitserve_core.limits import MIB
-from fitserve_core.model.heads import head_of
+from fitserve_core.model.card import Card
+from fitserve_core.model.heads import Head, Heads
 from fitserve_core.records.folder import version_name
 from fitserve_core.rows import Batch
 from fitserve_core.rows.groups import run_rows
@@ -46,7 +49,7 @@ _CLOSING_SECONDS = 2
 _TOLERANCE = 1e-3
 
 
-class Disagreement(Struct):
+class Disagreement(Struct, omit_defaults=True):
     """How far the shadow's answers are from those that callers got, since the gateway started."""
 
     version: int
@@ -59,6 +62,9 @@ class Disagreement(Struct):
     """The share of rows with another label, a value outside the served interval or, for a network, other outputs."""
     mean_difference: float | None
     """The mean gap between the two values, or between the probabilities or outputs that differ most in each row."""
+    target: str | None = None
+    """Of several targets, the one that `share` and `mean_difference` are about."""
+    other_targets: list["Disagreement"] = []
 
 
 class _Task(NamedTuple):
@@ -117,12 +123,17 @@ class Shadow(Observer):
             return None
         totals = self._counters.totals("shadow")
 
-        def total(what: str) -> float:
-            return sum(totals[*_labels(shadow, each), what] for each in service.versions)
+        def total(what: str, target: str = "") -> float:
+            return sum(totals[_labels(shadow, each, what, target)] for each in service.versions)
 
         rows, dropped, failed = (int(total(fate)) for fate in ("compared", "dropped", "failed"))
-        share, gap = (total(what) / rows if rows else None for what in ("differing", "difference"))
-        return Disagreement(shadow.number, rows, dropped, failed, share, gap)
+
+        def about(target: str) -> Disagreement:
+            share, gap = (total(what, target) / rows if rows else None for what in ("differing", "difference"))
+            return Disagreement(shadow.number, rows, dropped, failed, share, gap, target or None)
+
+        first, *others = map(about, _target_labels((service.serving or shadow).card))
+        return replace(first, other_targets=others)
 
     def _run(self, tasks: list[tuple[ServedVersion, _Task]]) -> None:
         for shadow, own in by_version(tasks):
@@ -150,9 +161,13 @@ class Shadow(Observer):
         except FitserveError:
             self._count(shadow, served, "failed", rows)
             return
-        differs, gaps = _differences(served, joined([task.answered.outputs for task, _ in group]), outputs, rows)
-        for what, amount in (("differing", differs.sum()), ("difference", gaps.sum()), ("compared", rows)):
-            self._count(shadow, served, what, float(amount))
+        differences = _differences_by_target(
+            served.card, joined([task.answered.outputs for task, _ in group]), outputs, rows
+        )
+        for target, (differs, gaps) in zip(_target_labels(served.card), differences, strict=True):
+            self._count(shadow, served, "differing", float(differs.sum()), target)
+            self._count(shadow, served, "difference", float(gaps.sum()), target)
+        self._count(shadow, served, "compared", rows)
         start = 0
         for task, batch in group:
             if self._recorder:
@@ -161,12 +176,19 @@ class Shadow(Observer):
                 answered = Rows(shadow, batch.rows, batch.tensors, own)
                 self._recorder.add(Entry(task.time, task.request_id, task.keys, answered, is_shadow=True), task.size)
 
-    def _count(self, shadow: ServedVersion, served: ServedVersion, what: str, amount: float) -> None:
-        self._counters.add("shadow", *_labels(shadow, served), what, amount=amount)
+    def _count(self, shadow: ServedVersion, served: ServedVersion, what: str, amount: float, target: str = "") -> None:
+        self._counters.add("shadow", *_labels(shadow, served, what, target), amount=amount)
 
 
-def _labels(shadow: ServedVersion, served: ServedVersion) -> tuple[str, str, str]:
-    return shadow.model, version_name(shadow.number, shadow.card), version_name(served.number, served.card)
+def _labels(shadow: ServedVersion, served: ServedVersion, what: str, target: str) -> tuple[str, ...]:
+    """A counter's labels. They make a file's name, for which a target's own may be too long."""
+    versions = (version_name(each.number, each.card) for each in (shadow, served))
+    return shadow.model, *versions, what, str(zlib.crc32(target.encode()))
+
+
+def _target_labels(card: Card) -> list[str]:
+    """What tells the counts of several targets apart. Any other model has one count, with an empty label."""
+    return [target.name for target in card.targets] if card.other_targets else [""]
 
 
 def _busy_seconds() -> float:
@@ -188,11 +210,19 @@ def _outputs(shadow: ServedVersion, batch: Batch, task: _Task) -> Tensors:
     return outputs
 
 
-def _differences(served: ServedVersion, given: Tensors, other: Tensors, rows: int) -> tuple[Tensor, Tensor]:
+def _differences_by_target(card: Card, given: Tensors, other: Tensors, rows: int) -> list[tuple[Tensor, Tensor]]:
+    if not card.targets:
+        return [_differences(None, given, other, rows)]
+    heads = Heads(card.targets)
+    parts = zip(heads, heads.split(given).values(), heads.split(other).values(), strict=True)
+    return [_differences(head, ours, theirs, rows) for head, ours, theirs in parts]
+
+
+def _differences(head: Head | None, given: Tensors, other: Tensors, rows: int) -> tuple[Tensor, Tensor]:
     """For each row, whether the shadow disagrees, and by how much."""
     is_alike = all(name in other and other[name].shape == tensor.shape for name, tensor in given.items())
-    if is_alike and served.card.target and given.keys() == {spec.name for spec in served.card.outputs}:
-        differs, gaps = head_of(served.card.target).disagreement(given, other)
+    if is_alike and head and given.keys() == {spec.name for spec in head.specs}:
+        differs, gaps = head.disagreement(given, other)
         return differs, np.where(np.isfinite(gaps), gaps, 0)
     differs, gaps = np.zeros(rows, bool), np.zeros(rows)
     for name in given:

@@ -90,7 +90,7 @@ def test_a_labels_probability_adds_up_and_every_kind_is_made_up_validly():
     assert [each["base"] + sum(each["contributions"].values()) for each in found] == pytest.approx(likeliest)
     assert not any(batch.notices for batch in asked)
     assert explain(card, {name: cells[5:6] for name, cells in table.items()}, run) == found[5:6]
-    assert set(reason_columns(found)["reason_1"]) == {"x"}
+    assert set(reason_columns(found, card.targets)["reason_1"]) == {"x"}
 
 
 @pytest.mark.parametrize(("columns", "most"), [(1, 2000), (20, 2000), (100, 2000), (400, 6400)])

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fitserve_core.evaluation.drift.psi import FEWEST_ROWS, Counts, merged, psi
 from fitserve_core.model.card import Card, Column
-from fitserve_core.model.heads import head_of
+from fitserve_core.model.heads import Heads
 from fitserve_core.model.score import UseScore
 from fitserve_core.tables.columns import KINDS
 from fitserve_core.tables.columns.bins import Bins, RangeBins
@@ -91,10 +91,10 @@ def monitored_inputs(card: Card) -> list[MonitoredColumn]:
     ]
 
 
-def monitored_predictions(card: Card) -> MonitoredColumn | None:
-    """The model's predictions as a monitored column. None if the card has no reference histogram of them."""
-    column = card.predictions
-    return MonitoredColumn(column, KINDS[column.kind].bins(column, sum(column.counts))) if column else None
+def monitored_predictions(card: Card) -> list[MonitoredColumn]:
+    """Each target's predictions as a monitored column, if the card has reference histograms of them."""
+    columns = filter(None, (each.predictions for each in card.by_target().values()))
+    return [MonitoredColumn(column, KINDS[column.kind].bins(column, sum(column.counts))) for column in columns]
 
 
 def input_columns(card: Card, inputs: Tensors) -> Iterator[Tensor]:
@@ -102,16 +102,16 @@ def input_columns(card: Card, inputs: Tensors) -> Iterator[Tensor]:
     return (inputs[column.name] for column in card.columns) if card.kind == "table" else iter(inputs["inputs"].T)
 
 
-def predicted_column(card: Card, outputs: Tensors) -> Tensor:
-    """The predicted values or labels, from a table model's output tensors."""
-    assert card.target is not None
-    return outputs[head_of(card.target).main_output]
+def predicted_columns(card: Card, outputs: Tensors) -> list[Tensor]:
+    """The predicted values or labels of each target, from a model's output tensors."""
+    heads = Heads(card.targets)
+    return [own[head.main_output] for head, own in zip(heads, heads.split(outputs).values(), strict=True)]
 
 
 def training_rows(card: Card) -> int:
     """The length of the training table. A column's counts lack the rows whose category was too rare to learn."""
-    stated = card.score and card.score.learnt_rows
-    return max(stated or 0, *(sum(column.counts) + column.missing for column in card.columns))
+    stated = (each.score.learnt_rows or 0 for each in card.by_target().values() if each.score)
+    return max(0, *stated, *(sum(column.counts) + column.missing for column in card.columns))
 
 
 def _expected(column: Column, uses: Sequence[UseScore]) -> Expected | None:

@@ -16,12 +16,12 @@ from fitserve_core.evaluation.drift.columns import (
     MonitoredColumn,
     monitored_inputs,
     monitored_predictions,
-    predicted_column,
+    predicted_columns,
     window_psi,
 )
 from fitserve_core.evaluation.drift.psi import FEWEST_ROWS, THRESHOLD, psi, sampling_noise
-from fitserve_core.model.card import Card, Column
-from fitserve_core.model.heads import head_of
+from fitserve_core.model.card import Card, Column, TargetCard
+from fitserve_core.model.heads import Heads
 from fitserve_core.model.statistics import describe_numbers
 from fitserve_core.wire import Tensor, Tensors, as_tensor, in_slices
 
@@ -38,14 +38,15 @@ def with_reference(
     card: Card, inputs: Mapping[str, NDArray[Any]], predict: Callable[[Tensors], Tensors], order: NDArray[Any] | None
 ) -> Card:
     """The card with its reference. `inputs` are the training rows, and `order` each one's time or subject, if any."""
-    assert card.target is not None
     # The sample is random, since every 24th row of an hourly table has the same hour.
     rows = np.random.default_rng(0).permutation(len(next(iter(inputs.values()))))[:_MOST_SAMPLED_ROWS]
     rows = rows if order is None else rows[np.argsort(order[rows], kind="stable")]
     sample = {name: as_tensor(cells[rows]) for name, cells in inputs.items()}
     parts = in_slices(sample, len(rows), _ROWS_AT_ONCE)
-    predictions = np.concatenate([predicted_column(card, predict(part)) for part in parts])
-    card = replace(card, predictions=_DESCRIBE[head_of(card.target).column_kind](predictions))
+    batches = (predicted_columns(card, predict(part)) for part in parts)
+    predictions, heads = list(map(np.concatenate, zip(*batches, strict=True))), Heads(card.targets)
+    described = [{"prediction": _DESCRIBE[head.column_kind](own)} for head, own in zip(heads, predictions, strict=True)]
+    card = _with_predictions(card, [replace(column, name=name) for name, column in heads.join(described).items()])
     if order is None:
         return card
     columns = tuple(
@@ -56,10 +57,16 @@ def with_reference(
         )
         for each in monitored_inputs(card)
     )
-    predicted = monitored_predictions(card)
-    assert predicted is not None
-    baseline = _baseline_psi(predicted, predictions)
-    return replace(card, columns=columns, predictions=replace(predicted.column, baseline_psi=baseline))
+    predicted = [
+        replace(each.column, baseline_psi=_baseline_psi(each, own))
+        for each, own in zip(monitored_predictions(card), predictions, strict=True)
+    ]
+    return _with_predictions(replace(card, columns=columns), predicted)
+
+
+def _with_predictions(card: Card, columns: list[Column]) -> Card:
+    scores = (each.score for each in card.by_target().values())
+    return card.with_targets(list(map(TargetCard, card.targets, scores, columns)))
 
 
 def _describe_labels(predictions: Tensor) -> Column:

@@ -5,7 +5,7 @@ permutation. Each step's change in the prediction is that column's marginal cont
 Each permutation is also used in reverse, which shares an interaction of two columns evenly between them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -14,9 +14,9 @@ from fitserve_core.errors import InputError, LimitError
 from fitserve_core.evaluation.explaining.background import background
 from fitserve_core.model.card import Card
 from fitserve_core.model.examples import Run
-from fitserve_core.model.heads import head_of
+from fitserve_core.model.heads import Heads
 from fitserve_core.rows import Batch
-from fitserve_core.wire import Tensors
+from fitserve_core.wire import Tensor, Tensors
 
 MAX_COLUMNS = 400
 _BUDGET = 1400
@@ -35,6 +35,10 @@ class Explanation(TypedDict):
     contributions: dict[str, float]
 
 
+Explained = Explanation | dict[str, Explanation]
+"""One row's explanation or, of several targets, one for each name."""
+
+
 class Explainer:
     """Explains the predictions of the table model that `card` describes.
 
@@ -46,7 +50,7 @@ class Explainer:
             raise InputError("only a table model's predictions can be explained")
         if (columns := len(card.columns)) > MAX_COLUMNS:
             raise LimitError(f"a model of up to {MAX_COLUMNS} columns can be explained, and this one has {columns:,}")
-        self._names, self._head = [column.name for column in card.columns], head_of(card.target)
+        self._names, self._heads = [column.name for column in card.columns], Heads(card.targets)
         self._samples = min(max(_BUDGET // (2 * columns - 1), _FEWEST_BACKGROUND_ROWS), _MOST_BACKGROUND_ROWS)
         random = np.random.default_rng(0)
         self._background = background(card, self._samples, random)
@@ -62,7 +66,7 @@ class Explainer:
         self.most_rows = min(_MOST_ROWS, max(1, _MOST_CELLS // self._is_own.size))
         """How many rows one request may have explained."""
 
-    def explain(self, batch: Batch, outputs: Tensors, run: Run) -> Iterator[Explanation]:
+    def explain(self, batch: Batch, outputs: Tensors, run: Run) -> Iterator[Explained]:
         """Each row's explanation. `outputs` are the model's for the batch, and `run` predicts synthetic rows."""
         for row in range(batch.rows):
             yield self.explanation(outputs, row, [run(each.tensors) for each in self.synthetic_rows(batch, row)])
@@ -80,9 +84,18 @@ class Explainer:
             }
             yield Batch(tensors, len(self._start_of[cut]), [])
 
-    def explanation(self, outputs: Tensors, row: int, synthetic_outputs: Sequence[Tensors]) -> Explanation:
+    def explanation(self, outputs: Tensors, row: int, synthetic_outputs: Sequence[Tensors]) -> Explained:
         """One row's explanation, from the model's outputs for each batch of the row's `synthetic_rows`."""
-        explained = self._head.explained(outputs, row)
+        own, synthetic = self._heads.split(outputs), list(map(self._heads.split, synthetic_outputs))
+        explanations = [
+            self._shapley(head.explained(own[name], row), own[name], row, [each[name] for each in synthetic])
+            for head, name in zip(self._heads, own, strict=True)
+        ]
+        return self._heads.nest(explanations)
+
+    def _shapley(
+        self, explained: Callable[[Tensors], Tensor], outputs: Tensors, row: int, synthetic_outputs: Sequence[Tensors]
+    ) -> Explanation:
         values, paths = np.concatenate(list(map(explained, synthetic_outputs))), len(self._steps)
         starts, within = values[: self._samples], values[self._samples :].reshape(paths, len(self._names) - 1)
         changes = np.diff(np.column_stack([np.tile(starts, 2), within, np.full(paths, explained(outputs)[row])]))

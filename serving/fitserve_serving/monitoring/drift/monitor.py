@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from fitserve_core.errors import InputError
-from fitserve_core.evaluation.drift.columns import input_columns, predicted_column
+from fitserve_core.evaluation.drift.columns import input_columns, predicted_columns
 from fitserve_core.model.card import Card, Column
 from fitserve_core.records.folder import version_name
 from fitserve_core.tables.columns import KINDS
@@ -87,14 +87,15 @@ class DriftMonitor(Observer):
     def _count(self, version: ServedVersion, inputs: Tensors, outputs: Tensors) -> None:
         card = version.card
         columns = list(input_columns(card, inputs))
-        self._histogram(version)[1].add([*columns, predicted_column(card, outputs)] if card.predictions else columns)
+        self._histogram(version)[1].add([*columns, *predicted_columns(card, outputs)] if card.predictions else columns)
 
         # The rows that a canary answers are part of what the model is sent, whichever version is asked about it.
         model = self._catalog.models.get(version.model)
         if (serving := model and model.service.serving) and serving.number != version.number:
             as_served = [_as_read_by(column, serving.card, card, columns) for column in serving.card.columns]
             if any(values is not None for values in as_served):
-                self._histogram(serving)[1].add([*as_served, None] if serving.card.predictions else as_served)
+                histogram = self._histogram(serving)[1]
+                histogram.add(as_served + [None] * (len(histogram.columns) - len(as_served)))
 
     def _histogram(self, version: ServedVersion) -> tuple[str, SlidingHistogram]:
         """The version's name in the histogram store, and its histogram.

@@ -34,7 +34,9 @@ class Drift(Struct):
     rows: int
     columns: list[ColumnDrift]
     predictions: ColumnDrift | None
-    """None for a version whose card has no distribution of them."""
+    """Of the first target. None for a version whose card has no distribution of them."""
+    other_predictions: list[ColumnDrift] = []
+    """Of the card's `other_targets`."""
     fewest_rows: int = FEWEST_ROWS
     threshold: float = THRESHOLD
 
@@ -43,15 +45,16 @@ def report(version: ServedVersion, histogram: SlidingHistogram, panes: Sequence[
     """Score the `panes` of all workers against the version's reference histograms."""
     counts = histogram.total(panes)
     everything = list(map(_column, histogram.columns, counts))
-    columns, predictions = everything[: len(version.card.columns)], everything[-1] if version.card.predictions else None
+    columns, predictions = everything[: len(version.card.columns)], everything[len(version.card.columns) :]
     is_later = any(each.is_past_training(own[0]) for each, own in zip(histogram.columns, counts, strict=True))
-    if predictions and predictions.shifted and is_later and not any(column.shifted for column in columns):
-        predictions.score, predictions.shifted, predictions.note = None, False, _FOLLOWS_TIME
+    for each in predictions:
+        if each.shifted and is_later and not any(column.shifted for column in columns):
+            each.score, each.shifted, each.note = None, False, _FOLLOWS_TIME
     rows = sum(pane.rows for pane in panes)
-    if rows < FEWEST_ROWS:
-        return Drift("too few requests", version.number, rows, columns, predictions)
-    is_shifted = any(each.shifted for each in everything)
-    return Drift("shifted" if is_shifted else "steady", version.number, rows, columns, predictions)
+    drift = Drift("too few requests", version.number, rows, columns, next(iter(predictions), None), predictions[1:])
+    if rows >= FEWEST_ROWS:
+        drift.state = "shifted" if any(each.shifted for each in everything) else "steady"
+    return drift
 
 
 def _column(monitored: MonitoredColumn, counts: list[list[int]]) -> ColumnDrift:

@@ -46,7 +46,7 @@ class SlidingHistogram:
     """Counts a card's inputs and then, if the card has a reference for them, its predictions."""
 
     def __init__(self, card: Card) -> None:
-        self.columns: list[MonitoredColumn] = [*monitored_inputs(card), *filter(None, [monitored_predictions(card)])]
+        self.columns: list[MonitoredColumn] = [*monitored_inputs(card), *monitored_predictions(card)]
         self.panes: list[Pane] = []
         """The latest first. The list is replaced and never changed, so readers need no lock."""
 

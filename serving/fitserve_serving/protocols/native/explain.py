@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from fitserve_core.errors import LimitError
-from fitserve_core.evaluation.explaining import Explainer, Explanation
+from fitserve_core.evaluation.explaining import Explained, Explainer
 from fitserve_core.rows import Batch
 from fitserve_core.rows.reply import reply_json
 from fitserve_core.wire import Tensors
@@ -26,7 +26,7 @@ _WEIGHT = 20
 class ExplainRequest(Request):
     """Wraps a request for predictions. Observers see the caller's rows, and none of the explainer's synthetic ones."""
 
-    explanations: list[Explanation]
+    explanations: list[Explained]
 
     def __init__(self, rows: Request, body_bytes: int) -> None:
         self.spec, self._rows = rows.spec, rows

@@ -41,7 +41,7 @@ def document(store: Store, *, needs_key: bool) -> Json:
             canary_card = _card(store, name, canary.version) if canary else None
             paths[f"/predict/{name}"] = {"post": (predicting := operations.predict(name, card, canary_card, refusals))}
             if card.kind == "table":
-                paths[f"/explain/{name}"] = {"post": operations.explain(name, predicting)}
+                paths[f"/explain/{name}"] = {"post": operations.explain(name, card, canary_card, predicting)}
             if card.forecast:
                 paths |= operations.forecast_paths(name, card.forecast, predicting, refusals)
             records[f"{name}.Record"] = record_schema(card)

@@ -9,7 +9,7 @@ from fitserve_core.model.forecast import Forecast
 from fitserve_core.rows.example import example_row
 from fitserve_serving.protocols.endpoints import JSON
 from fitserve_serving.protocols.native.predict import CSV
-from fitserve_serving.protocols.openapi.rows import prediction_schema, request_schema
+from fitserve_serving.protocols.openapi.rows import for_each_target, prediction_schema, request_schema
 from fitserve_serving.protocols.openapi.schemas import Json, any_of, list_of, record, ref
 
 _REFUSALS = {
@@ -69,12 +69,14 @@ def predict(name: str, card: Card, canary: Card | None, refusals: Sequence[int])
     }
 
 
-def explain(name: str, predicting: Json) -> Json:
+def explain(name: str, card: Card, canary: Card | None, predicting: Json) -> Json:
     """The operation POST /explain/NAME, made from the model's operation under /predict."""
     answers = predicting["responses"]
     reply = answers["200"]["content"][JSON]["schema"]
     shares = {"type": "object", "additionalProperties": {"type": "number"}}
-    explanations = record({"explanations": list_of(record({"base": {"type": "number"}, "contributions": shares}), 1)})
+    one = record({"base": {"type": "number"}, "contributions": shares})
+    forms = (for_each_target(each, [one] * len(each.targets)) for each in (card, canary) if each and each.targets)
+    explanations = record({"explanations": list_of(any_of(*forms), 1)})
     return predicting | {
         "tags": ["explain"],
         "operationId": f"explain_{name}",

@@ -2,7 +2,7 @@
 
 from fitserve_core.limits import MAX_ROWS
 from fitserve_core.model.card import Card, TensorSpec
-from fitserve_core.model.heads import head_of
+from fitserve_core.model.heads import Heads
 from fitserve_core.rows.groups import outputs_by_row
 from fitserve_serving.protocols.openapi.schemas import Json, any_of, list_of, record, titled
 from fitserve_serving.protocols.openapi.values import cell, element, of_any_rank
@@ -35,14 +35,20 @@ def request_schema(card: Card, a_record: Json) -> Json:
 
 def prediction_schema(card: Card) -> Json:
     """The schema of one row's prediction."""
-    if card.target:
-        return record(head_of(card.target).json_schema())
+    if card.targets:
+        return for_each_target(card, [record(head.json_schema()) for head in Heads(card.targets)])
     # An output whose first dimension does not count the rows is the single row's prediction, whole.
     by_row = outputs_by_row(card)
     outputs = {
         spec.name: _row_of(spec) if spec.name in by_row else _nested(spec.dtype, spec.shape) for spec in card.outputs
     }
     return record(outputs) if len(outputs) > 1 else outputs[card.outputs[0].name]
+
+
+def for_each_target(card: Card, schemas: list[Json]) -> Json:
+    """The schema of one row's entry in a reply, from that of each of the card's targets."""
+    heads = Heads(card.targets)
+    return record(heads.nest(schemas)) if heads.are_several else schemas[0]
 
 
 def _unnamed_rows(card: Card) -> dict[str, Json]:
