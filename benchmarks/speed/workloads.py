@@ -53,7 +53,7 @@ def samples(models, model, rows):
     loaded = tf.saved_model.load(str(models / model / "1"))
     made = []
     for _ in range(500 if rows == 1 else 10):
-        if card.kind == "table":
+        if card.takes_columns:
             columns = {column.name: _column(column, rows, chance) for column in card.columns}
         else:
             columns = {"inputs": chance.normal(size=(rows, 2)).round(4).astype(np.float32)}

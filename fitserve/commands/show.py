@@ -82,7 +82,7 @@ def _print_interface(name: str, card: Card) -> None:
     from fitserve_core.rows.example import tf_serving_call
 
     kinds = {spec.name: spec.dtype for spec in card.inputs}
-    if card.kind == "table":
+    if card.takes_columns:
         kinds = {column.name: column.kind for column in card.columns}
     say(f"\nInputs: {', '.join(f'{input} ({kind})' for input, kind in kinds.items())}")
     say(f"Outputs: {', '.join(spec.name for spec in card.outputs)}")

@@ -150,5 +150,5 @@ def test_explanations_of_rows_files_and_frames_are_the_gateways(stack, client, m
         assert list(zip(scored["reason_1"], scored["effect_1"], strict=True)) == [
             (name, pytest.approx(effect, abs=1)) for name, effect in largest
         ]
-    with pytest.raises(fitserve.InputError, match="only a table model"):
+    with pytest.raises(fitserve.InputError, match="only a model with named columns"):
         client.predict("bp", [5, 10], explain=True)

@@ -38,6 +38,12 @@ class TensorSpec(Struct, frozen=True):
     shape: tuple[int | None, ...] | None
     """None for a dimension of any size, or in place of the shape for any rank."""
 
+    @property
+    def summary(self) -> str:
+        """The dtype and shape for a message, such as "float32 [-1, 3]"."""
+        shape = "of any rank" if self.shape is None else [-1 if size is None else size for size in self.shape]
+        return f"{self.dtype} {shape}"
+
 
 class Column(Struct, frozen=True, omit_defaults=True):
     """One column of a table, or one position in a network's input, as training saw it.
@@ -202,6 +208,11 @@ class Card(Struct, frozen=True, kw_only=True):
     key: str | None = None
     """The table's id column, which is no input."""
     spec: dict[str, Any] = {}
+
+    @property
+    def takes_columns(self) -> bool:
+        """Whether each input is one of `columns`: in a table model, or an imported one that was given a table."""
+        return self.kind == "table" or (self.kind == "imported" and bool(self.columns))
 
     @property
     def salt(self) -> str:

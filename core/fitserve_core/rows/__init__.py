@@ -13,7 +13,7 @@ __all__ = ["Batch", "Schema", "raw_column", "read_rows", "schema_for"]
 
 def schema_for(card: Card) -> Schema:
     """The schema that checks requests for the model of this card, and formats its predictions."""
-    return TableSchema(card) if card.kind == "table" else TensorSchema(card)
+    return TableSchema(card) if card.takes_columns else TensorSchema(card)
 
 
 def read_rows(card: Card, schema: Schema, document: Any) -> Batch:

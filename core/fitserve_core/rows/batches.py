@@ -44,7 +44,7 @@ def wanted_names(card: Card) -> list[str]:
 
 
 def _namings(card: Card) -> list[list[str]]:
-    return [[column.name for column in card.columns]] if card.kind == "table" else FlatInputs(card).namings
+    return [[column.name for column in card.columns]] if card.takes_columns else FlatInputs(card).namings
 
 
 class ChunkReader:
@@ -53,7 +53,7 @@ class ChunkReader:
     def __init__(self, card: Card, schema: Schema, source: Source, options: Reading, *, strict: bool) -> None:
         self._schema, self._trained = schema, card.reading
         self._rows_read = self._bad_rows = 0
-        self._flat = None if card.kind == "table" else FlatInputs(card)
+        self._flat = None if card.takes_columns else FlatInputs(card)
         self._columns: Sequence[Column] = self._flat.columns if self._flat else card.columns
         by_place = self._flat is not None and self._flat.by_place
         self.table = Table(source, wanted_names(card), optional_header=by_place, strict=strict)

@@ -35,7 +35,7 @@ def raw_column(card: Card, document: Any, name: str) -> list[Any] | None:
 
 def _from_columns(card: Card, document: dict[str, Any]) -> list[dict[str, Any]]:
     """Keys that are no inputs are ignored, unless they are columns too."""
-    inputs = {each.name: document[each.name] for each in (card.columns if card.kind == "table" else card.inputs)}
+    inputs = {each.name: document[each.name] for each in (card.columns if card.takes_columns else card.inputs)}
     _check_count(first := next(iter(inputs.values())))
     alike = {name: value for name, value in document.items() if type(value) is type(first) and len(value) == len(first)}
     return from_columns(inputs | alike)
@@ -49,7 +49,7 @@ def _check_count(rows: Any) -> None:
 def _has_input(card: Card, document: dict[str, Any], name: str) -> bool:
     """A model's own input may be called "instances" or "data". A table's cell is never a list."""
     return (
-        card.kind != "table"
+        not card.takes_columns
         and any(spec.name == name for spec in card.inputs)
         and (len(document) > 1 or len(card.inputs) == 1)
     )
@@ -57,7 +57,7 @@ def _has_input(card: Card, document: dict[str, Any], name: str) -> bool:
 
 def _is_columns(card: Card, document: dict[str, Any]) -> bool:
     """Whether each input has a value for each row, where a record has just one."""
-    if card.kind == "table":
+    if card.takes_columns:
         return all(type(document.get(column.name)) in (list, dict) for column in card.columns)
     return all(_holds_rows(spec, document.get(spec.name)) for spec in card.inputs)
 
@@ -71,7 +71,7 @@ def _holds_rows(spec: TensorSpec, value: Any) -> bool:
 
 def _by_name(card: Card, records: list[dict[str, Any]]) -> list[Any]:
     """The columns of a frame for a model of one wide input are its numbers: by name if they have it, else in order."""
-    if card.kind == "table" or len(card.inputs) > 1 or card.inputs[0].name in records[0]:
+    if card.takes_columns or len(card.inputs) > 1 or card.inputs[0].name in records[0]:
         return records
     named = (naming for naming in FlatInputs(card).namings if any(name in records[0] for name in naming))
     names = next(named, list(records[0]))

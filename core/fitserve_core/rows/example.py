@@ -12,7 +12,7 @@ def example_row(card: Card) -> Any:
     """A body for `/predict`, or None if the card has no examples."""
     if (first := _first_inputs(card)) is None:
         return None
-    if card.kind == "table":
+    if card.takes_columns:
         return {column.name: _as_cell(first[column.name][0], column) for column in card.columns}
     columns = [[first[spec.name]] if spec.shape == () else first[spec.name] for spec in card.inputs]
     if card.kind == "network":
@@ -32,8 +32,8 @@ def _first_inputs(card: Card) -> dict[str, Any] | None:
     """A batch of one row, or the whole batch of an imported model, whose rows may depend on each other."""
     if (examples := public_examples(card)) is None:
         return None
-    inputs = examples.inputs
-    return inputs if card.kind == "imported" else {name: values[:1] for name, values in inputs.items()}
+    inputs, is_whole = examples.inputs, card.kind == "imported" and not card.takes_columns
+    return inputs if is_whole else {name: values[:1] for name, values in inputs.items()}
 
 
 def _as_cell(value: Any, column: Column) -> Any:

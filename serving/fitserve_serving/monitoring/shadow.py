@@ -139,7 +139,7 @@ class Shadow(Observer):
         for shadow, own in by_version(tasks):
             for served, alike in by_version((task.answered.version, task) for task in own):
                 checked = list(self._checked(shadow, alike))
-                can_join = shadow.is_trained and served.is_trained and checked
+                can_join = shadow.can_batch and served.can_batch and checked
                 for group in [checked] if can_join else ([each] for each in checked):
                     self._compare(shadow, served, group)
 
@@ -202,7 +202,7 @@ def _busy_seconds() -> float:
 
 def _outputs(shadow: ServedVersion, batch: Batch, task: _Task) -> Tensors:
     send = partial(shadow.send, deadline=time.monotonic() + _CALL_SECONDS)
-    if not shadow.is_trained:
+    if not shadow.can_batch:
         return send(batch.tensors) if isinstance(task.request, TensorRequest) else run_rows(shadow.card, batch, send)
     outputs = joined(list(map(send, in_slices(batch.tensors, batch.rows, _ROWS_AT_ONCE))))
     if not all(map(all_finite, outputs.values())):

@@ -150,7 +150,7 @@ class Pipeline:
                 outputs = await request.run(version, batch, call)
         except ModelError as error:
             raise self.models.failure(version, error) from None
-        if not version.is_trained:  # Its signature may have left the sizes of its outputs open.
+        if not version.can_batch:  # Its signature may have left the sizes of its outputs open.
             self._reserve_reply(call, request, ticket, batch.rows, sum([array.size for array in outputs.values()]))
         return Result(call, request, version, batch, outputs)
 

@@ -65,7 +65,7 @@ class TensorRequest(Request):
         rows = max(map(_length, inputs.values()), default=0)
         if rows > MAX_ROWS and version.card.inputs:
             raise too_many_rows(rows)
-        has_rows = rows > 0 and version.is_trained and self.is_prediction(version)
+        has_rows = rows > 0 and version.can_batch and self.is_prediction(version)
         if has_rows and isinstance(schema, TableSchema):
             columns = [_cells(column.name, inputs[column.name], rows) for column in version.card.columns]
             return schema.read_columns(columns)[0]
@@ -79,7 +79,7 @@ class TensorRequest(Request):
         return Batch(tensors, rows, [])
 
     async def run(self, version: ServedVersion, batch: Batch, call: Call) -> Tensors:
-        if not (batch.rows and version.is_trained and self.is_prediction(version)):
+        if not (batch.rows and version.can_batch and self.is_prediction(version)):
             call.is_counted = self.spec.signature != CARD_SIGNATURE
             return await version.run_as_given(batch.tensors, call, self.spec.signature, self.outputs)
         outputs = await version.run(batch, call)

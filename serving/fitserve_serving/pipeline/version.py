@@ -40,8 +40,8 @@ class ServedVersion:
         self.signature_defs = signature_defs
         self.outputs_per_row = sum(math.prod(size or 1 for size in (each.shape or ())[1:]) for each in card.outputs)
         self.spec = spec._replace(signature=card.signature)
-        self.is_trained = card.kind != "imported"
-        """Whether fitserve trained it. Only then are its rows known to be independent, and to take about equal time."""
+        self.can_batch = card.takes_columns or card.kind == "network"
+        """Whether its rows are known to be independent, and to take about equal time."""
         self._backend = backend
         self._threads = Threads(_LOCAL_CALLS if backend.is_local else _REMOTE_CALLS, spec.name)
         """Each version has its own pool, as a bulkhead, so that a slow model holds no other up."""
@@ -56,7 +56,7 @@ class ServedVersion:
 
     def run(self, batch: Batch, call: Call) -> Awaitable[Tensors]:
         """The outputs for rows that were checked against the card."""
-        if self.is_trained:
+        if self.can_batch:
             return self._batcher.run(batch, call.deadline, is_alone=call.is_alone, may_wait=call.is_grpc)
         send = partial(self.send, deadline=call.deadline)
         return self._soonest(batch.tensors, call.deadline, run_rows, self.card, batch, send)

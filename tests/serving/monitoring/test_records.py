@@ -105,7 +105,7 @@ def test_other_models_are_recorded_and_shadowed_and_a_full_disk_fails_no_caller(
 
 def test_a_disk_that_hangs_holds_up_no_caller(sales_store, tmp_path):
     class Version:
-        model, number, is_trained, card = "sales", 1, True, Store(sales_store).card("sales", 1)
+        model, number, can_batch, card = "sales", 1, True, Store(sales_store).card("sales", 1)
         schema = schema_for(card)
 
     inputs = read_rows(Version.card, Version.schema, example_row(Version.card)).tensors

@@ -79,7 +79,7 @@ def window_psi(bins: Bins, counts: Counts) -> float:
 
 def monitored_inputs(card: Card) -> list[MonitoredColumn]:
     """A monitored column for each of the card's inputs, in the card's order."""
-    if card.kind != "table":
+    if not card.takes_columns:
         return [MonitoredColumn(column, [RangeBins(column, "float32")]) for column in card.columns]
     rows = training_rows(card)
     uses = card.score.uses if card.score else ()
@@ -99,7 +99,7 @@ def monitored_predictions(card: Card) -> list[MonitoredColumn]:
 
 def input_columns(card: Card, inputs: Tensors) -> Iterator[Tensor]:
     """The values of each of the card's columns, from a model's input tensors."""
-    return (inputs[column.name] for column in card.columns) if card.kind == "table" else iter(inputs["inputs"].T)
+    return (inputs[column.name] for column in card.columns) if card.takes_columns else iter(inputs["inputs"].T)
 
 
 def predicted_columns(card: Card, outputs: Tensors) -> list[Tensor]:

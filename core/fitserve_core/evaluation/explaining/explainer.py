@@ -46,8 +46,8 @@ class Explainer:
     """
 
     def __init__(self, card: Card) -> None:
-        if card.kind != "table" or card.target is None:
-            raise InputError("only a table model's predictions can be explained")
+        if not card.takes_columns or card.target is None:
+            raise InputError("only a model with named columns and a target can be explained")
         if (columns := len(card.columns)) > MAX_COLUMNS:
             raise LimitError(f"a model of up to {MAX_COLUMNS} columns can be explained, and this one has {columns:,}")
         self._names, self._heads = [column.name for column in card.columns], Heads(card.targets)

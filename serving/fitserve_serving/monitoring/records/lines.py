@@ -60,7 +60,7 @@ def _metadata(entries: Sequence[Entry]) -> Iterator[tuple[datetime, int, bool, s
 
 
 def _pieces(version: ServedVersion, requests: list[Rows]) -> Iterator[tuple[int, Tensors, Tensors]]:
-    if not version.is_trained:  # Its tensors may differ in shape from one request to the next.
+    if not version.can_batch:  # Its tensors may differ in shape from one request to the next.
         yield from ((each.length, each.inputs, each.outputs) for each in requests)
         return
     inputs, outputs = joined([each.inputs for each in requests]), joined([each.outputs for each in requests])
@@ -73,7 +73,7 @@ def _pieces(version: ServedVersion, requests: list[Rows]) -> Iterator[tuple[int,
 
 def _inputs(version: ServedVersion, tensors: Tensors, count: int) -> list[dict[str, Any]]:
     """Each row's inputs as the model got them, in the form that `/predict` takes."""
-    if version.card.kind != "table":
+    if not version.card.takes_columns:
         return _by_row(tensors, count)
     names = [column.name for column in version.card.columns]
     columns = [recorded_values(column, tensors[column.name]) for column in version.card.columns]

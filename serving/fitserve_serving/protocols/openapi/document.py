@@ -40,7 +40,7 @@ def document(store: Store, *, needs_key: bool) -> Json:
             canary = releases[name].canary
             canary_card = _card(store, name, canary.version) if canary else None
             paths[f"/predict/{name}"] = {"post": (predicting := operations.predict(name, card, canary_card, refusals))}
-            if card.kind == "table":
+            if card.takes_columns:
                 paths[f"/explain/{name}"] = {"post": operations.explain(name, card, canary_card, predicting)}
             if card.forecast:
                 paths |= operations.forecast_paths(name, card.forecast, predicting, refusals)

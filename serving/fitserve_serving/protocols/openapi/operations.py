@@ -117,9 +117,9 @@ def _bodies(name: str, card: Card) -> Json:
     bodies: Json = {JSON: {"schema": request_schema(card, ref(f"{name}.Record"))}}
     if (example := example_row(card)) is not None:
         bodies[JSON]["example"] = example
-    if card.kind != "imported":
+    if card.columns:
         text = io.StringIO()
-        csv.writer(text).writerows([example, example.values()] if card.kind == "table" else [example])
+        csv.writer(text).writerows([example, example.values()] if card.takes_columns else [example])
         bodies[CSV] = {"example": text.getvalue()}
     return bodies
 

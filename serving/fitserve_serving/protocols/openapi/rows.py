@@ -10,7 +10,7 @@ from fitserve_serving.protocols.openapi.values import cell, element, of_any_rank
 
 def record_schema(card: Card) -> Json:
     """The schema of one row, as an object with a key for each input."""
-    if card.kind == "table":
+    if card.takes_columns:
         return record({column.name: cell(column) for column in card.columns})
     return record({spec.name: _input_row(spec) for spec in card.inputs})
 
@@ -24,7 +24,7 @@ def request_schema(card: Card, a_record: Json) -> Json:
     lists = [form for form in forms.values() if form.get("type") == "array"]
     forms["A list under instances"] = record({"instances": any_of(*lists)})
     columns = {name: list_of(cell, 1, MAX_ROWS) for name, cell in record_schema(card)["properties"].items()}
-    if card.kind == "table":  # pandas writes a column as an object whose keys are the index.
+    if card.takes_columns:  # pandas writes a column as an object whose keys are the index.
         columns = {name: any_of(each, {"type": "object"}) for name, each in columns.items()}
     forms["Columns of one length"] = record(columns)
     forms["A frame as pandas splits it"] = record(
@@ -53,7 +53,7 @@ def for_each_target(card: Card, schemas: list[Json]) -> Json:
 
 def _unnamed_rows(card: Card) -> dict[str, Json]:
     """The ways to give a row by position. Where a row is a single value, that value stands for it too."""
-    if card.kind == "table":
+    if card.takes_columns:
         cells = list(map(cell, card.columns))
         row = {"type": "array", "prefixItems": cells, "minItems": len(cells), "maxItems": len(cells)}
         return {"row": row} | ({"value": cells[0]} if len(cells) == 1 else {})
