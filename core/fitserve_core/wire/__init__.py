@@ -1,6 +1,7 @@
 """The tensor codec: NumPy arrays to and from TF Serving's two wire forms, protobuf and JSON.
 
-A string tensor is an object array of bytes. No decoder wraps, pads or cuts a value to make it fit.
+A string tensor is an object array of bytes. A model's input may also have NumPy's fixed-width dtype, which reaches
+TensorFlow with no Python call for each string. No decoder wraps, pads or cuts a value to make it fit.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,10 +13,23 @@ from numpy.typing import NDArray
 Tensor = NDArray[Any]
 Tensors = dict[str, Tensor]
 
+_MAX_WIDTH = 22
+"""TensorFlow keeps longer strings on the heap, so it gains nothing from an array of them."""
+
 
 def as_tensor(values: NDArray[Any]) -> Tensor:
     """A column of numbers as it is, or one of `str` as bytes."""
     return np.array(list(map(str.encode, values)), object) if values.dtype == object else values
+
+
+def fixed_width(strings: Tensor) -> Tensor:
+    """A string tensor in the fixed-width form, if its strings are short and that form keeps them whole.
+
+    It pays for the distinct values of a column, which are then indexed: `fixed_width(distinct)[codes]`.
+    """
+    texts = strings.ravel().tolist()
+    fits = max(map(len, texts), default=0) <= _MAX_WIDTH and b"\0" not in b"".join(texts)
+    return strings.astype("S") if fits else strings
 
 
 def joined(parts: Sequence[Tensors]) -> Tensors:

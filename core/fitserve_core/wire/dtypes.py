@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class DType(NamedTuple):
@@ -36,3 +37,13 @@ DTYPES = {
 }
 BY_NUMBER = {dtype.number: dtype for dtype in DTYPES.values()}
 BY_NUMPY = {dtype.numpy: dtype for dtype in DTYPES.values()}
+
+
+def is_string(array: NDArray[Any]) -> bool:
+    """Whether the array is a string tensor, in either of its forms."""
+    return array.dtype.kind in "OS"
+
+
+def dtype_of(array: NDArray[Any]) -> DType:
+    """The dtype of a tensor."""
+    return DTYPES["string"] if is_string(array) else BY_NUMPY[array.dtype]

@@ -8,7 +8,7 @@ import numpy as np
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.limits import MAX_MESSAGE_BYTES, MAX_RANK, MIB
 from fitserve_core.wire import Tensor, Tensors
-from fitserve_core.wire.dtypes import BY_NUMBER, BY_NUMPY, DTYPES, DType
+from fitserve_core.wire.dtypes import BY_NUMBER, DTYPES, DType, dtype_of
 from fitserve_core.wire.protocol import Message
 
 _STRING, _DOUBLE = DTYPES["string"].number, DTYPES["float64"].number
@@ -20,7 +20,7 @@ def encode(tensors: Tensors, into: Message, *, typed: bool = False) -> None:
     Raw bytes are the faster form. Clients of TF Serving expect replies in the `typed` lists.
     """
     for name, array in tensors.items():
-        dtype, proto = BY_NUMPY[array.dtype], into[name]
+        dtype, proto = dtype_of(array), into[name]
         proto.dtype = dtype.number
         proto.tensor_shape.SetInParent()
         for size in array.shape:

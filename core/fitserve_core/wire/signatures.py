@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fitserve_core.errors import InputError, ModelError, SignatureError
 from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE, Card, TensorSpec
 from fitserve_core.wire import Tensors
-from fitserve_core.wire.dtypes import BY_NUMBER, BY_NUMPY
+from fitserve_core.wire.dtypes import BY_NUMBER, dtype_of
 from fitserve_core.wire.protocol import Message
 
 
@@ -46,7 +46,7 @@ class Signature(NamedTuple):
         for spec in self.inputs:
             if spec.name not in tensors:
                 self.check_names(tensors)
-            if (dtype := BY_NUMPY[tensors[spec.name].dtype].name) != spec.dtype:
+            if (dtype := dtype_of(tensors[spec.name]).name) != spec.dtype:
                 raise InputError(f"input {spec.name!r} must be {spec.dtype}, got {dtype}")
 
 

@@ -10,15 +10,18 @@ import numpy as np
 from fitserve_core.runtime.libtensorflow import api
 from fitserve_core.runtime.libtensorflow.api import Code, Pointer, StatusError
 from fitserve_core.wire import Tensor, protocol
-from fitserve_core.wire.dtypes import BY_NUMBER, BY_NUMPY, DTYPES
+from fitserve_core.wire.dtypes import BY_NUMBER, DTYPES, dtype_of, is_string
 
 _STRING = DTYPES["string"].number
 
 # A TF_TString, as ctstring_internal.h lays it out on a little-endian machine. A short string is stored inline,
 # after a byte that is four times its length. In every other representation, that byte is no multiple of four.
 _TSTRING = struct.Struct("B23s")
+_TSTRING_RECORD = np.dtype([("header", np.uint8), ("text", "S23")])
 _MAX_INLINE_BYTES = 22
 
+_FEW_STRINGS = 64
+"""Up to this many, a loop in Python is faster than NumPy."""
 _MAX_REUSED_BYTES = 4096
 
 _bytearray_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
@@ -37,7 +40,7 @@ class Feed:
 
     def fill(self, array: Tensor) -> Pointer:
         """Return a tensor that holds a copy of `array`. It is valid until `finish`."""
-        content = _inline_strings(array) if array.dtype.hasobject else array.tobytes()
+        content = _inline_strings(array) if is_string(array) else array.tobytes()
         if content is None:
             self._allocate(_STRING, (0,), 0)
             _assign_strings(self._tensor, array)
@@ -46,7 +49,7 @@ class Feed:
         if self._reusable_for == (array.dtype, array.shape) and (moved := api.maybe_move_tensor(self._tensor)):
             self._tensor = moved
         else:
-            self._allocate(BY_NUMPY[array.dtype].number, array.shape, len(content))
+            self._allocate(dtype_of(array).number, array.shape, len(content))
             if 0 < len(content) <= _MAX_REUSED_BYTES:
                 self._reusable_for = array.dtype, array.shape
         if content:
@@ -78,12 +81,16 @@ def to_array(tensor: Pointer) -> Tensor:
     shape = [api.tensor_dimension(tensor, axis) for axis in range(api.tensor_rank(tensor))]
     data, count = api.tensor_data(tensor), math.prod(shape)
     if dtype.number == _STRING:
-        return np.fromiter(_strings_at(data, count), object, count).reshape(shape)
+        return _strings_at(data, count).reshape(shape)
     return np.ndarray(shape, dtype.numpy, _bytearray_at(data, count * dtype.numpy.itemsize))
 
 
 def _inline_strings(array: Tensor) -> bytes | None:
-    """Pack strings as inline TF_TStrings, each distinct one only once. Return None if any is too long for that."""
+    """Pack strings as inline TF_TStrings. Return None if any is too long for that."""
+    if not array.dtype.hasobject and array.itemsize <= _MAX_INLINE_BYTES:
+        records = np.empty(array.shape, _TSTRING_RECORD)
+        records["header"], records["text"] = 4 * np.strings.str_len(array), array
+        return records.tobytes()
     strings = array.ravel().tolist()
     distinct = set(strings)
     headers = [4 * len(string) for string in distinct]
@@ -103,11 +110,23 @@ def _assign_strings(tensor: Pointer, array: Tensor) -> None:
     api.checked(api.tensor_from_proto, api.Buffer.of(message.SerializeToString()), tensor)
 
 
-def _strings_at(data: Pointer, count: int) -> list[bytes]:
-    packed = ctypes.string_at(data, count * _TSTRING.size)
-    return [
-        ctypes.string_at(api.string_data(data + at), api.string_size(data + at))
-        if packed[at] % 4
-        else packed[at + 1 : at + 1 + packed[at] // 4]
-        for at in range(0, len(packed), _TSTRING.size)
-    ]
+def _strings_at(data: Pointer, count: int) -> Tensor:
+    """Unpack TF_TStrings into `bytes` objects. NumPy takes the inline ones, unless they end in a NUL byte."""
+    packed = _bytearray_at(data, count * _TSTRING.size)
+    if count <= _FEW_STRINGS:
+        return np.fromiter((_string_at(data, packed, index) for index in range(count)), object, count)
+    records = np.frombuffer(packed, _TSTRING_RECORD)
+    texts = records["text"].copy()
+    characters = texts.view(np.uint8).reshape(count, -1)
+    characters *= np.arange(texts.itemsize, dtype=np.uint8) < records["header"][:, None] // 4  # The rest is undefined.
+    strings = texts.astype(object)
+    for index in np.flatnonzero(4 * np.strings.str_len(texts) != records["header"]).tolist():
+        strings[index] = _string_at(data, packed, index)
+    return strings
+
+
+def _string_at(data: Pointer, packed: bytearray, index: int) -> bytes:
+    at = index * _TSTRING.size
+    if packed[at] % 4:
+        return ctypes.string_at(api.string_data(data + at), api.string_size(data + at))
+    return bytes(packed[at + 1 : at + 1 + packed[at] // 4])
