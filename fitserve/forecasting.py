@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fitserve_client.prediction import Prediction
     from fitserve_core.tables.reading.frames import FrameSource
     from fitserve_core.tables.reading.source import Source
-    from fitserve_training.trainer import Trained
+    from fitserve_training.fitted import Trained
 
 
 class NextSteps(NamedTuple):

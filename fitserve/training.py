@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
+    from fitserve_training.fitted import Trained
     from fitserve_training.specs import Job
-    from fitserve_training.trainer import Trained
 
     Table: TypeAlias = str | os.PathLike[str] | pandas.DataFrame | polars.DataFrame | polars.LazyFrame
 

@@ -41,7 +41,9 @@ def push(
     bucket.latest()  # An unreachable bucket then gives one error, not one for each model.
     for name in names:
         try:
-            say(_summary(name, "pushed", transfer.push(store, bucket, name)))
+            done = transfer.push(store, bucket, name)
+            say(_summary(name, "pushed", done))
+            _name_broken_callers(store, name, done)
         except StoreError as error:
             complain(error)
             failed = True
@@ -101,9 +103,17 @@ def _refresh(mirror: "Mirror") -> Iterator[tuple[str, FitserveError]]:
         return
     for name, number in changed.items():
         try:
-            say(_pulled(name, mirror.pull(name, number)))
+            done = mirror.pull(name, number)
+            say(_pulled(name, done))
+            _name_broken_callers(mirror.store, name, done)
         except StoreError as error:
             yield name, error
+
+
+def _name_broken_callers(store: Store, name: str, done: "Transfer") -> None:
+    """A transfer only copies a release that `promote --force` or `rollback` made elsewhere, so it goes on."""
+    for warning in store.broken_callers(name, done.before, done.after):
+        say(f"Warning: {warning}")
 
 
 def _pulled(name: str, done: "Transfer") -> str:

@@ -31,7 +31,7 @@ CaFile = Annotated[Path | None, Option(envvar="FITSERVE_CA_FILE", help="Use TLS,
 Timeout = Annotated[float, Option(envvar="FITSERVE_TIMEOUT", min=0.001, max=86400, help="Seconds for a request.")]
 
 
-def promote_command(name: str, version: int, models: Path) -> str:
+def promote_command(name: str, version: int, models: Path, *, force: bool = False) -> str:
     """The shell command that would release this version, for a hint."""
     store = [] if models == DEFAULT_MODELS else ["--models", str(models)]
-    return shlex.join(["fitserve", "promote", name, str(version), *store])
+    return shlex.join(["fitserve", "promote", name, str(version), *(["--force"] if force else []), *store])

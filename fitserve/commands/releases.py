@@ -17,6 +17,8 @@ from fitserve_core.store import Store, release
 from fitserve_core.store.release import Release
 from fitserve_core.tables.reading.cells import plural
 
+Force = Annotated[bool, Option("--force", help="Go on even if its inputs or outputs differ from the release's.")]
+
 
 def add(
     name: options.Name,
@@ -31,8 +33,7 @@ def add(
     version, released, card = add_model(Store(models), name, folder, signature)
     for side, specs in (("input", card.inputs), ("output", card.outputs)):
         for spec in specs:
-            shape = "of any rank" if spec.shape is None else [-1 if size is None else size for size in spec.shape]
-            say(f"  {side} {spec.name}: {spec.dtype} {shape}")
+            say(f"  {side} {spec.name}: {spec.summary}")
     if card.examples is None:
         say("It loads, but it refused made-up inputs, so it has no checked examples. Try it with a real one.")
     if released:
@@ -41,26 +42,32 @@ def add(
         say(f"Stored {name} version {version}. To release it: {options.promote_command(name, version, models)}")
 
 
-def promote(name: options.Name, version: options.Version, models: options.Models = DEFAULT_MODELS) -> None:
+def promote(
+    name: options.Name, version: options.Version, force: Force = False, models: options.Models = DEFAULT_MODELS
+) -> None:
     """Release a version. It ends a canary."""
-    _change_release(models, name, partial(release.promote, version=version), repair=True)
+    _change_release(models, name, partial(release.promote, version=version), force=force, repair=True)
     _repeat_objections(models, name, version)
     say(f"Released {name} version {version}.")
 
 
 def rollback(name: options.Name, models: options.Models = DEFAULT_MODELS) -> None:
     """Go back to the release before this one. It ends a canary."""
-    say(f"Rolled {name} back to version {_change_release(models, name, release.rollback).released}.")
+    version = _change_release(models, name, release.rollback, force=True).released
+    assert version is not None
+    _repeat_objections(models, name, version)
+    say(f"Rolled {name} back to version {version}.")
 
 
 def canary(
     name: options.Name,
     version: options.Version,
     percent: Annotated[float, Option(min=0, max=100, help="Its share of the calls; 0 ends the canary.")],
+    force: Force = False,
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """Send a share of the traffic to another version."""
-    state = _change_release(models, name, partial(release.canary, version=version, percent=percent))
+    state = _change_release(models, name, partial(release.canary, version=version, percent=percent), force=force)
     if state.canary:
         _repeat_objections(models, name, version)
         say(
@@ -80,9 +87,10 @@ def shadow(
     if off == (version is not None):
         raise InputError("give either a version or --off")
     state = _change_release(models, name, partial(release.shadow, version=version))
-    if off:
+    if version is None:
         say(f"{name} has no shadow now.")
     else:
+        _repeat_objections(models, name, version)
         say(f"{name} also runs version {version} on live requests. Callers still get version {state.released}.")
         say(f"/models/{name} says how far the two disagree.")
 
@@ -122,10 +130,20 @@ def _repeat_objections(models: Path, name: str, version: int) -> None:
         say_objections_and_warnings(name, version, card.objections, card.warnings)
 
 
-def _change_release(models: Path, name: str, step: Callable[[Release], Release], *, repair: bool = False) -> Release:
+def _change_release(
+    models: Path, name: str, step: Callable[[Release], Release], *, force: bool = False, repair: bool = False
+) -> Release:
+    """Apply `step` and return the new release. A change of inputs or outputs is refused or, with `force`, named."""
     from fitserve_core.store.writer import Writer
 
-    store = Store(models)
+    store, warnings = Store(models), []
+
+    def guarded(before: Release) -> Release:
+        after = step(before)
+        warnings.extend(store.broken_callers(name, before, after))
+        if warnings and not force:
+            raise InputError(f"{warnings[0]} Nothing changed. To go on anyway, add --force.")
+        return after
 
     def check(version: int) -> None:
         require("train", "Loading a version before its release")
@@ -136,4 +154,7 @@ def _change_release(models: Path, name: str, step: Callable[[Release], Release],
         except (ModelError, StoreError) as error:
             raise ModelError(f"{name} version {version} cannot be served, so nothing changed: {error}") from None
 
-    return Writer(store).change(name, step, check, repair=repair)
+    state = Writer(store).change(name, guarded, check, repair=repair)
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    return state

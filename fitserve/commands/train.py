@@ -17,8 +17,8 @@ from fitserve_core.model.card import ColumnKind, Task
 from fitserve_core.model.score import RegressionMetric
 
 if TYPE_CHECKING:
+    from fitserve_training.fitted import Trained
     from fitserve_training.specs import Job
-    from fitserve_training.trainer import Trained
 
 FAILED = 1
 NOT_RELEASED = 3
@@ -152,13 +152,14 @@ def announce(trained: "Trained", was_to_release: bool, models: Path) -> int:
         say(f"Released {trained.name} version {trained.version}.\n")
         return 0
     stored = f"Stored {trained.name} version {trained.version}"
+    promote = options.promote_command(trained.name, trained.version, models, force=trained.breaks_callers)
     if not trained.objections:
-        say(f"{stored}. To release it: {options.promote_command(trained.name, trained.version, models)}\n")
+        say(f"{stored}. To release it: {promote}\n")
         return 0
     say(f"{stored}, but did not release it:" if was_to_release else f"{stored}. The gate would not have released it:")
     for objection in trained.objections:
         say(f"  - {objection}")
-    say(f"To release it anyway: {options.promote_command(trained.name, trained.version, models)}\n")
+    say(f"To release it anyway: {promote}\n")
     return NOT_RELEASED if was_to_release else 0
 
 

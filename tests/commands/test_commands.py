@@ -106,6 +106,25 @@ def test_the_life_of_a_model(run, foreign, tmp_path):
     assert Store(tmp_path / "models").release("line").released == 1
 
 
+def test_no_release_breaks_callers_unannounced(run, foreign, tmp_path):
+    run(f"add m {foreign}/line/1")
+    run("push bucket")
+    run(f"add m {foreign}/words")
+    for command in ("promote m 2", "canary m 2 --percent 5"):
+        status, printed = run(command)
+        assert status == 1 and "breaks the callers of version 1" in printed and "no longer takes 'x'" in printed
+    assert Store(tmp_path / "models").release("m").in_service == {1}
+
+    assert run("shadow m 2")[0] == run("canary m 2 --percent 5 --force")[0] == run("canary m 2 --percent 9")[0] == 0
+    assert run("promote m 2")[0] == 1
+    for command in ("promote m 2 --force", "push bucket", "rollback m"):
+        status, printed = run(command)
+        assert status == 0 and "breaks the callers" in printed
+
+    status, printed = run("train bp --name m")
+    assert status == 3 and "it would break the callers of version 1" in printed
+
+
 def test_train_goes_on_after_a_failure_and_says_so_in_its_status(run, tmp_path):
     (tmp_path / "hopeless.toml").write_text(HOPELESS)
     assert run("train hopeless.toml bp")[0] == 1

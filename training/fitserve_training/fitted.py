@@ -43,3 +43,17 @@ class Fitted:
     """The names of each one's outputs. The default signature has the card's."""
     extra_files: Mapping[str, bytes] = field(default_factory=dict)
     """Written to `assets.extra/`, and never served."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A stored version."""
+
+    name: str
+    version: int
+    released: bool
+    card: Card
+    objections: tuple[str, ...]
+    """Why it was not released, other than because that was asked for."""
+    breaks_callers: bool = False
+    """Whether it was held back with other inputs or outputs than the released version's."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec import structs
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -14,11 +15,12 @@ from fitserve_core.model.card import Card, Reading
 from fitserve_core.model.examples import check_examples
 from fitserve_core.series.listing import forecast_of
 from fitserve_core.store import Store
+from fitserve_core.store.release import Release
 from fitserve_core.store.writer import Writer
 from fitserve_core.tables.reading.source import Source
 from fitserve_core.terminal import printable
 from fitserve_training.export import export
-from fitserve_training.fitted import Fitted, Incumbent, Loaded
+from fitserve_training.fitted import Fitted, Incumbent, Loaded, Trained
 from fitserve_training.framework import system_cause, tf, training_device
 from fitserve_training.networks.fit import fit_network
 from fitserve_training.progress import stage
@@ -28,18 +30,6 @@ from fitserve_training.specs import Job
 from fitserve_training.tables.fit import fit_table
 from fitserve_training.tables.spec import Sources, TableSpec
 from fitserve_training.tables.understand import load_dataset
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A stored version."""
-
-    name: str
-    version: int
-    released: bool
-    card: Card
-    objections: tuple[str, ...]
-    """Why it was not released, other than because that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -84,22 +74,27 @@ class Trainer:
         with writer.staging() as staged:
             fitted = make(before)
             card = fitted.card.as_new_version()
+            if changes := self.store.interface_changes(name, before, card):
+                objection = f"it would break the callers of version {before}: {'; '.join(changes)}"
+                card = structs.replace(card, objections=(objection, *card.objections))
             export(replace(fitted, card=card), staged)
             check_examples(card, self.load(staged).run)
             is_wanted = release and not card.objections
-            # A table's gate judged against the release of the time, which another writer may have changed.
-            version, state = writer.commit(
-                name,
-                staged,
-                lambda state: is_wanted and (card.kind != "table" or state.released == before),
-                fingerprint,
-            )
+
+            def releases(state: Release) -> bool:
+                """The gate judged against the release of the time, which another writer may have changed since."""
+                if state.released == before:
+                    return is_wanted
+                return is_wanted and not (card.targets or self.store.interface_changes(name, state.released, card))
+
+            version, state = writer.commit(name, staged, releases, fingerprint)
         released, objections = state.released == version, card.objections
         if is_wanted and not released:
             objections = ("the release changed while it was being trained",)
         for warning in card.warnings:
             self.console.print(Text(printable(f"Warning: {warning}"), "yellow"))
-        return Trained(name, version, released, card, objections)
+        breaks_callers = bool(self.store.interface_changes(name, state.released, card))
+        return Trained(name, version, released, card, objections, breaks_callers)
 
     def _fit(self, job: Job, released: int | None, logs: Path) -> Fitted:
         try:

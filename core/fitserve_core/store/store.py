@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fitserve_core.errors import InputError, NewerFormatError, NotFoundError, StoreError
 from fitserve_core.model import documents
 from fitserve_core.model.card import Card
+from fitserve_core.model.interface import interface_changes
 from fitserve_core.store.release import Release, logged
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
@@ -93,6 +94,22 @@ class Store:
     def card(self, name: str, version: int) -> Card:
         """Read a version's card. Raises StoreError if it is missing or damaged."""
         return Card.read(self.folder(name, version))
+
+    def interface_changes(self, name: str, old: int | None, new: int | Card) -> list[str]:
+        """What callers of version `old` would find changed in the version or card `new`. A damaged card shows none."""
+        with suppress(StoreError):
+            if old is not None:
+                return interface_changes(self.card(name, old), new if isinstance(new, Card) else self.card(name, new))
+        return []
+
+    def broken_callers(self, name: str, before: Release, after: Release) -> list[str]:
+        """A sentence for each version that takes over calls in `after`, and has other inputs or outputs."""
+        new_canary = None if after.canary_version == before.canary_version else after.canary_version
+        return [
+            f"{name} version {version} breaks the callers of version {before.released}: {'; '.join(changes)}."
+            for version in filter(None, (after.released, new_canary))
+            if (changes := self.interface_changes(name, before.released, version))
+        ]
 
     def version_id(self, name: str, version: int) -> str | None:
         """The id on a stored version's card, or None if that cannot be read."""

@@ -75,7 +75,7 @@ def test_a_store_fills_and_changes_its_inputs_with_no_restart(backend, tmp_path)
         assert ask([3]).status_code == 400
         assert client.predict("m", [3, 4])[1:3] == (2, [[43]])
 
-        releases.canary("m", 1, percent=100, models=models)
+        releases.canary("m", 1, percent=100, force=True, models=models)
         eventually(lambda: ask([3]).json().get("version") == 1)
         assert ask([[3, 4]]).json()["version"] == client.predict("m", [[3, 4]]).version == 2
 

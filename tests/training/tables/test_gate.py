@@ -102,7 +102,7 @@ def test_a_changed_unit_would_break_callers(train):
 def test_a_table_does_not_replace_a_network(train, tmp_path):
     network = SimpleNamespace(models=tmp_path / "models")
     fitserve.train("bp", name="m", models=network.models, quiet=True)
-    assert "not a table model" in train(FIRST, over=network).objections[0]
+    assert "not the tensor 'inputs'" in train(FIRST, over=network).objections[0]
 
 
 def test_classes_keep_their_order_and_spelling_and_may_not_come_or_go(train):

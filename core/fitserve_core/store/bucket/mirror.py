@@ -24,7 +24,7 @@ class Mirror:
     """Remembers what has been pulled into `store`. `keep` is the option of `transfer.pull`."""
 
     def __init__(self, store: Store, bucket: Bucket, keep: int | None = None) -> None:
-        self._store, self._bucket, self._keep = store, bucket, keep
+        self.store, self._bucket, self._keep = store, bucket, keep
         self._pulled: dict[str, tuple[int, Release]] = {}
         self._failed: dict[str, _Failure] = {}
 
@@ -37,8 +37,8 @@ class Mirror:
         """The newest entry of each model that has changed since it was pulled, in the bucket or in the store."""
         latest = self._bucket.latest()
         self._pulled = {name: pulled for name, pulled in self._pulled.items() if name in latest}
-        if not self._store.config_file.exists():
-            Writer(self._store).derive_config()  # TF Serving waits for one, even if it lists nothing.
+        if not self.store.config_file.exists():
+            Writer(self.store).derive_config()  # TF Serving waits for one, even if it lists nothing.
         return {name: number for name, number in latest.items() if not self._is_current(name, number)}
 
     def pull(self, name: str, number: int) -> transfer.Transfer:
@@ -47,15 +47,15 @@ class Mirror:
         if failure and failure.number == number and began < failure.retry_at:
             raise StoreError(failure.message)
         try:
-            done = transfer.pull(self._store, self._bucket, name, number, self._keep)
+            done = transfer.pull(self.store, self._bucket, name, number, self._keep)
         except StoreError as error:
             backoff = min(10 * (time.monotonic() - began), _LONGEST_BACKOFF_SECONDS)
             self._failed[name] = _Failure(number, str(error), time.monotonic() + backoff)
             raise
-        self._pulled[name] = number, self._store.release(name)
+        self._pulled[name] = number, self.store.release(name)
         return done
 
     def _is_current(self, name: str, number: int) -> bool:
         with suppress(StoreError):
-            return self._pulled.get(name) == (number, self._store.release(name))
+            return self._pulled.get(name) == (number, self.store.release(name))
         return False

@@ -13,12 +13,12 @@ import numpy as np
 
 from fitserve_core.evaluation.comparison import LARGE, MATERIAL, Ratio
 from fitserve_core.evaluation.losses import Losses
+from fitserve_core.model.interface import target_changes
 from fitserve_core.model.report import Comparison
 from fitserve_core.model.score import USE_NAMES, UseScore, figure
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.judging.findings import Finding, Findings
-from fitserve_training.tables.judging.interface import input_changes, target_changes
 from fitserve_training.tables.judging.released import Released
 
 _FEWEST_ROWS = 10
@@ -58,15 +58,10 @@ def judge(findings: Findings, incumbent: Incumbent | None, on_round: Callable[[]
         return verdict
 
     dataset, card, version = findings.dataset, incumbent.card, f"version {incumbent.version}"
-    if card.kind != "table":
-        verdict.objections.append(f"{version} is not a table model, so its callers send other inputs")
-        return verdict
-    other_target = list(target_changes(dataset, card))
-    if changes := [*other_target, *input_changes(dataset, card)]:
-        verdict.objections.append(f"it would break the callers of {version}: {'; '.join(changes)}")
-    elif dataset.as_released is None:
+    if card.target is None or card.score is None or any(target_changes(card.target, dataset.target)):
+        return verdict  # The trainer objects to any change of inputs or outputs.
+    if dataset.as_released is None:
         verdict.objections.append(f"{version} cannot read this table, so the two cannot be compared")
-    if dataset.as_released is None or other_target or card.score is None:
         return verdict
 
     released = Released(incumbent, card.score, dataset, dataset.as_released)
