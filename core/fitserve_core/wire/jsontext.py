@@ -4,8 +4,10 @@ import codecs
 import json
 import math
 import re
+from contextlib import suppress
 from typing import Any, NoReturn
 
+import msgspec
 import orjson
 
 from fitserve_core.errors import InputError
@@ -25,8 +27,14 @@ def parse_strict(text: bytes) -> Any:
 def parse_with_nan(text: bytes) -> Any:
     """Parse JSON as TF Serving does. Raises InputError.
 
-    NaN, Infinity and Inf are numbers, and trailing text is ignored unless it holds data.
+    NaN, Infinity and Inf are numbers, trailing text is ignored unless it holds data, and no key may repeat.
     """
+    # msgspec reads standard JSON several times as fast, but drops a repeated key. Each key has a colon, so none was
+    # dropped if the document is written again with as many colons, unless the text spells a colon as an escape.
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        document = msgspec.json.decode(text)
+        if msgspec.json.encode(document).count(b":") == text.count(b":") and rb"\u003" not in text:
+            return document
     try:
         whole = text.decode("utf-8-sig").lstrip()
         if "Inf" in whole:
@@ -43,6 +51,9 @@ def parse_with_nan(text: bytes) -> Any:
 
 def write_with_nan(document: Any) -> bytes:
     """Compact JSON in UTF-8, in which NaN and Infinity stand as they are."""
+    with suppress(orjson.JSONEncodeError):
+        if b"null" not in (text := orjson.dumps(document)):  # orjson is ten times as fast, but writes those as null.
+            return text
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 

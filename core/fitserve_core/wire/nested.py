@@ -56,8 +56,9 @@ def encode(name: str, array: Tensor) -> Any:
     Strings become {"b64": ...} where `name` ends in "_bytes" or they are not UTF-8.
     """
     if array.dtype == object:
-        spell = _as_b64 if name.endswith("_bytes") else _as_text
-        return np.array([spell(item) for item in array.flat], object).reshape(array.shape).tolist()
+        strings, spell = array.ravel().tolist(), _as_b64 if name.endswith("_bytes") else _as_text
+        spelt = {string: spell(string) for string in set(strings)}
+        return np.fromiter(map(spelt.__getitem__, strings), object, array.size).reshape(array.shape).tolist()
     if array.dtype != np.float32:
         return array.tolist()
     if array.ndim and all_finite(array):

@@ -14,10 +14,9 @@ from fitserve_serving.pipeline.call import Call
 from fitserve_serving.pipeline.models import Models
 from fitserve_serving.pipeline.observer import Result
 from fitserve_serving.pipeline.pipeline import Decoded
-from fitserve_serving.pipeline.tensor_request import TensorRequest
 from fitserve_serving.protocols.endpoints import JSON, HttpReply, current_call
 from fitserve_serving.protocols.tf_serving import examples
-from fitserve_serving.protocols.tf_serving.bodies import PredictBody
+from fitserve_serving.protocols.tf_serving.bodies import PredictRequest
 from fitserve_serving.protocols.tf_serving.notices import notices_header
 
 _MODEL_PATH = (
@@ -41,9 +40,8 @@ def decode_post(call: Call, path: str) -> Decoded[HttpReply]:
 
 
 def _decode_predict(call: Call, spec: ModelSpec) -> Decoded[HttpReply]:
-    body = PredictBody.parse(call.body)
-    request = TensorRequest(spec._replace(signature=body.signature), body.inputs)
-    return request, lambda result: _reply(result, body.reply(result.outputs))
+    request = PredictRequest(spec, call.body)
+    return request, lambda result: _reply(result, request.reply(result.outputs))
 
 
 def _decode_examples(call: Call, spec: ModelSpec, verb: str) -> Decoded[HttpReply]:
