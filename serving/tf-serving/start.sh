@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs TF Serving on the store at /models, for Compose and Kubernetes. docs/deployment.md gives each setting's reason.
+# Runs TF Serving on the store at /models, for Compose and Kubernetes.
 # Arguments are further flags. These variables are optional:
 #   GRPC_SOCKET        a Unix socket to listen on
 #   GRPC_PORT          8500 by default, and 0 for the socket alone
@@ -8,11 +8,12 @@
 #   CHECK_ONLY         if it is set, the script ends as soon as TF Serving has shown that it runs on this machine
 set -euo pipefail
 
-export TF_ENABLE_ONEDNN_OPTS=0
-export TF_FORCE_GPU_ALLOW_GROWTH=true
-export NVIDIA_TF32_OVERRIDE=0
+export TF_ENABLE_ONEDNN_OPTS=0        # oneDNN slows small calls.
+export TF_FORCE_GPU_ALLOW_GROWTH=true # By default, TensorFlow claims nearly all of the GPU's memory.
+export NVIDIA_TF32_OVERRIDE=0         # TF32 keeps about three digits, too few to match a card's checked examples.
 
-# Only errors are logged. Some lines, among them several for each poll of the config, ignore the level.
+# Only errors are logged, since a kernel's warning can quote a request's value. Some lines, among them several for
+# each poll of the config, ignore the level.
 export TF_CPP_MIN_LOG_LEVEL=${TF_CPP_MIN_LOG_LEVEL:-2}
 if [[ $TF_CPP_MIN_LOG_LEVEL != 0 ]]; then
   exec 2> >(grep --line-buffered --text -vE '^([IW][0-9]{4} |WARNING: All log messages|$)' >&2)
@@ -40,19 +41,27 @@ else
   [[ ${FITSERVE_DEVICE:-} != auto ]] || device+=" (a GPU needs FITSERVE_DEVICE=gpu)"
 fi
 
-tensorflow_model_server \
-  --port="$port" \
-  --grpc_socket_path="$socket" \
-  --model_config_file="$config" \
-  --model_config_file_poll_wait_seconds=1 \
-  --num_load_threads=4 \
-  --max_num_load_retries=2 \
-  --load_retry_interval_micros=1000000 \
-  --grpc_max_threads=256 \
-  --tensorflow_inter_op_parallelism=64 \
-  --grpc_channel_arguments="grpc.http2.max_ping_strikes=0${CHANNEL_ARGUMENTS:+,$CHANNEL_ARGUMENTS}" \
-  --enable_profiler=false \
-  "$@" &
+flags=(
+  --port="$port"
+  --grpc_socket_path="$socket"
+  --model_config_file="$config"
+  # A release takes effect with no restart.
+  --model_config_file_poll_wait_seconds=1
+  # A version appears whole, so waiting seldom helps. By default, a broken model is tried five times, a minute apart,
+  # and blocks every other load meanwhile.
+  --num_load_threads=4
+  --max_num_load_retries=2
+  --load_retry_interval_micros=1000000
+  # Calls beyond this number are refused, not queued. The default is four for each core.
+  --grpc_max_threads=256
+  # A call holds one of these threads until it ends. With one for each core, two long calls hold up every model.
+  --tensorflow_inter_op_parallelism=64
+  # The gateway pings a replica that has gone quiet. By default, TF Serving ends a connection that pings often.
+  --grpc_channel_arguments="grpc.http2.max_ping_strikes=0${CHANNEL_ARGUMENTS:+,$CHANNEL_ARGUMENTS}"
+  # The profiler is one more service with no key.
+  --enable_profiler=false
+)
+tensorflow_model_server "${flags[@]}" "$@" &
 server=$!
 
 # As a container's first process, TF Serving would ignore these signals.
