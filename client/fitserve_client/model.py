@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fitserve_client.plain import plain
 from fitserve_client.prediction import Prediction
 from fitserve_client.predictor import Predictor
+from fitserve_core import notebook
 from fitserve_core.model.card import Reading
 from fitserve_core.rows import raw_column, read_rows
 from fitserve_core.tables.reading.frames import frame_source
@@ -78,4 +79,7 @@ class Model(Predictor):
         return score_file(self, source, Path(out), reading or Reading(), sheet, progress, explain=explain)
 
     def __repr__(self) -> str:
-        return f"<fitserve model {self.name}, version {self.version}>"
+        return f"<fitserve model {self.name}, version {self.version}: {self.card.summary}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.heading(f"{self.name}, version {self.version}") + self.card._repr_html_()

@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fitserve_core.model.score import ClassScore, Metric
+from fitserve_core import notebook
+from fitserve_core.model.score import METRIC_NAMES, ClassScore, Metric, figure
+from fitserve_core.tables.reading.cells import plural, quote
 
 Verdict = Literal["better", "worse", "unclear"]
 PeriodLength = Literal["day", "week", "month", "year"]
@@ -112,6 +114,27 @@ class Evaluation(Struct, kw_only=True):
     other_targets: list["Evaluation"] = []
     """The same for each further target that has true values. All else here is about `target`."""
 
+    def __repr__(self) -> str:
+        errors = (f"version {each.version} has {_error(each)} on {each.rows:,} rows" for each in self.versions)
+        others = f", and {plural(len(self.other_targets), 'other target')}" if self.other_targets else ""
+        return f"<Evaluation of {self.model}, predicting {quote(self.target)}: {'; '.join(errors)}{others}>"
+
+    def _repr_html_(self) -> str:
+        """For each target, the versions' errors, how they compare, and the warnings."""
+        comparisons = [
+            (each.version, each.against, f"{each.rows:,}", _optional(each.ratio), each.verdict)
+            for each in self.comparisons
+        ]
+        return "".join(
+            [
+                notebook.heading(f"{self.model}, predicting {self.target}"),
+                _versions_html(self.versions),
+                notebook.table(("Version", "Against", "Rows", "Ratio of errors", "Verdict"), comparisons),
+                notebook.bullets(f"Warning: {warning}" for warning in self.warnings),
+                *(other._repr_html_() for other in self.other_targets),
+            ]
+        )
+
 
 class LiveEvaluation(Evaluation, kw_only=True):
     outcomes: int
@@ -124,3 +147,21 @@ class LiveEvaluation(Evaluation, kw_only=True):
     """The outcomes that were left out, because their key stands for more than one row."""
     ids: dict[int, str] = {}
     """The ids of the versions that were measured."""
+
+
+def _versions_html(versions: list[VersionFigures]) -> str:
+    rows = []
+    for each in versions:
+        shares = {"in interval": each.coverage, "right": each.accuracy}
+        hits = "".join(f"{share:.1%} {words}" for words, share in shares.items() if share is not None)
+        errors = _error(each), _optional(each.standard_error), _optional(each.stated.error)
+        rows.append((each.version, f"{each.rows:,}", *errors, hits))
+    return notebook.table(("Version", "Rows", "Error", "Standard error", "Stated error", ""), rows)
+
+
+def _error(figures: VersionFigures) -> str:
+    return f"{METRIC_NAMES[figures.metric]} {figure(figures.error)}"
+
+
+def _optional(value: float | None) -> str:
+    return "" if value is None else figure(value)

@@ -12,9 +12,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from fitserve_core import notebook
 from fitserve_core.model import documents
 from fitserve_core.model.forecast import Forecast
 from fitserve_core.model.score import Score
+from fitserve_core.tables.reading.cells import plural, quote, quote_all
 
 CARD_FILE = "assets.extra/card.json"
 DEFAULT_SIGNATURE = "serving_default"
@@ -223,6 +225,29 @@ class Card(Struct, frozen=True, kw_only=True):
     def targets(self) -> tuple[Target, ...]:
         """All that it predicts. A network that came without labelled rows has none."""
         return (self.target, *(each.target for each in self.other_targets)) if self.target else ()
+
+    @property
+    def summary(self) -> str:
+        """What it gives and from what, such as "predicts 'price' from 9 inputs, RMSE 23,410 on new rows"."""
+        names = quote_all([each.name for each in self.targets or self.outputs], most=3)
+        action = f"forecasts {plural(self.forecast.horizon, 'step')} of" if self.forecast else "predicts"
+        error = f", {self.score.summary}" if self.score and not self.other_targets else ""
+        return f"{action} {names} from {plural(len(self.inputs), 'input')}{error}"
+
+    def __repr__(self) -> str:
+        return f"<Card: {self.summary}>"
+
+    def _repr_html_(self) -> str:
+        """Each target's errors, the inputs and the warnings. It shows no column's values."""
+        cards = self.by_target()
+        scores = {f"Target {quote(name)}": card.score for name, card in cards.items()} or {"Training": self.score}
+        errors = "".join(notebook.heading(title) + score._repr_html_() for title, score in scores.items() if score)
+        if self.takes_columns:
+            inputs = [(column.name, column.kind) for column in self.columns]
+        else:
+            inputs = [(spec.name, spec.summary) for spec in self.inputs]
+        warnings = notebook.bullets(f"Warning: {warning}" for warning in self.warnings)
+        return errors + notebook.table(("Input", "Kind"), inputs) + warnings
 
     def by_target(self) -> dict[str, "Card"]:
         """For each target's name, this card with that target alone. `outputs` and `examples` stay the whole model's."""

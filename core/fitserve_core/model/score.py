@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from fitserve_core import notebook
+
 RegressionMetric = Literal["rmse", "mae", "rmsle"]
 Metric = Literal[RegressionMetric, "log_loss"]
 UseKind = Literal["random", "time", "group", "known"]
@@ -78,6 +80,27 @@ class Score(Struct, frozen=True, omit_defaults=True):
     uses: tuple[UseScore, ...] = ()
     learnt_rows: int | None = None
     """How many different rows the version learnt from."""
+
+    @property
+    def summary(self) -> str:
+        """The headline, such as "RMSE 23,410 on new rows"."""
+        use = f" on {USE_NAMES[self.split]}" if self.split else ""
+        return f"{METRIC_NAMES[self.metric]} {figure(self.error)}{use}"
+
+    def __repr__(self) -> str:
+        constant = "" if self.constant is None else f", against {figure(self.constant)} for a constant guess"
+        return f"<Score: {self.summary}{constant}>"
+
+    def _repr_html_(self) -> str:
+        """The error in each use, above those of the baselines."""
+        rows: list[tuple[str, ...]] = []
+        for use in self.uses:
+            name = USE_NAMES[use.split]
+            rows.append((name, "this model", figure(use.error), figure(use.standard_error), f"{use.rows:,}"))
+            rows += [(name, baseline, figure(error), "", "") for baseline, error in use.baselines.items()]
+        header = "Measured on", "Predictor", METRIC_NAMES[self.metric], "Standard error", "Rows"
+        accuracy = "" if self.accuracy is None else f", accuracy {self.accuracy:.1%}"
+        return notebook.heading(self.summary + accuracy) + notebook.table(header, rows)
 
 
 def figure(value: float) -> str:
