@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from fitserve_core.errors import StoreError
-from fitserve_core.model.card import CARD_FILE, CARD_SIGNATURE, DEFAULT_SIGNATURE, Card
+from fitserve_core.model.card import CARD_FILE, CARD_SIGNATURE, DEFAULT_SIGNATURE, Card, TensorSpec
 from fitserve_core.model.examples import example_inputs
-from fitserve_core.model.report import REPORT_FILE
+from fitserve_core.model.report import REPORT_FILE, Report
 from fitserve_core.runtime.warm_up import WARM_UP_FILE
 from fitserve_core.wire import proto, protocol
 from fitserve_training.fitted import Computation, Fitted
@@ -30,15 +30,20 @@ def export(fitted: Fitted, folder: Path) -> None:
     signatures[CARD_SIGNATURE] = _card_signature(card)
     try:
         tf.saved_model.save(tf.train.Checkpoint(weights=list(graph.weights.values())), str(folder), signatures)
-        _name_inputs(folder, card, list(offered))
-        (folder / "assets.extra").mkdir()
-        _write_warm_up(folder / WARM_UP_FILE, card)
+        name_inputs(folder, card.inputs, list(offered))
+        write_extras(folder, card, fitted.report)
     except tf.errors.OpError as error:
         raise StoreError(f"cannot write the model: {system_cause(error)}") from None
-    (folder / CARD_FILE).write_bytes(card.to_json())
-    (folder / REPORT_FILE).write_bytes(msgspec.json.encode(fitted.report))
     for name, content in fitted.extra_files.items():
         (folder / "assets.extra" / name).write_bytes(content)
+
+
+def write_extras(folder: Path, card: Card, report: Report) -> None:
+    """Write the card, the report and the warm-up requests into the `assets.extra` of the SavedModel in `folder`."""
+    (folder / "assets.extra").mkdir(exist_ok=True)
+    _write_warm_up(folder / WARM_UP_FILE, card)
+    (folder / CARD_FILE).write_bytes(card.to_json())
+    (folder / REPORT_FILE).write_bytes(msgspec.json.encode(report))
 
 
 class _Graph:
@@ -73,25 +78,26 @@ class _Graph:
 
 
 def _signature(card: Card, graph: _Graph, outputs: Sequence[str]) -> Any:
-    specs = [
-        tf.TensorSpec(spec.shape, spec.dtype, alias) for spec, alias in zip(card.inputs, _aliases(card), strict=True)
-    ]
-
     def compute(*tensors: Any) -> dict[str, Any]:
         computed = graph.call(*tensors)
         return {name: computed[name] for name in outputs}
 
-    return tf.function(compute, autograph=False).get_concrete_function(*specs)
+    return tf.function(compute, autograph=False).get_concrete_function(*exportable_specs(card.inputs))
 
 
-def _aliases(card: Card) -> list[str]:
+def exportable_specs(specs: Sequence[TensorSpec]) -> list[Any]:
+    """TensorFlow's specs for these inputs, under names that `name_inputs` turns into the real ones."""
+    return [tf.TensorSpec(spec.shape, spec.dtype, alias) for spec, alias in zip(specs, _aliases(specs), strict=True)]
+
+
+def _aliases(specs: Sequence[TensorSpec]) -> list[str]:
     """The inputs' names inside the graph, which `tf.saved_model.load` shows. Model servers see the real ones.
 
     TensorFlow cannot export names like `größe`, or `Age` beside `age`, so those go by their position.
     """
     return [
         spec.name if _PLAIN_NAME.fullmatch(spec.name) and not keyword.iskeyword(spec.name) else f"c{index}"
-        for index, spec in enumerate(card.inputs)
+        for index, spec in enumerate(specs)
     ]
 
 
@@ -101,21 +107,23 @@ def _card_signature(card: Card) -> Any:
     return function.get_concrete_function(tf.TensorSpec([None], tf.string, "unused"))
 
 
-def _name_inputs(folder: Path, card: Card, signatures: list[str]) -> None:
+def name_inputs(folder: Path, specs: Sequence[TensorSpec], signatures: Sequence[str]) -> None:
+    """Give the inputs of these signatures their real names, in place of those from `exportable_specs`."""
     path = folder / "saved_model.pb"
     model = saved_model_pb2.SavedModel.FromString(path.read_bytes())
     for signature in signatures:
         inputs = model.meta_graphs[0].signature_def[signature].inputs
-        infos = [inputs[alias].SerializeToString() for alias in _aliases(card)]
+        infos = [inputs[alias].SerializeToString() for alias in _aliases(specs)]
         inputs.clear()
-        for spec, info in zip(card.inputs, infos, strict=True):
+        for spec, info in zip(specs, infos, strict=True):
             inputs[spec.name].ParseFromString(info)
     path.write_bytes(model.SerializeToString(deterministic=True))
     (folder / "fingerprint.pb").unlink(missing_ok=True)  # It describes the file before this change.
 
 
 def _write_warm_up(path: Path, card: Card) -> None:
-    log = protocol.PredictionLog()
-    proto.encode(example_inputs(card) or {}, log.predict_log.request.inputs)
     with tf.io.TFRecordWriter(str(path)) as writer:
-        writer.write(log.SerializeToString())
+        if inputs := example_inputs(card):
+            log = protocol.PredictionLog()
+            proto.encode(inputs, log.predict_log.request.inputs)
+            writer.write(log.SerializeToString())

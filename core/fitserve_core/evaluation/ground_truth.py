@@ -37,7 +37,7 @@ class TableFile(NamedTuple):
 def target_of(name: str, card: Card) -> Target:
     """The target of the model `name`. Raises InputError if it has none."""
     if card.target is None:
-        raise InputError(f"{name} is not a table model, so it has no target to set against true values")
+        raise InputError(f"{name} has no target to set against true values. `add --data --target` gives it one.")
     return card.target
 
 

@@ -24,11 +24,14 @@ CARD_SIGNATURE = "fitserve_card"
 """Takes a string vector `unused` and gives the card's JSON as the one element of `card`."""
 ACTIVATIONS_SIGNATURE = "activations"
 """On a network: takes `inputs` and gives each layer's activations as `layer_1`, `layer_2` and so on."""
+ORIGINAL_SIGNATURE = "original"
+"""On an imported model that was given labelled rows: the signature that it came with, with its own tensors."""
 
 ColumnKind = Literal["boolean", "date", "time", "number", "text", "category"]
 """The table of kinds, in the order in which training tries them. Each has a module of its name in `columns/`."""
 Unparsed = tuple[int, ...] | Literal["any"]
 Task = Literal["regression", "classification"]
+PixelRange = Literal["0..255", "0..1", "-1..1"]
 
 
 class TensorSpec(Struct, frozen=True):
@@ -128,6 +131,15 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     """The range of a column of numbers in the whole file, where rows without a target made it wider than the card's."""
 
 
+class TensorReading(Struct, frozen=True, omit_defaults=True):
+    """How `evaluate` makes an imported model's input tensors, such as images or token ids, from a table."""
+
+    columns: dict[str, tuple[str, ...]]
+    """For each input, the column with its files or lists of numbers, or a column for each of its numbers."""
+    pixels: PixelRange | None = None
+    """The scale on which the model takes the pixels of image files. None if the table had no such files."""
+
+
 class Target(Struct, frozen=True, omit_defaults=True):
     """One thing that a model predicts.
 
@@ -199,6 +211,8 @@ class Card(Struct, frozen=True, kw_only=True):
     weight: str | None = None
     """The table's column of row weights, which is no input. The errors in `score` are then weighted means."""
     reading: Reading = Reading()
+    tensor_reading: TensorReading | None = None
+    """Set if it has targets but takes no columns."""
     layers: tuple[Layer, ...] = ()
     members: int = 1
     """How many networks of these layers are averaged."""

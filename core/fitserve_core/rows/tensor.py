@@ -11,6 +11,7 @@ from msgspec import Meta
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Card, TensorSpec
+from fitserve_core.model.heads import Heads
 from fitserve_core.rows.groups import group_size, outputs_by_row
 from fitserve_core.rows.schema import Batch
 from fitserve_core.rows.typed import TypedDecoder
@@ -31,6 +32,7 @@ class TensorSchema:
         self._highs = np.array([column.maximum for column in card.columns], np.float32)
         self._card = card
         self._per_row = outputs_by_row(card)
+        self._heads = Heads(card.targets) if card.targets else None
 
     def read(self, document: Any) -> Batch:
         rows = document if type(document) is list else [document]
@@ -73,6 +75,8 @@ class TensorSchema:
         return Batch({spec.name: values}, len(values), self._notices(values) if self._columns else [])
 
     def predictions(self, outputs: Tensors, rows: int) -> Any:
+        if self._heads:
+            return self._heads.as_json(outputs)
         columns = {spec.name: self._by_row(spec.name, outputs[spec.name], rows) for spec in self._outputs}
         if len(columns) == 1:
             [(name, array)] = columns.items()

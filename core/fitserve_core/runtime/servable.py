@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitserve_core.errors import DeadlineError, FitserveError, InputError, LimitError, ModelError
-from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE
+from fitserve_core.model.card import CARD_SIGNATURE, DEFAULT_SIGNATURE, ORIGINAL_SIGNATURE
 from fitserve_core.runtime.latency import has_bounded_latency
 from fitserve_core.runtime.libtensorflow.api import Code, StatusError
 from fitserve_core.runtime.libtensorflow.session import Function, Session, run_options
@@ -43,7 +43,9 @@ class Servable:
         # The signatures are copied, since a reference to part of a message keeps the whole graph in memory.
         self.signature_defs = protocol.SignatureDefMap(signature_def=dict(meta_graph.signature_def)).signature_def
         self._calls: dict[tuple[str, ...], _PreparedCall] = {}
-        self._is_fitserve_export = CARD_SIGNATURE in self.signature_defs
+        self._is_fitserve_export = (
+            CARD_SIGNATURE in self.signature_defs and ORIGINAL_SIGNATURE not in self.signature_defs
+        )
         self.has_bounded_latency = self._is_fitserve_export or has_bounded_latency(meta_graph)
         """Whether a call's time depends only on the size of its inputs."""
         if warm_up and (folder / WARM_UP_FILE).exists():

@@ -30,7 +30,7 @@ def id_column(card: Card) -> str:
 
 
 class TensorRequest(Request):
-    """A request of named tensors. They are checked against the card only if fitserve trained the model."""
+    """A request of named tensors. They are checked against the card only if that describes their columns."""
 
     bytes_per_output = 64
 
@@ -81,7 +81,9 @@ class TensorRequest(Request):
     async def run(self, version: ServedVersion, batch: Batch, call: Call) -> Tensors:
         if not (batch.rows and version.can_batch and self.is_prediction(version)):
             call.is_counted = self.spec.signature != CARD_SIGNATURE
-            return await version.run_as_given(batch.tensors, call, self.spec.signature, self.outputs)
+            # The observers need all of a head's outputs, even if the caller wants only some.
+            wanted = () if version.card.targets and self.is_prediction(version) else self.outputs
+            return await version.run_as_given(batch.tensors, call, self.spec.signature, wanted)
         outputs = await version.run(batch, call)
         if not all(map(nested.all_finite, outputs.values())):
             version.schema.predictions(outputs, batch.rows)  # This raises the error that names the rows.

@@ -243,7 +243,7 @@ def test_classes_are_found_under_other_spellings(scene):
         (NUMBERS, "id,truth\n1,2\n", "no column 'y'"),
         (NUMBERS, "id,y\na,2\nb,many\nc,3\n", "line 3: expected a number"),
         (CLASSES, "id,y\na,red\nb,blue\n", "none of the model's classes"),
-        (replace(NUMBERS, kind="network", target=None), "id,y\n1,2\n", "not a table model"),
+        (replace(NUMBERS, kind="network", target=None), "id,y\n1,2\n", "has no target"),
     ],
 )
 def test_a_faulty_table_adds_nothing(scene, card, text, complaint):

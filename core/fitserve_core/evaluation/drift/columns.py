@@ -99,7 +99,7 @@ def monitored_predictions(card: Card) -> list[MonitoredColumn]:
 
 def input_columns(card: Card, inputs: Tensors) -> Iterator[Tensor]:
     """The values of each of the card's columns, from a model's input tensors."""
-    return (inputs[column.name] for column in card.columns) if card.takes_columns else iter(inputs["inputs"].T)
+    return (inputs[column.name] for column in card.columns) if card.kind != "network" else iter(inputs["inputs"].T)
 
 
 def predicted_columns(card: Card, outputs: Tensors) -> list[Tensor]:

@@ -34,7 +34,8 @@ class _Pending:
         self._rows = 0
 
     def add(self, result: Result) -> None:
-        self._requests.append((result.batch.rows, result.batch.tensors, result.outputs))
+        inputs = result.batch.tensors if result.version.card.columns else {}  # Images and the like have no histogram.
+        self._requests.append((result.batch.rows, inputs, result.outputs))
         self._rows += result.batch.rows
         while self._rows - self._requests[0][0] >= WINDOW_ROWS:
             self._rows -= self._requests.popleft()[0]
@@ -57,7 +58,7 @@ class DriftMonitor(Observer):
         self._adding, self._counting = threading.Lock(), threading.Lock()
 
     def predicted(self, result: Result) -> None:
-        if result.version.card.columns:
+        if _is_monitored(result.version.card):
             with self._adding:
                 self._waiting[result.version].add(result)
 
@@ -71,7 +72,7 @@ class DriftMonitor(Observer):
 
     def report(self, version: ServedVersion) -> Drift | None:
         """The version's drift over all workers. None for a version whose card has no training statistics."""
-        if not version.card.columns:
+        if not _is_monitored(version.card):
             return None
         self._count_waiting()
         name, histogram = self._histogram(version)
@@ -112,10 +113,14 @@ class DriftMonitor(Observer):
         return self._histograms[key]
 
 
+def _is_monitored(card: Card) -> bool:
+    return bool(card.columns or card.predictions)
+
+
 def _as_read_by(column: Column, reader: Card, given: Card, values: Sequence[Tensor]) -> Tensor | None:
     """The values of `given`'s version as `reader`'s would read them in `column`. None if it has no such column."""
     for other, cells in zip(given.columns, values, strict=True):
-        if (other.name, other.kind, given.kind) == (column.name, column.kind, reader.kind):
+        if (other.name, other.kind, given.takes_columns) == (column.name, column.kind, reader.takes_columns):
             with suppress(InputError):
                 return cells if cells.dtype != object else KINDS[column.kind].field(column).read(cells.tolist())[0]
     return None
