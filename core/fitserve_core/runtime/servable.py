@@ -43,9 +43,8 @@ class Servable:
         # The signatures are copied, since a reference to part of a message keeps the whole graph in memory.
         self.signature_defs = protocol.SignatureDefMap(signature_def=dict(meta_graph.signature_def)).signature_def
         self._calls: dict[tuple[str, ...], _PreparedCall] = {}
-        self._is_fitserve_export = (
-            CARD_SIGNATURE in self.signature_defs and ORIGINAL_SIGNATURE not in self.signature_defs
-        )
+        is_imported = ORIGINAL_SIGNATURE in self.signature_defs
+        self._is_fitserve_export = CARD_SIGNATURE in self.signature_defs and not is_imported
         self.has_bounded_latency = self._is_fitserve_export or has_bounded_latency(meta_graph)
         """Whether a call's time depends only on the size of its inputs."""
         if warm_up and (folder / WARM_UP_FILE).exists():

@@ -40,17 +40,15 @@ _DIFFUSIONS = np.append(0, np.geomspace(0.1, 300, 30))
 class HalfWidth:
     """Half an interval's width for each row, so that `level` of the rows like those of `validation` fall inside."""
 
-    def __init__(self, features: Features, rows: OutOfFold, validation: ValidationSet, level: float) -> None:
+    def __init__(self, features: Features | None, rows: OutOfFold, validation: ValidationSet, level: float) -> None:
+        """Without `features`, as for an imported network, the width follows the estimate alone."""
         errors, estimates = np.abs(rows.targets - rows.estimates[:, 0]), rows.estimates[:, 0]
         self._diffusion = _likeliest_diffusion(errors, rows.horizon)
         # An error of zero has no logarithm, and any value far below the quantile serves as well.
         logs = np.log(np.maximum(errors / _growth(rows.horizon, self._diffusion), errors.mean() / 1000 or 1e-9))
         count = int(np.clip(len(logs) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
         self._knots = np.unique(np.quantile(estimates, np.linspace(0, 1, count + 1)))
-        # A backtest meets each season once or twice, so the date's own terms would only fit the luck of its forecasts.
-        time = None if features.time is None else features.sources[features.time]
-        dated = [at for at, name in enumerate(features.sources) if name == time]
-        terms, design = design_matrix(features, rows.encoded, without=dated)
+        terms, design = _terms_of_cells(features, rows)
         design = sparse.hstack([np.ones((len(logs), 1)), np.asarray(self._ramps(estimates)), design], "csr")
 
         weights, held_out = _cross_fitted(design, len(self._knots), logs, validation, level)
@@ -78,6 +76,15 @@ class HalfWidth:
         """A piecewise linear basis: each function rises from 0 to 1 between two knots."""
         shares = (tf.expand_dims(estimates, 1) - self._knots[:-1]) / np.diff(self._knots)
         return tf.maximum(tf.minimum(shares, 1), 0)
+
+
+def _terms_of_cells(features: Features | None, rows: OutOfFold) -> tuple[Any, Any]:
+    if features is None:
+        return np.zeros((0, 0)), sparse.csr_array((len(rows.targets), 0))
+    # A backtest meets each season once or twice, so the date's own terms would only fit the luck of its forecasts.
+    time = None if features.time is None else features.sources[features.time]
+    dated = [at for at, name in enumerate(features.sources) if name == time]
+    return design_matrix(features, rows.encoded, without=dated)
 
 
 class _Fit(NamedTuple):

@@ -5,7 +5,7 @@ figures that decided it.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -17,7 +17,7 @@ from fitserve_core.model.interface import target_changes
 from fitserve_core.model.report import Comparison
 from fitserve_core.model.score import USE_NAMES, UseScore, figure
 from fitserve_training.fitted import Incumbent
-from fitserve_training.tables.arrays import Floats
+from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.judging.findings import Finding, Findings
 from fitserve_training.tables.judging.released import Released
 
@@ -30,6 +30,16 @@ class Verdict:
     objections: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Champion:
+    """The released version's predictions for an imported network's labelled rows."""
+
+    version: int
+    predictions: Floats
+    is_fresh: Flags
+    """The rows that it is not known to have learnt from."""
 
 
 @dataclass(frozen=True)
@@ -53,31 +63,51 @@ def judge(findings: Findings, incumbent: Incumbent | None, on_round: Callable[[]
     """
     verdict = Verdict(warnings=list(findings.outliers.warnings(findings.dataset)))
     _check_baselines(findings, verdict)
-    unbeaten = list(verdict.objections)
     if incumbent is None:
         return verdict
 
     dataset, card, version = findings.dataset, incumbent.card, f"version {incumbent.version}"
     if card.target is None or card.score is None or any(target_changes(card.target, dataset.target)):
         return verdict  # The trainer objects to any change of inputs or outputs.
-    if dataset.as_released is None:
+    if not dataset.as_released:
         verdict.objections.append(f"{version} cannot read this table, so the two cannot be compared")
         return verdict
 
     released = Released(incumbent, card.score, dataset, dataset.as_released)
+    if card.kind == "imported":
+        verdict.warnings.append(f"If {version} learnt from rows of this table, it looks better here than it is.")
+        challenges = [_Challenge(each, released.served(each.validation), False) for each in findings.all]
+        _compare(verdict, challenges, released.version)
+        return verdict
     # A forecast has no folds to fit a spec on again, and what it says of its own rows is no test of them.
     are_tables = not (dataset.layout or card.forecast)
     challenges = _challenges(findings, released, on_round if are_tables else None)
-    verdict.comparisons = [each.summary(released.version) for each in challenges]
     verdict.warnings += _lost_rows(released)
+    spoilt = _spoilt(findings, released) if are_tables else ()
+    _compare(verdict, challenges, released.version, chain(_unproven(findings, challenges, released), spoilt))
+    return verdict
+
+
+def judge_imported(findings: Findings, champion: Champion | None) -> Verdict:
+    """The objections and warnings about releasing a network that was trained elsewhere, from its labelled rows."""
+    verdict = Verdict()
+    _check_baselines(findings, verdict)
+    if champion and champion.is_fresh.sum() < _FEWEST_ROWS:
+        verdict.objections.append(f"version {champion.version} learnt from these rows, so the two cannot be compared")
+    elif champion:
+        challenge = _Challenge(findings.leading.only(champion.is_fresh), champion.predictions[champion.is_fresh], False)
+        _compare(verdict, [challenge], champion.version)
+    return verdict
+
+
+def _compare(verdict: Verdict, challenges: list[_Challenge], version: int, other_reasons: Iterable[str] = ()) -> None:
+    """Add the comparisons with the champion, and the first reason to keep it, to a verdict on the baselines."""
+    verdict.comparisons = [each.summary(version) for each in challenges]
     if any(not each.refitted and each.challenger.over(each.champion).verdict() == "better" for each in challenges):
         # Holding it back for a baseline would keep a worse version in service.
-        del verdict.objections[: len(unbeaten)]
-        verdict.warnings += [f"{reason.capitalize()}." for reason in unbeaten]
-    spoilt = _spoilt(findings, released) if are_tables else ()
-    reasons = chain(_worse(challenges, released), _unproven(findings, challenges, released), spoilt)
-    verdict.objections += islice(reasons, 1)
-    return verdict
+        verdict.warnings += [f"{reason.capitalize()}." for reason in verdict.objections]
+        verdict.objections.clear()
+    verdict.objections += islice(chain(_worse(challenges, version), other_reasons), 1)
 
 
 def _check_baselines(findings: Findings, verdict: Verdict) -> None:
@@ -117,7 +147,7 @@ def _challenges(findings: Findings, released: Released, on_refit: Callable[[], o
     return challenges
 
 
-def _worse(challenges: list[_Challenge], released: Released) -> Iterator[str]:
+def _worse(challenges: list[_Challenge], version: int) -> Iterator[str]:
     """An objection for each comparison in which the challenger is worse than the champion.
 
     A material loss has to be significant. A large one need only pass its standard error, as it costs more to miss.
@@ -133,7 +163,7 @@ def _worse(challenges: list[_Challenge], released: Released) -> Iterator[str]:
                 yield (
                     f"its error on {USE_NAMES[ours.validation.kind]}{', level aside' * demeaned}, "
                     f"{figure(losses_of(ours.predictions).error)}, is {'clearly' if is_significant else 'much'} worse "
-                    f"than that of {released.name}{', refitted,' * each.refitted} on the same "
+                    f"than that of version {version}{', refitted,' * each.refitted} on the same "
                     f"{len(ours.predictions):,} rows, {figure(losses_of(each.champion).error)}: {ratio}"
                 )
 

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fitserve_core.model.heads import Heads
 from fitserve_core.model.score import Score, UseScore
 from fitserve_core.series.grid import Grid
 from fitserve_core.tables.columns import KINDS
-from fitserve_core.wire import as_tensor
+from fitserve_core.wire import as_tensor, in_slices, joined
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.dataset import Dataset
@@ -80,6 +81,13 @@ class Released:
             members = self._incumbent.model.run(tensors, MEMBERS)[MEMBERS]
             predictions.append(members[np.arange(len(chunk)), validation.folds[chunk] % members.shape[1]])
         return np.concatenate(predictions)
+
+    def served(self, validation: ValidationSet) -> Floats:
+        """Its predictions for the validation rows as callers get them, for an imported model, which has no members."""
+        tensors = {name: as_tensor(cells[validation.rows]) for name, cells in self._inputs.items()}
+        outputs = joined(list(map(self._incumbent.model.run, in_slices(tensors, len(validation.rows), _CHUNK_ROWS))))
+        own = Heads(self._incumbent.card.targets).split(outputs)[self._dataset.target.name]
+        return own[self._dataset.head.numeric_output]
 
     def refitted(self, cv: CrossValidation, on_round: Callable[[], object]) -> CrossValidation:
         """Its spec, fitted on the same split of this table as it reads it. The same spec would give the same models."""
