@@ -1,5 +1,6 @@
 """The same rows get the same checks, answers, canary, metrics and drift on every port, over either backend."""
 
+import json
 import shutil
 from collections import Counter
 from functools import partial
@@ -114,3 +115,17 @@ def test_every_port_gives_the_same_notices(gateway):
     assert [each["row"] for each in expected] == [1, 2, 3]
     assert notices_on_every_port(gateway, "houses", rows) == [[str(fitserve.Detail(**each)) for each in expected]] * 5
     assert notices_on_every_port(gateway, "houses", [HOUSE]) == [[]] * 5
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        (', "built": 1961}]}', "the same key twice"),
+        (', "owner": "me"}]}', "there is no input 'owner'"),
+        ('}], "signature_name": "", "signature_name": ""}', "the same key twice"),
+    ],
+)
+def test_plain_rows_for_tf_servings_api_may_not_hide_a_key(gateway, ending, cause):
+    beginning = json.dumps({"instances": [HOUSE]}).removesuffix("}]}")
+    assert gateway.post("/v1/models/houses:predict", beginning + "}]}").ok
+    assert cause in gateway.post("/v1/models/houses:predict", beginning + ending).json()["error"]

@@ -88,7 +88,7 @@ def describe(value: Any) -> str:
         return "an object"
     if value is None or isinstance(value, bool):
         return orjson.dumps(value).decode()
-    text = repr(value)
+    text = repr(value.decode(errors="replace") if type(value) is bytes else value)
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 
@@ -126,7 +126,9 @@ def _array(leaves: list[Any], dtype: DType, strict_json: bool) -> Tensor:
         types = set(map(type, leaves))
     if not types <= _JSON_TYPES[kind]:
         raise TypeError
-    return np.array(list(map(_as_bytes, leaves)) if kind == "O" else leaves, dtype.numpy)
+    if kind == "O":
+        return np.fromiter(map(str.encode if types == {str} else _as_bytes, leaves), object, len(leaves))
+    return np.array(leaves, dtype.numpy)
 
 
 def _floats(leaves: list[Any], dtype: DType) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitserve_core.errors import InputError, LimitError
-from fitserve_core.limits import MAX_MESSAGE_BYTES, MAX_RANK, MIB
+from fitserve_core.limits import MAX_MESSAGE_BYTES, MAX_RANK, MAX_ROWS, MIB
 from fitserve_core.wire import Tensor, Tensors
 from fitserve_core.wire.dtypes import BY_NUMBER, DTYPES, DType, dtype_of
 from fitserve_core.wire.protocol import Message
@@ -52,9 +52,9 @@ def decode(protos: Message, limit: float = MAX_MESSAGE_BYTES) -> Tensors:
 
 
 def plain_columns(protos: Message) -> dict[str, list[Any]] | None:
-    """The values of each tensor, if all are whole lists of doubles or UTF-8 text, and of one length.
+    """The values of each tensor, if all are whole lists of doubles or strings, and of one length.
 
-    For a few rows, that is several times as quick as making arrays.
+    A table model checks its columns as such lists, so arrays would be a detour.
     """
     columns: dict[str, list[Any]] = {}
     shape, rows = None, 0
@@ -62,19 +62,16 @@ def plain_columns(protos: Message) -> dict[str, list[Any]] | None:
         proto = protos[name]
         if shape is None:
             shape = proto.tensor_shape
-            if shape.unknown_rank or len(shape.dim) != 1 or (rows := shape.dim[0].size) < 1:
+            if shape.unknown_rank or len(shape.dim) != 1 or not 0 < (rows := shape.dim[0].size) <= MAX_ROWS:
                 return None
         elif proto.tensor_shape != shape:
             return None
         dtype, content = proto.dtype, proto.tensor_content
-        try:
-            if dtype == _STRING and not content:
-                columns[name] = list(map(bytes.decode, proto.string_val[:]))
-            elif dtype == _DOUBLE:
-                columns[name] = memoryview(content).cast("d").tolist() if content else proto.double_val[:]
-            else:
-                return None
-        except (UnicodeDecodeError, TypeError):
+        if dtype == _STRING and not content:
+            columns[name] = proto.string_val[:]
+        elif dtype == _DOUBLE and len(content) % 8 == 0:
+            columns[name] = memoryview(content).cast("d").tolist() if content else proto.double_val[:]
+        else:
             return None
         if len(columns[name]) != rows:
             return None

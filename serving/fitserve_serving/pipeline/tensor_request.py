@@ -95,7 +95,7 @@ class TensorRequest(Request):
 
     def raw_column(self, name: str) -> Sequence[Any] | None:
         with suppress(KeyError, InputError):
-            return _cells(name, self._given[name], max(map(_length, self._given.values())))
+            return _as_text(_cells(name, self._given[name], max(map(_length, self._given.values()))))
         return None
 
     def _signature(self, version: ServedVersion) -> Signature:
@@ -117,16 +117,18 @@ def _tensor(spec: TensorSpec, values: Any) -> Tensor:
 
 
 def _cells(name: str, values: Any, rows: int) -> list[Any]:
-    """One column as JSON would spell it. Some clients give a column the shape [rows, 1]."""
-    if type(values) is np.ndarray:
-        values = values.ravel().tolist() if values.shape in ((rows,), (rows, 1)) else None
+    """One column as a list, in which a string may be bytes. Some clients give a column the shape [rows, 1]."""
+    if type(values) is np.ndarray and values.shape in ((rows,), (rows, 1)):
+        return list(values.ravel().tolist())
     if type(values) is not list or len(values) != rows:
         raise InputError(f"input {name!r} must have one value for each of the {rows:,} rows")
-    if set(map(type, values)).isdisjoint((bytes, dict)):
+    if dict not in map(type, values):
         return values
-    try:
-        return list(map(bytes.decode, values))
-    except (TypeError, UnicodeDecodeError):
-        return [
-            _tensor(TensorSpec(name, "string", ()), each).item() if nested.is_b64(each) else each for each in values
-        ]
+    return [_tensor(TensorSpec(name, "string", ()), each).item() if nested.is_b64(each) else each for each in values]
+
+
+def _as_text(cells: list[Any]) -> list[Any]:
+    """The column as JSON would spell it, unless it holds bytes that are no UTF-8."""
+    with suppress(TypeError, UnicodeDecodeError):
+        return list(map(bytes.decode, cells))
+    return cells

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -140,6 +142,17 @@ def test_plain_columns_are_those_of_the_arrays_or_none(values, typed):
     if all(array.shape == (2,) and array.dtype == np.float64 for array in values):
         assert columns is not None
     for name, column in (columns or {}).items():
-        assert_same(
-            np.array([each.encode() if type(each) is str else each for each in column], named[name].dtype), named[name]
-        )
+        assert_same(np.array(column, named[name].dtype), named[name])
+
+
+SPELLINGS = {'"a"': "a", '"\\u0061"': "a", '":"': ":", '"\\u003a"': ":", '"b"': "b"}
+
+
+@given(st.lists(st.tuples(st.sampled_from(list(SPELLINGS)), st.sampled_from([*SPELLINGS, "1e3", str(2**70), "-0.0"]))))
+def test_an_object_is_read_as_the_standard_library_does_unless_a_key_repeats(pairs):
+    text = "[{" + ",".join(f"{key} :{value}" for key, value in pairs) + "}]"
+    if len({SPELLINGS[key] for key, _ in pairs}) == len(pairs):
+        assert repr(parse_with_nan(text.encode())) == repr(json.loads(text))
+    else:
+        with pytest.raises(InputError, match="the same key twice"):
+            parse_with_nan(text.encode())

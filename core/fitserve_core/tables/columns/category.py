@@ -83,7 +83,7 @@ class CategoryField(StringField):
             raise ValueError
         text = self._categories.spelling(as_cell(value))
         if text not in self._known and self._categories.index(text) is not None:
-            self._known[text] = text.encode()  # A private value is hashed only the first time that it comes.
+            self._remember(text)  # A private value is hashed only the first time that it comes.
         return text
 
 

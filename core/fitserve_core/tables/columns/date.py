@@ -61,11 +61,14 @@ class DateField(OrderedField):
         super().__init__(column, from_days)
 
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
-        """Plain dates inside the training range are checked all at once."""
-        with suppress(UnicodeError, TypeError, msgspec.ValidationError):
-            days = msgspec.convert(values, list[date])
-            if days and self._first <= str(min(days)).encode() and str(max(days)).encode() <= self._last:
-                return np.fromiter(" ".join(values).encode().split(), object, len(days)), ()
+        """Plain dates, as programs send them, are validated all at once."""
+        with suppress(UnicodeError, TypeError, IndexError, msgspec.ValidationError):
+            texts = list(map(bytes.decode, values)) if type(values[0]) is bytes else values
+            days = msgspec.convert(texts, list[date])
+            tensor = np.fromiter(" ".join(texts).encode().split(), object, len(days))
+            if self._first <= str(min(days)).encode() and str(max(days)).encode() <= self._last:
+                return tensor, ()
+            return tensor, np.flatnonzero((tensor < self._first) | (tensor > self._last)).tolist()
         return super().read(values)
 
     def text(self, value: Any) -> str:

@@ -87,7 +87,9 @@ class StringField(Field):
 
     def __init__(self, column: Column, known: Sequence[str] = ()) -> None:
         super().__init__(column)
-        self._known: dict[object, bytes] = {None: b"", "": b""} | {text: text.encode() for text in known}
+        self._known: dict[object, bytes] = {None: b""}
+        for text in ("", *known):
+            self._remember(text)
 
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         try:
@@ -104,6 +106,11 @@ class StringField(Field):
         unusual = {text: text != b"" and self._is_unusual(text) for text in texts.values()}
         return np.array(strings, object), list(compress(count(), map(unusual.__getitem__, strings)))
 
+    def _remember(self, text: str) -> None:
+        """Make a spelling known, both as JSON gives it and as protobuf does."""
+        encoded = text.encode()
+        self._known[encoded] = self._known[text] = encoded
+
     def _convert(self, value: Any) -> bytes:
         if value is None or (isinstance(value, float | datetime) and value != value):
             return b""
@@ -116,7 +123,7 @@ class StringField(Field):
         """What the model gets for a value. Raises one of CONVERSION_ERRORS."""
 
     def _is_unusual(self, text: bytes) -> bool:
-        return text.decode() not in self._known
+        return text not in self._known
 
 
 class OrderedField(StringField):

@@ -69,6 +69,7 @@ class NumberField(Field):
     def _convert(self, value: Any) -> float:
         if value is None:
             return math.nan
+        value = value.decode() if isinstance(value, bytes) else value
         if self._column.clock and isinstance(value, str | timedelta):
             value = parse_duration(value, self._column.clock) if isinstance(value, str) else value.total_seconds()
         if isinstance(value, bool) or not isinstance(value, Real | Decimal) or math.isinf(value):

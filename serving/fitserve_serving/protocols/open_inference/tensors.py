@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,12 @@ def _declared(name: str, datatype: str, shape: Sequence[int]) -> tuple[DType, in
 def _strings(name: str, raw: bytes, count: int) -> list[bytes]:
     """Split `raw` into `count` strings, each of which follows its length."""
     strings: list[bytes] = []
-    end = 0
-    while len(strings) < count and end + _LENGTH.size <= len(raw):
-        start = end + _LENGTH.size
-        end = start + _LENGTH.unpack_from(raw, end)[0]
-        strings.append(raw[start:end])
+    end, length_at = 0, _LENGTH.unpack_from
+    with suppress(struct.error):
+        for _ in range(count):
+            start = end + 4
+            end = start + length_at(raw, end)[0]
+            strings.append(raw[start:end])
     if (len(strings), end) != (count, len(raw)):
         raise InputError(f"the bytes of input {name!r} are not the {count} strings that its shape needs")
     return strings

@@ -19,15 +19,13 @@ from fitserve_serving.protocols.endpoints import parse_message
 from fitserve_serving.protocols.tf_serving import examples
 from fitserve_serving.protocols.tf_serving.notices import notices_header
 
-_FEW_ROWS_BYTES = 2048
-
 
 def decode_predict(call: Call) -> Decoded[bytes]:
-    """Decode a PredictRequest. A few rows of a table skip NumPy, which is faster."""
+    """Decode a PredictRequest. The columns of a table skip NumPy, which is faster."""
     message = parse_message(protocol.PredictRequest, call)
     spec = ModelSpec.from_message(message.model_spec)
     inputs = message.inputs
-    columns = proto.plain_columns(inputs) if len(call.body) <= _FEW_ROWS_BYTES else None
+    columns = proto.plain_columns(inputs)
     size = 0 if columns else proto.declared_values(inputs)
     request = TensorRequest(spec, lambda *_: proto.decode(inputs), message.output_filter[:], size, columns)
 
