@@ -25,7 +25,7 @@ class _RowForm(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class PredictRequest(TensorRequest):
-    """A predict call. Plain rows for a model that fitserve trained take the typed fast path of `/predict`."""
+    """A predict call. Plain rows for a model with columns take the typed fast path of `/predict`."""
 
     def __init__(self, spec: ModelSpec, text: bytes) -> None:
         self._text = text
@@ -38,7 +38,7 @@ class PredictRequest(TensorRequest):
         super().__init__(spec._replace(signature=signature or ""), lambda *asked: body().inputs(*asked))
 
     def check(self, version: ServedVersion) -> Batch:
-        if (form := self._row_form) and version.is_trained and self.is_prediction(version):
+        if (form := self._row_form) and version.can_batch and self.is_prediction(version):
             with suppress(InputError):
                 batch = version.schema.read_typed(bytes(form.instances))
                 # This API refuses an unknown or a repeated key, which the fast path passes over. Each has a colon.
