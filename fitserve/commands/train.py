@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
 
-from fitserve.commands import complain, options, say
+from fitserve.commands import complain, options, print_json, say
 from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require
 from fitserve.training import find_job, run_job
@@ -63,6 +64,7 @@ def train(
     day_first: options.DayFirst = None,
     sheet: options.Sheet = None,
     live: Annotated[bool, Option("--live", help="Redraw a one-input network's curve in a window.")] = False,
+    as_json: options.AsJson = False,
     specs: options.Specs = DEFAULT_SPECS,
     examples: options.Examples = True,
     models: options.Models = DEFAULT_MODELS,
@@ -100,15 +102,20 @@ def train(
     sources = sources or [str(path) for path in find_specs(specs, examples=examples).values()]
     if not sources:
         raise InputError(f"there are no specs in {specs}")
-    statuses = set()
-    for source in [sources] if target else [[each] for each in sources]:
-        try:
-            job = find_job(source, name, specs, table)
-        except FitserveError as error:
-            complain(error)
-            statuses.add(FAILED)
-        else:
-            statuses.add(_train_one(job._replace(release=release), models, live))
+    statuses, stored = set(), []
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        for source in [sources] if target else [[each] for each in sources]:
+            try:
+                job = find_job(source, name, specs, table)
+            except FitserveError as error:
+                complain(error)
+                statuses.add(FAILED)
+            else:
+                status, trained = _train_one(job._replace(release=release), models, live)
+                statuses.add(status)
+                stored += [trained] if trained else []
+    if as_json:
+        print_json({"trained": stored})
     raise typer.Exit(FAILED if FAILED in statuses else max(statuses))
 
 
@@ -137,13 +144,14 @@ def train_jobs(jobs: list["Job"], models: Path) -> None:
         sys.exit(130)
 
 
-def _train_one(job: "Job", models: Path, live: bool = False) -> int:
+def _train_one(job: "Job", models: Path, live: bool = False) -> tuple[int, "Trained | None"]:
+    """The exit status, and the version if one was stored."""
     try:
         trained = run_job(job, models, live=live)
     except FitserveError as error:
         complain(error, f"{job.name}: ")
-        return FAILED
-    return announce(trained, job.release, models)
+        return FAILED, None
+    return announce(trained, job.release, models), trained
 
 
 def announce(trained: "Trained", was_to_release: bool, models: Path) -> int:

@@ -195,13 +195,18 @@ def test_a_taken_port_is_one_line(run, option):
     assert printed.count("\n") == 1
 
 
-def test_a_version_that_is_held_back_keeps_its_objections(tmp_path, run):
+def test_a_version_that_is_held_back_keeps_its_objections(tmp_path, run, capsys):
     table = generated.take(generated.season(np.random.default_rng(0)).train, slice(300))
     generated.write(tmp_path / "good.csv", table)
     generated.write(tmp_path / "noise.csv", table | {"y": np.random.default_rng(0).permutation(table["y"])})
 
-    status, printed = run("train noise.csv --target y --name m --horizon 0")
-    assert status == 3 and "does not clearly beat" in printed and "fitserve promote m 1" in printed
+    with pytest.raises(SystemExit, match="3"):
+        main(shlex.split("train noise.csv --target y --name m --horizon 0 --json"))
+    out, printed = capsys.readouterr()
+    assert "does not clearly beat" in printed and "fitserve promote m 1" in printed
+    (trained,) = json.loads(out)["trained"]
+    assert (trained["name"], trained["version"], trained["released"]) == ("m", 1, False)
+    assert trained["objections"][0] in printed and trained["card"]["score"]["metric"] == "rmse"
     status, printed = run("train good.csv --target y --name m --no-release --metric mae --horizon 0")
     assert status == 0 and "fitserve promote m 2" in printed
 

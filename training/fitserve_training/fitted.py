@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from fitserve_core import notebook
 from fitserve_core.model.card import DEFAULT_SIGNATURE, Card
 from fitserve_core.model.report import Report
 from fitserve_core.wire import Tensors
@@ -57,3 +58,15 @@ class Trained:
     """Why it was not released, other than because that was asked for."""
     breaks_callers: bool = False
     """Whether it was held back with other inputs or outputs than the released version's."""
+
+    def __repr__(self) -> str:
+        return f"<Trained {self._title}: {self.card.summary}>"
+
+    def _repr_html_(self) -> str:
+        objections = notebook.bullets(f"Objection: {objection}" for objection in self.objections)
+        return notebook.heading(self._title) + objections + self.card._repr_html_()
+
+    @property
+    def _title(self) -> str:
+        state = "released" if self.released else "held back by the gate" if self.objections else "not released"
+        return f"{self.name}, version {self.version} ({state})"
