@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fitserve.evaluation import evaluate
 from fitserve.forecasting import forecast, update
 from fitserve.training import train
 from fitserve_core.errors import (
@@ -67,6 +68,7 @@ __all__ = [
     "TrainingError",
     "UnavailableError",
     "create_app",
+    "evaluate",
     "forecast",
     "load",
     "train",

@@ -1,16 +1,14 @@
-"""`fitserve evaluate`: loads stored versions in this process, and measures them on a labelled table."""
+"""`fitserve evaluate`: prints what `fitserve.evaluate` finds."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+import fitserve
 from fitserve.commands import options
 from fitserve.commands.figures import print_evaluation
 from fitserve.defaults import DEFAULT_MODELS
-from fitserve.extras import require
-from fitserve_core.errors import NotFoundError
 from fitserve_core.model.card import Reading
 from fitserve_core.store import Store
 
@@ -31,21 +29,6 @@ def evaluate(
     sheet: options.Sheet = None,
 ) -> None:
     """Measure stored versions on a labelled table, and compare them on the same rows. It needs no server."""
-    require("train", "Evaluating")
-    from fitserve_core.evaluation.ground_truth import TableFile
-    from fitserve_core.runtime.servable import Servable
-    from fitserve_training import evaluating
-
-    store = Store(models)
-    store.require(name)
-    released = store.release(name).released
-    if not (versions := version or list(filter(None, [released, *store.versions(name)[-1:]]))):
-        raise NotFoundError(f"{name} has no stored version")
-    candidates = {}
-    for each in dict.fromkeys(versions):
-        store.require(name, each)
-        card, folder = store.card(name, each), store.folder(name, each)
-        candidates[each] = evaluating.Candidate(card, folder, partial(Servable(folder).run, signature=card.signature))
-    file = TableFile(table, Reading(encoding, decimal, day_first, tuple(missing or ())), sheet)
-    reference = released if released and released in versions else versions[0]
-    print_evaluation(evaluating.evaluate(name, candidates, reference, file, period), released, as_json)
+    reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
+    found = fitserve.evaluate(name, table, version=version, period=period, models=models, reading=reading, sheet=sheet)
+    print_evaluation(found, Store(models).release(name).released, as_json)

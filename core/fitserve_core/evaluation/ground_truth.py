@@ -20,9 +20,9 @@ from fitserve_core.tables.reading.source import Source
 
 
 class TableFile(NamedTuple):
-    """A file, with the user's options for reading it."""
+    """A file, or a DataFrame's rows in its place, with the user's options for reading it."""
 
-    path: Path
+    path: Path | Source
     options: Reading
     sheet: str | None = None
 
@@ -31,6 +31,8 @@ class TableFile(NamedTuple):
 
         `wanted` are names that its header should have, and `trained` is how training read its table.
         """
+        if isinstance(self.path, Source):
+            return self.path
         return file_source(self.path, wanted, encoding=self.options.encoding, sheet=self.sheet, trained=trained)
 
 

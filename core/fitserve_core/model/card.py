@@ -256,10 +256,9 @@ class Card(Struct, frozen=True, kw_only=True):
         cards = self.by_target()
         scores = {f"Target {quote(name)}": card.score for name, card in cards.items()} or {"Training": self.score}
         errors = "".join(notebook.heading(title) + score._repr_html_() for title, score in scores.items() if score)
+        inputs = [(spec.name, spec.summary) for spec in self.inputs]
         if self.takes_columns:
             inputs = [(column.name, column.kind) for column in self.columns]
-        else:
-            inputs = [(spec.name, spec.summary) for spec in self.inputs]
         warnings = notebook.bullets(f"Warning: {warning}" for warning in self.warnings)
         return errors + notebook.table(("Input", "Kind"), inputs) + warnings
 

@@ -304,6 +304,8 @@ def test_evaluate_compares_and_finds_the_weak_spots(sales_store, sales, tmp_path
     assert [(each["column"], each["value"]) for each in found["versions"][0]["segments"]] == [("region", "East")]
     assert [(each["version"], each["verdict"]) for each in found["comparisons"]] == [(2, "worse")]
     assert found["warnings"] == ["Left out: 1 row with no value for 'units'."]
+    of_frame = fitserve.evaluate("sales", pd.DataFrame(rows), models=sales_store)
+    assert [each.error for each in of_frame.versions] == pytest.approx([each["error"] for each in found["versions"]])
 
     mixed = write(tmp_path / "mixed.csv", sales[0][-100:] + rows)
     printed = run("evaluate", "sales", mixed, "--models", sales_store, "--version", 1)
