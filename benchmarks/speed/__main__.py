@@ -10,10 +10,10 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.speed import contenders, footprint, race, ratios, report, singles, workloads
+from benchmarks.speed import contenders, footprint, interfaces, race, ratios, report, singles, workloads
 from tests.support import servers
 
-PARTS = ("race", "singles", "footprint")
+PARTS = ("race", "interfaces", "singles", "footprint")
 
 
 def main():
@@ -47,10 +47,12 @@ def measure(scratch, options):
     if "race" in options.parts:
         with ExitStack() as running:
             with contenders.on_server_core():
-                field = [*contenders.start_ours(models, running), *contenders.start_peers(models, running)]
+                field = [*contenders.start_ours(models, running), *contenders.start_peers(models, tables, running)]
                 field += contenders.start_release(stores["release"], running)
             wanted = ratios.cases() if options.short else None
             results["runs"] = list(race.run(field, models, options.rounds, options.seconds, wanted))
+    if "interfaces" in options.parts:
+        results["interfaces"] = interfaces.measure(scratch, tables, stores)
     if "singles" in options.parts:
         results |= singles.measure(models, options.rounds)
     if "footprint" in options.parts:

@@ -12,6 +12,7 @@ import psutil
 from benchmarks.speed import dialects
 from benchmarks.speed.environments import programs
 from benchmarks.speed.workloads import MODELS
+from fitserve_core.store import Store
 from tests.support import servers
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
@@ -26,6 +27,7 @@ RELEASE = "fitserve, last release"
 UNDER_GUNICORN = "fitserve, under gunicorn"
 TUTORIAL = "tutorial gateway → TF Serving"
 PYTHON_PEERS = ("KServe", "MLServer", "MLServer, batching")
+LIGHTGBMS = ("LightGBM on MLServer", "LightGBM on MLServer, batching")
 
 # The peers get TensorFlow's fastest setting for small calls, which is fitserve's default.
 _PEER_ENV = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONPATH": str(PEERS), "DO_NOT_TRACK": "1"}
@@ -43,6 +45,8 @@ class Contender(NamedTuple):
     behind: servers.Server | None = None
     models: Path | None = None
     """Its store, if that is not the one which all others serve."""
+    own_models: bool = False
+    """Whether it has fitted its own models of the tables. Their answers differ from ours, and it lacks `bp`."""
 
     def mebibytes(self):
         """Resident memory of all its processes."""
@@ -100,17 +104,24 @@ def release_command():
     return [programs("release") / "python", "-I", "-m", "fitserve"]
 
 
-def start_peers(models, running):
+def start_peers(models, tables, running):
     open_inference = dialects.OpenInferenceGrpc()
     kserve = running.enter_context(_kserve(models)).wait_for_ports()
     yield Contender("KServe", dialects.Instances("/v1/models/{}:predict"), kserve)
     yield Contender("KServe", open_inference, kserve)
-    for name, batching in (("MLServer", {}), ("MLServer, batching", {"max_batch_size": 32, "max_batch_time": 0.002})):
-        mlserver = running.enter_context(_mlserver(models, models.parent / name, batching)).wait_for_ports()
-        for model in MODELS:
-            servers.eventually(lambda path=f"/v2/models/{model}/ready", server=mlserver: server.get(path).ok, 300)
-        yield Contender(name, dialects.OpenInferenceJson(), mlserver)
-        yield Contender(name, open_inference, mlserver)
+    saved = {model: ("mlserver_runtime.SavedModel", {"uri": f"{models}/{model}/1"}) for model in MODELS}
+    boosted = {
+        model: ("lightgbm_runtime.LightGbm", {"uri": str(table), "extra": {"inputs": _inputs(models, model)}})
+        for model, table in tables.items()
+    }
+    for names, runtimes in ((PYTHON_PEERS[1:], saved), (LIGHTGBMS, boosted)):
+        for name, batching in zip(names, ({}, {"max_batch_size": 32, "max_batch_time": 0.002}), strict=True):
+            mlserver = running.enter_context(_mlserver(runtimes, models.parent / name, batching)).wait_for_ports()
+            for model in runtimes:
+                servers.eventually(lambda path=f"/v2/models/{model}/ready", server=mlserver: server.get(path).ok, 300)
+            yield Contender(name, dialects.OpenInferenceJson(), mlserver, own_models=runtimes is boosted)
+            if runtimes is saved:
+                yield Contender(name, open_inference, mlserver)
     if servers.TF_SERVING:
         config = models / "models.native.config"
         real = running.enter_context(servers.model_server(config, "--grpc_max_threads=256", real=True))
@@ -132,14 +143,17 @@ def _kserve(models):
     return servers.Server(command, http_port=http, grpc_port=grpc, env=_PEER_ENV | {"MODELS": str(models)})
 
 
-def _mlserver(models, folder, batching):
+def _inputs(models, model):
+    return [column.name for column in Store(models).card(model, 1).columns]
+
+
+def _mlserver(runtimes, folder, batching):
+    """`runtimes` has each model's class and parameters."""
     ports = {name: servers.free_port() for name in ("http_port", "grpc_port", "metrics_port")}
-    for model in MODELS:
-        settings = {"name": model, "implementation": "mlserver_runtime.SavedModel", **batching}
+    for model, (implementation, parameters) in runtimes.items():
+        settings = {"name": model, "implementation": implementation, "parameters": parameters, **batching}
         (folder / model).mkdir(parents=True)
-        (folder / model / "model-settings.json").write_text(
-            json.dumps(settings | {"parameters": {"uri": f"{models}/{model}/1"}})
-        )
+        (folder / model / "model-settings.json").write_text(json.dumps(settings))
     # On one core, its pool of inference processes would only add a hop.
     (folder / "settings.json").write_text(
         json.dumps({"host": "127.0.0.1", "debug": False, "parallel_workers": 0, **ports})

@@ -50,7 +50,10 @@ def _check(contender, samples, calls):
             else:
                 reply = channel.unary_unary(path)(body, timeout=60)
             answer = np.ravel(contender.dialect.answer(sample, reply))
-            np.testing.assert_allclose(answer, sample.answer, rtol=1e-4, err_msg=contender.name)
+            if contender.own_models:
+                assert answer.shape == sample.answer.shape and np.isfinite(answer).all(), contender.name
+            else:
+                np.testing.assert_allclose(answer, sample.answer, rtol=1e-4, err_msg=contender.name)
 
 
 def wrk(server, calls, connections, seconds):

@@ -21,10 +21,10 @@ class Case(NamedTuple):
 
 def run(field, models, rounds, seconds, wanted=None):
     for contender in field:  # a port may be open while its server still imports TensorFlow on the shared core
-        load.measure(contender, workloads.samples(contender.models or models, "bp", 1), CROWD, 1)
+        load.measure(contender, workloads.samples(contender.models or models, "houses", 1), CROWD, 1)
     for _, model, (rows, at_once), contender in product(range(rounds), workloads.MODELS, SIZES, field):
         case = Case(contender.dialect.transport, contender.name, model, rows, at_once)
-        if wanted is None or case in wanted:
+        if (wanted is None or case in wanted) and (model in workloads.TABLES or not contender.own_models):
             # The slowest servers need a second just to work through 32 large requests.
             length = 2 * seconds if rows > 1 and model != "bp" else seconds
             samples = workloads.samples(contender.models or models, model, rows)

@@ -3,10 +3,15 @@
 from itertools import product
 
 from benchmarks.speed import workloads
-from benchmarks.speed.contenders import EMBEDDED, PYTHON_PEERS, RELEASE, TF_SERVINGS
+from benchmarks.speed.contenders import EMBEDDED, LIGHTGBMS, PYTHON_PEERS, RELEASE, TF_SERVINGS
 from benchmarks.speed.race import Case, middle
 
-RIVALS = {"TF Serving": TF_SERVINGS, "KServe and MLServer": PYTHON_PEERS, "The last release": (RELEASE,)}
+RIVALS = {
+    "TF Serving": TF_SERVINGS,
+    "KServe and MLServer": PYTHON_PEERS,
+    "LightGBM on MLServer": LIGHTGBMS,
+    "The last release": (RELEASE,),
+}
 """Of each kind, the fastest set-up counts."""
 _OURS = [
     Case(transport, EMBEDDED, model, rows)

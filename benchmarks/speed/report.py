@@ -25,6 +25,9 @@ def markdown(results):
         sections["Ratios"] = _table(("fitserve's throughput over that of", *ratios.RIVALS), rows)
         for transport in ("HTTP", "gRPC"):
             sections |= {f"{transport}, `{model}`": _race(results, transport, model) for model in workloads.MODELS}
+    if "interfaces" in results:
+        rows = [(what, _figure(ms["now"]), _figure(ms.get("release"))) for what, ms in results["interfaces"].items()]
+        sections["Every interface"] = _table(("A lone caller's milliseconds", "Now", "Last release"), rows)
     if "footprint" in results:
         sections["Start-up, memory and idle cost"] = _footprint(results["footprint"])
     if "singles" in results:
