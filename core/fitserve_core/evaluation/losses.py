@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.evaluation.comparison import Ratio, Totals, error_ratio
+from fitserve_core.evaluation.weights import relative
 from fitserve_core.model.score import Metric
 
 Floats = NDArray[np.floating[Any]]
@@ -25,30 +26,37 @@ class Losses:
 
     per_row: Floats
     metric: Metric
+    weights: Floats | None = None
+    """How much each row counts. None if they count alike."""
 
     @staticmethod
-    def of(metric: Metric, targets: NDArray[Any], predictions: Floats) -> "Losses":
+    def of(metric: Metric, targets: NDArray[Any], predictions: Floats, weights: Floats | None = None) -> "Losses":
         """Each row's loss. The arguments are numbers or, for log loss, class indices and rows of probabilities."""
         if metric == "log_loss":
             given = predictions[np.arange(len(targets)), targets]
-            return Losses(-np.log(np.maximum(given, _LEAST_PROBABILITY)), metric)
+            return Losses(-np.log(np.maximum(given, _LEAST_PROBABILITY)), metric, weights)
         if metric == "rmsle":
             targets, predictions = np.log1p(np.maximum(targets, 0)), np.log1p(np.maximum(predictions, 0))
-        return Losses(np.abs(predictions - targets) ** power_of(metric), metric)
+        return Losses(np.abs(predictions - targets) ** power_of(metric), metric, weights)
+
+    @property
+    def mean(self) -> float:
+        """The weighted mean loss."""
+        return float(np.average(self.per_row, weights=self.weights))
 
     @property
     def error(self) -> float:
         """The metric's value over all rows."""
-        return float(self.per_row.mean() ** (1 / power_of(self.metric)))
+        return float(self.mean ** (1 / power_of(self.metric)))
 
     def only(self, kept: NDArray[np.bool_] | Indices) -> "Losses":
         """The losses of the rows that `kept` selects, as a mask or as indices."""
-        return Losses(self.per_row[kept], self.metric)
+        return Losses(self.per_row[kept], self.metric, None if self.weights is None else self.weights[kept])
 
     def standard_error(self, clusters: Clusters) -> float:
         """The standard error of `error`, by the delta method."""
-        relative = self.per_row / (self.per_row.mean() or 1)
-        return self.error * standard_error(relative, clusters) / power_of(self.metric)
+        influence = relative(self.weights, len(self.per_row)) * (self.per_row - self.mean) / (self.mean or 1)
+        return self.error * standard_error(influence, clusters) / power_of(self.metric)
 
     def over(self, other: "Losses", clusters: Clusters = ()) -> Ratio:
         """This error over the other's on the same rows, by the paired test of `comparison`."""
@@ -56,7 +64,8 @@ class Losses:
         return error_ratio(((self._totals(each), other._totals(each)) for each in blockings), power_of(self.metric))
 
     def _totals(self, blocks: Indices) -> Totals:
-        return Totals(np.bincount(blocks), np.bincount(blocks, self.per_row))
+        weights = relative(self.weights, len(blocks))
+        return Totals(np.bincount(blocks, weights), np.bincount(blocks, weights * self.per_row))
 
 
 def power_of(metric: Metric) -> int:

@@ -19,6 +19,7 @@ from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Target, TensorSpec
 from fitserve_core.model.score import Metric
+from fitserve_core.model.statistics import median
 from fitserve_core.tables.reading.cells import NO_VALUE, Labels, is_blank
 from fitserve_core.wire import Tensor, Tensors
 from fitserve_core.wire.nested import all_finite
@@ -77,7 +78,7 @@ class Head(ABC):
         """Set the outputs against each row's true number, or its true label as a str."""
 
     @abstractmethod
-    def best_constant(self, metric: Metric, targets: Tensor) -> Tensor:
+    def best_constant(self, metric: Metric, targets: Tensor, weights: Tensor | None = None) -> Tensor:
         """The one prediction with the least error on all `targets`: a number, or each class's probability."""
 
     @abstractmethod
@@ -119,10 +120,12 @@ class Regression(Head):
         hits = (outputs["lower"] <= ground_truth) & (ground_truth <= outputs["upper"])
         return Scored(ground_truth, outputs["value"], hits, None)
 
-    def best_constant(self, metric: Metric, targets: Tensor) -> Tensor:
+    def best_constant(self, metric: Metric, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+        if metric == "mae":
+            return np.asarray(median(targets, weights))
         if metric == "rmsle":
-            return np.asarray(np.expm1(np.log1p(np.maximum(targets, 0)).mean()))
-        return np.asarray(np.median(targets) if metric == "mae" else targets.mean())
+            return np.asarray(np.expm1(np.average(np.log1p(np.maximum(targets, 0)), weights=weights)))
+        return np.asarray(np.average(targets, weights=weights))
 
     def score_constant(self, constant: Sequence[float], targets: Tensor) -> Tensor:
         return np.full(len(targets), constant[0])
@@ -175,10 +178,10 @@ class Classification(Head):
         given = np.pad(outputs["probabilities"], [(0, 0), (0, 1)])[np.arange(len(targets)), targets]
         return Scored(targets, given, labels == targets, labels)
 
-    def best_constant(self, metric: Metric, targets: Tensor) -> Tensor:
+    def best_constant(self, metric: Metric, targets: Tensor, weights: Tensor | None = None) -> Tensor:
         """The share of each class, with Laplace smoothing: each gets half a row more, so that none is impossible."""
-        classes = len(self._classes)
-        return np.asarray((np.bincount(targets, minlength=classes) + 0.5) / (len(targets) + classes / 2))
+        counts = np.bincount(targets, weights, len(self._classes)) + 0.5
+        return np.asarray(counts / counts.sum())
 
     def score_constant(self, constant: Sequence[float], targets: Tensor) -> Tensor:
         return np.asarray(np.append(constant, 0)[targets])

@@ -24,3 +24,10 @@ def describe_numbers(name: str, values: NDArray[np.float64], kind: ColumnKind = 
         counts=tuple(np.bincount(np.searchsorted(edges, known), minlength=len(edges) + 1).tolist()),
         missing=len(values) - len(known),
     )
+
+
+def median(values: NDArray[np.float64], weights: NDArray[np.float64] | None = None) -> float:
+    """The median, or the weighted median if there are `weights`."""
+    if weights is None:
+        return float(np.median(values))
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

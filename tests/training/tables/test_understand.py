@@ -176,7 +176,7 @@ def test_the_task_follows_from_the_target_and_labels_stay_as_written(load, cells
     ("arguments", "message"),
     [
         ({"rows": 0}, "a header but no rows"),
-        ({"rows": 5}, "has 5 rows .* at least 20"),
+        ({"rows": 5}, "has 5 rows .* at least 10"),
         ({"columns": {"y": cycle("cat")}}, "only one class, 'cat'"),
         ({"columns": {"y": cycle(3)}}, "3 in every row"),
         ({"columns": {"y": DAYS}}, "holds dates"),

@@ -188,7 +188,9 @@ def _public(spec: TableSpec, forecast: Forecast) -> Literal["nothing", "keys", "
     def is_public(name: str) -> bool:
         return any(locate(spec.public, [name]).values())
 
-    return "nothing" if not all(map(is_public, forecast.series)) else "history" if is_public(spec.target) else "keys"
+    return (
+        "nothing" if not all(map(is_public, forecast.series)) else "history" if is_public(spec.targets[0]) else "keys"
+    )
 
 
 def _introduction(forecast: Forecast, history: History, columns: Sequence[Column]) -> list[str]:

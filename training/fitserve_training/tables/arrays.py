@@ -1,4 +1,4 @@
-"""The types of array that training passes around, and helpers for integer codes (label encoding)."""
+"""The types of array that training passes around, and helpers for integer codes and row weights."""
 
 from typing import Any
 
@@ -37,3 +37,13 @@ def turn_of(codes: NDArray[Any]) -> Indices:
 def paired(first: Indices, second: Indices) -> Indices:
     """Codes for the combinations of two columns of codes."""
     return codes_of(first.astype(np.int64) * (second.max() + 1) + second)
+
+
+def take(weights: Floats | None, rows: Indices | Flags) -> Floats | None:
+    """The weights of these rows, if there are weights."""
+    return None if weights is None else weights[rows]
+
+
+def resample(weights: Floats, count: int, offset: float = 0.5) -> Indices:
+    """Systematic resampling: `count` ascending positions, among which each comes in proportion to its weight."""
+    return np.searchsorted(np.cumsum(weights)[:-1] / weights.sum(), (np.arange(count) + offset) / count)

@@ -3,7 +3,9 @@
 That includes the ignored columns, since ignoring one does not make the rows independent.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,6 @@ from numpy.typing import NDArray
 
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card, Column, ColumnKind
-from fitserve_core.model.heads import head_of
 from fitserve_core.tables.columns.date import days_of
 from fitserve_core.tables.columns.reader import CellReader
 from fitserve_core.tables.reading.cells import clean, quote
@@ -30,12 +31,13 @@ def structure_of(
     contents: RawTable,
     reader: CellReader,
     outcomes: dict[int, Input | LeftOut],
-    targets: Targets,
+    targets: Iterable[Targets],
     released: Card | None,
 ) -> Structure:
     """The time and subjects that the options name, or that the table shows. Raises InputError.
 
-    `outcomes` says of each column, by its position, whether it became an input.
+    `outcomes` says of each column, by its position, whether it became an input. Rows that are related for any one of
+    the `targets` are held out together for all.
     """
     if spec.split == "random":
         if spec.time or spec.group:
@@ -43,7 +45,7 @@ def structure_of(
                 "--split random holds out neither later rows nor subjects. Drop it, or --time and --group."
             )
         return Structure()
-    others = [at for at in range(len(contents.names)) if at != contents.target]
+    others = [at for at in range(len(contents.names)) if at not in contents.reserved]
     candidates = [_candidate(contents, reader, at, outcomes.get(at)) for at in others]
 
     def named(name: str | None, option: str) -> Candidate | None:
@@ -55,8 +57,11 @@ def structure_of(
         return candidates[found[0]]
 
     time, group = named(spec.time, "--time"), named(spec.group, "--group")
-    has_classes = head_of(targets.target).column_kind == "category"
-    return find_structure(candidates, targets.values, has_classes, time, group, released.score if released else None)
+    score = released.score if released else None
+    found = [find_structure(candidates, each.filled, bool(each.target.classes), time, group, score) for each in targets]
+    when = next((each.time for each in found if each.time), None)
+    who = next((each.subjects for each in found if each.subjects), None)
+    return Structure(when, replace(who, leads=False) if who and when else who)
 
 
 def _candidate(contents: RawTable, reader: CellReader, at: int, outcome: Input | LeftOut | None) -> Candidate:

@@ -43,9 +43,12 @@ class RawTable:
         ]
         self.source = self.sources[0]
         self._check_size(sum(source.declared_cells for source in self.sources))
-        self._table = Table(self.source, [spec.target])
+        self._table = Table(self.source, spec.targets)
         self.name, self.names, self._markers = self._table.name, self._table.names, Markers(spec.missing)
-        self.target = _find(self._table, spec.target, "--target")[0]
+        self.targets = [_find(self._table, name, "--target")[0] for name in spec.targets]
+        self.weight = None if spec.weight is None else _find(self._table, spec.weight, "--weight")[0]
+        self.reserved = {*self.targets, self.weight} - {None}
+        """The targets and the weight, which are never inputs."""
         self.ignored = {at for name in spec.ignore for at in _find(self._table, name, "--ignore", several=True)}
         self.kinds = {_find(self._table, name, "--kind")[0]: kind for name, kind in spec.kinds.items()}
         """The kinds that are not to be inferred."""
@@ -59,7 +62,7 @@ class RawTable:
         """What to tell the user about each file."""
         self._load(self._table, range(len(self.names)), 0)
         for number, source in enumerate(self.sources[1:], 1):
-            self._append(Table(source, [spec.target]), number)
+            self._append(Table(source, spec.targets), number)
         self._take_categoricals()
 
     def kind_of(self, at: int) -> ColumnKind:
@@ -90,7 +93,8 @@ class RawTable:
 
     def _append(self, table: Table, number: int) -> None:
         """A later file's columns are found by name. Its others, such as predictions, are passed over."""
-        _find(table, self.names[self.target], "--target")
+        if not any(locate([self.names[at] for at in self.targets], table.names).values()):
+            _find(table, self.names[self.targets[0]], "--target")
         found = locate(self.names, table.names)
         if repeated := [name for at, name in enumerate(self.names) if found[name][1:] and at not in self.ignored]:
             raise InputError(f"{table.name} has several columns named {quote(repeated[0])}. Rename all but one.")
@@ -103,7 +107,7 @@ class RawTable:
 
     def _load(self, table: Table, positions: Sequence[int | None], number: int) -> None:
         skipped, before = SkipSummary(), len(self.lines)
-        constant = wanted = set(range(len(self.names))) - self.ignored - {self.target}
+        constant = wanted = set(range(len(self.names))) - self.ignored - self.reserved
         for chunk in table.chunks():
             skipped.add(chunk.skipped)
             self.lines += (number * LINES_PER_FILE + line for line in chunk.lines)
@@ -142,8 +146,13 @@ class RawTable:
                 self.kinds.setdefault(at, "category")
 
     def _check_names(self) -> None:
-        if self.target in self.ignored:
-            raise InputError(f"{quote(self.names[self.target])} is the target, so it cannot be ignored")
+        for at in self.targets:
+            if at in self.ignored:
+                raise InputError(f"{quote(self.names[at])} is the target, so it cannot be ignored")
+            if at == self.weight:
+                raise InputError(f"{quote(self.names[at])} is the target, so it cannot be the weight too")
+            if self.targets.count(at) > 1:
+                raise InputError(f"--target names {quote(self.names[at])} twice")
         used = (name for at, name in enumerate(self.names) if at not in self.ignored)
         for name, count in Counter(used).items():
             if count > 1:
@@ -162,7 +171,7 @@ def place_in(sources: Sequence[Source], line: int) -> str:
 
 
 def _open(path: Path, spec: TableSpec) -> Source:
-    return file_source(path, [spec.target], encoding=spec.encoding, sheet=spec.sheet)
+    return file_source(path, spec.targets, encoding=spec.encoding, sheet=spec.sheet)
 
 
 def _summary(table: Table, rows: int) -> str:

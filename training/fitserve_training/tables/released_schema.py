@@ -3,6 +3,7 @@
 It takes over that version's task, classes, kinds and order of columns, unless the table or the options rule that out.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from fitserve_core.errors import InputError, StoreError
-from fitserve_core.model.card import Column, ColumnKind, Reading, Target
+from fitserve_core.model.card import Column, ColumnKind, Reading, Task
 from fitserve_core.model.report import read_report
 from fitserve_core.tables.columns import KINDS
 from fitserve_core.tables.columns.reader import CellReader
@@ -21,24 +22,31 @@ from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.inputs import Input, LeftOut, read_input
 from fitserve_training.tables.raw_table import RawTable
 from fitserve_training.tables.table_reader import TableReader
-from fitserve_training.tables.target import Targets, read_targets
+from fitserve_training.tables.target import Targets
 
 
 class ReleasedSchema:
     """Adjusts what was inferred from a new table, and notes each change for `remarks`."""
 
-    def __init__(self, incumbent: Incumbent, target: Target, table: RawTable, reader: CellReader) -> None:
-        self._incumbent, self._target, self._table, self._reader = incumbent, target, table, reader
+    def __init__(self, incumbent: Incumbent, table: RawTable, reader: CellReader) -> None:
+        self._incumbent, self._table, self._reader = incumbent, table, reader
+        self._targets = {target.name: target for target in incumbent.card.targets}
         self._changes: list[str] = []
 
-    def targets(self, fresh: Targets, kind: ColumnKind, is_task_given: bool) -> Targets:
-        """The `fresh` targets under the released task, and in its spellings and order of the classes."""
-        targets, task = fresh, self._target.task
-        if fresh.target.task != task and not is_task_given:
+    def targets(self, fresh: Targets, read_as: Callable[[Task], Targets] | None) -> Targets:
+        """The `fresh` targets under the released task, and in its spellings and order of the classes.
+
+        `read_as` reads them again for another task. It is None if the user gave the task.
+        """
+        targets, name, task = fresh, fresh.target.name, fresh.target.task
+        if not (released := self._targets.get(name)):
+            return fresh
+        if task != released.task and read_as:
             with suppress(InputError):
-                targets = read_targets(task, self._table, self._reader, kind)
-                self._changes.append(f"take the task for {fresh.target.task} (--task {fresh.target.task})")
-        old, labels = self._target.classes, Labels(self._target.classes)
+                targets = read_as(released.task)
+                option = quote(f"{name}={task}") if self._table.targets[1:] else task
+                self._changes.append(f"take the task for {task} (--task {option})")
+        old, labels = released.classes, Labels(released.classes)
         new = [labels.find(each) or each for each in targets.target.classes]
         if not old or sorted(new) != sorted(old):
             return targets

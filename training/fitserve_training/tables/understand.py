@@ -1,26 +1,26 @@
 """Schema inference: from a user's table to a `Dataset`, with a note on every choice.
 
-The steps are: parse the target and choose the task, infer each input's kind, find any series or else choose how to hold
-rows out, keep to the released version's schema, and hide private values.
+The steps are: parse the targets and choose their tasks, infer each input's kind, find any series or else choose how to
+hold rows out, keep to the released version's schema, and hide private values.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from msgspec import structs
 
 from fitserve_core.errors import InputError
-from fitserve_core.model.card import Card, ColumnKind, Reading, Target
+from fitserve_core.model.card import ColumnKind, Reading, Task
 from fitserve_core.model.report import ColumnNote
-from fitserve_core.model.score import Metric
 from fitserve_core.tables.columns.reader import CellReader
-from fitserve_core.tables.reading.cells import plural, quote
+from fitserve_core.tables.reading.cells import plural, quote, quote_all
 from fitserve_core.tables.reading.names import locate
 from fitserve_training.fitted import Incumbent
 from fitserve_training.series.recognition import Layout, find_layout
 from fitserve_training.tables import cautions, privacy
-from fitserve_training.tables.arrays import Floats, codes_of, paired
+from fitserve_training.tables.arrays import Flags, Floats, codes_of, paired
 from fitserve_training.tables.association import encode_targets
 from fitserve_training.tables.candidates import structure_of
 from fitserve_training.tables.dataset import Dataset
@@ -28,13 +28,18 @@ from fitserve_training.tables.inputs import Input, LeftOut, infer_input, read_in
 from fitserve_training.tables.kinds import are_codes, is_id_name
 from fitserve_training.tables.raw_table import MAX_INPUTS, RawTable, place_in, rows_of_file
 from fitserve_training.tables.released_schema import ReleasedSchema
+from fitserve_training.tables.sentences import merged
 from fitserve_training.tables.spec import Sources, TableSpec
 from fitserve_training.tables.splits.structure import Structure
 from fitserve_training.tables.table_reader import TableReader
-from fitserve_training.tables.target import Targets, natural_metric, read_targets
+from fitserve_training.tables.target import Targets, read_targets
+from fitserve_training.tables.target_options import by_position, target_columns
+from fitserve_training.tables.weights import checked_weights, describe_weights, read_weights
 
 Roles = dict[int, Input | LeftOut]
-"""By the position of each column that is neither ignored nor the target: an input, or why it is none."""
+"""By the position of each column that is neither ignored nor reserved: an input, or why it is none."""
+Parsed = dict[int, Targets]
+"""The targets by their position, in the order in which they were asked for."""
 
 
 def load_dataset(spec: TableSpec, source: Sources = None, incumbent: Incumbent | None = None) -> Dataset:
@@ -45,19 +50,25 @@ def load_dataset(spec: TableSpec, source: Sources = None, incumbent: Incumbent |
     options = Reading(decimal=spec.decimal, day_first=spec.day_first, missing=spec.missing)
     reader = TableReader(table, kinds, options, Reading())
 
-    task = spec.task or ("regression" if spec.is_forecast else None)
-    targets, released, before = read_targets(task, table, reader, kinds[table.target]), None, None
-    if incumbent and (target := incumbent.card.target) and target.name == targets.target.name:
-        released, before = ReleasedSchema(incumbent, target, table, reader), incumbent.card
-        targets = released.targets(targets, kinds[table.target], task is not None)
-    remarks = table.remarks + targets.remarks
-    left_out = _drop_rows_without_target(table, targets)
+    released, before = None, None
+    if incumbent and {each.name for each in incumbent.card.targets} & {names[at] for at in table.targets}:
+        released, before = ReleasedSchema(incumbent, table, reader), incumbent.card
+    weights = read_weights(table, reader)
+    counted = np.ones(len(table.lines), bool) if weights is None else weights != 0
+    targets = _read_targets(spec, table, reader, kinds, counted, released)
+    kept, left_out = _drop_rows_without_target(table, targets, counted)
+    targets = {at: each._replace(known=each.known[kept]) for at, each in targets.items()}
+    weights = None if weights is None else checked_weights(table, weights[kept])
+    remarks = [*table.remarks, *_remarks_on(targets)]
 
-    encoded = encode_targets(targets.values)
-    roles = _read_inputs(table, reader, {at: kind for at, kind in kinds.items() if at != table.target}, encoded)
-    if layout := find_layout(spec, table, reader, roles, targets, before):
+    encoded = np.hstack([encode_targets(each.filled) for each in targets.values()])
+    roles = _read_inputs(table, reader, {at: kind for at, kind in kinds.items() if at not in table.reserved}, encoded)
+    if len(table.reserved) > 1:
+        layout = None
+        remarks += _instead_of_a_forecast(spec, table, reader, roles, targets)
+    elif layout := find_layout(spec, table, reader, roles, targets[table.targets[0]], before):
         roles, given, spec = roles | layout.roles, given | layout.roles.keys(), _with_private_keys(spec, layout)
-    structure = layout.structure if layout else structure_of(spec, table, reader, roles, targets, before)
+    structure = layout.structure if layout else structure_of(spec, table, reader, roles, targets.values(), before)
     roles |= _inputs_for(structure, table, reader, {at: roles[at] for at in roles.keys() - given}, encoded)
     repeats, of_ignored = privacy.repeated_ids(roles, table, structure.subjects, spec)
     roles |= {at: role for at, role in repeats.items() if not (layout and names[at] in layout.forecast.key)}
@@ -65,33 +76,87 @@ def load_dataset(spec: TableSpec, source: Sources = None, incumbent: Incumbent |
         roles = released.inputs(roles, given | of_ignored)
     inputs = _check_inputs(table, roles)
     settled = {names[at] for at in given} | {column.name for column in (before.columns if before else ())}
+    predicted = target_columns(spec, table, targets, weights, before)
+    notes = {at: ColumnNote(names[at], "target", each.note) for at, each in targets.items()}
+    if table.weight is not None and weights is not None:
+        notes[table.weight] = ColumnNote(names[table.weight], "weight", describe_weights(weights))
+    warnings = {
+        each.target.name: [*each.warnings, *_cautions(inputs, each, structure, layout)] for each in targets.values()
+    }
     dataset = Dataset(
         columns=tuple(each.column for each in inputs),
         inputs={each.column.name: each.values for each in inputs},
-        target=_target(spec, targets, before),
-        targets=targets.values,
-        metric=_metric(spec, targets, before),
+        target=predicted[0].target,
+        targets=predicted[0].values,
+        metric=predicted[0].metric,
+        several=tuple(predicted) if len(predicted) > 1 else (),
+        weight=None if table.weight is None else names[table.weight],
+        weights=weights,
         structure=structure,
         layout=layout,
         lines=np.array(table.lines),
         place=partial(place_in, table.sources),
-        reading=reader.reading([*(each.column.name for each in inputs), targets.target.name]),
+        reading=reader.reading([*(each.column.name for each in inputs), *(names[at] for at in targets)]),
         key=_key(table, roles),
-        notes=[
-            ColumnNote(name, "target", targets.note) if at == table.target else _note(name, roles.get(at))
-            for at, name in enumerate(names)
-        ],
+        notes=[notes.get(at) or _note(name, roles.get(at)) for at, name in enumerate(names)],
         remarks=[
             *remarks,
             *(line for each in inputs for line in each.remarks),
             *(released.remarks() if released else ()),
         ],
         left_out=left_out,
-        warnings=[*targets.warnings, *_cautions(inputs, targets, structure, layout)],
+        warnings=merged(warnings),
         as_released=released.own_reading(kinds) if released else None,
         provisional_inputs=frozenset(each.column.name for each in inputs if each.column.kind == "text") - settled,
     )
     return privacy.protect(dataset, spec, settled)
+
+
+def _read_targets(
+    spec: TableSpec,
+    table: RawTable,
+    reader: CellReader,
+    kinds: dict[int, ColumnKind],
+    counted: Flags,
+    released: ReleasedSchema | None,
+) -> Parsed:
+    if spec.is_forecast and len(table.reserved) > 1:
+        raise InputError(
+            "A forecast takes one --target and no --weight. Train one for each target, "
+            "or drop --horizon and --series for a table model."
+        )
+    tasks: dict[int, Task] = by_position(spec.task or ("regression" if spec.is_forecast else None), "--task", table)
+    targets = {}
+    for at in table.targets:
+        read = partial(read_targets, table=table, reader=reader, at=at, kind=kinds[at], counted=counted)
+        fresh = read(tasks.get(at))
+        targets[at] = released.targets(fresh, None if at in tasks else read) if released else fresh
+    return targets
+
+
+def _remarks_on(targets: Parsed) -> Iterator[str]:
+    for each in targets.values():
+        yield from each.remarks
+        if lacking := int(np.sum(~each.known)):
+            single = ", or a class that no other row has" if each.single else ""
+            yield (
+                f"No {quote(each.target.name)}{single} in {plural(lacking, 'row')}, "
+                "from which the other targets are still learnt."
+            )
+
+
+def _instead_of_a_forecast(
+    spec: TableSpec, table: RawTable, reader: CellReader, roles: Roles, targets: Parsed
+) -> Iterator[str]:
+    """A remark if the table would have been forecast, had it one target and no weights."""
+    with suppress(InputError):
+        if find_layout(
+            spec, table, reader, roles, (first := targets[table.targets[0]])._replace(values=first.filled), None
+        ):
+            yield (
+                "The rows are regular series, but a forecast takes one target and no weights. So this is a table "
+                "model, which does not use a series' latest values. For a forecast, train each target by itself."
+            )
 
 
 def _with_private_keys(spec: TableSpec, layout: Layout) -> TableSpec:
@@ -105,20 +170,29 @@ def _cautions(inputs: list[Input], targets: Targets, structure: Structure, layou
     if layout:
         of_series = (*layout.forecast.series, *layout.static)
         inputs, structure = [each for each in inputs if each.column.name not in of_series], Structure(structure.time)
+    if not targets.known.all():
+        rows = np.flatnonzero(targets.known)
+        inputs, structure = [each._replace(values=each.values[rows]) for each in inputs], structure.take(rows)
     return cautions.about_columns(inputs, targets, structure)
 
 
-def _drop_rows_without_target(table: RawTable, targets: Targets) -> list[str]:
-    """Drop the rows that have no target to learn, and return the sentences that say so."""
-    unknown = sorted(set(np.flatnonzero(~targets.known).tolist()) - set(targets.single))
+def _drop_rows_without_target(table: RawTable, targets: Parsed, counted: Flags) -> tuple[Flags, list[str]]:
+    """Drop the rows that have no target to learn. Returns which rows were kept, and the sentences that say so."""
+    kept, is_single = np.any([each.known for each in targets.values()], axis=0), np.zeros(len(counted), bool)
+    is_single[[row for each in targets.values() for row in each.single]] = True
+    reasons = {
+        "with a weight of 0": ~counted,
+        "with no target": counted & ~kept & ~is_single,
+        "whose class no other row has": ~kept & is_single,
+    }
     sentences = [
-        f"Left out: {plural(len(rows), 'row')} {why}, from {table.place(table.lines[rows[0]])}."
-        for why, rows in (("with no target", unknown), ("whose class no other row has", targets.single))
-        if rows
+        f"Left out: {plural(int(rows.sum()), 'row')} {why}, from {table.place(table.lines[rows.argmax()])}."
+        for why, rows in reasons.items()
+        if rows.any()
     ]
     if sentences:
-        table.keep(targets.known.tolist())
-    return sentences
+        table.keep(kept.tolist())
+    return kept, sentences
 
 
 def _read_inputs(table: RawTable, reader: CellReader, kinds: dict[int, ColumnKind], encoded: Floats) -> Roles:
@@ -172,32 +246,8 @@ def _check_inputs(table: RawTable, roles: Roles) -> list[Input]:
         return inputs
     reasons = [f"{quote(table.names[at])} ({role.note})" for at, role in roles.items()][:10]
     advice = f" Left out: {', '.join(reasons)}. To use one anyway, give its kind with --kind." if reasons else ""
-    raise InputError(f"{table.name} has no column to predict {quote(table.names[table.target])} from.{advice}")
-
-
-def _target(spec: TableSpec, targets: Targets, released: Card | None) -> Target:
-    target, old = targets.target, released.target if released else None
-    if spec.threshold is not None and len(target.classes) != 2:
-        raise InputError(f"--threshold is for a target of two classes, and {quote(target.name)} is none.")
-    if len(target.classes) != 2:
-        return structs.replace(target, interval=None if target.classes else spec.interval)
-    if spec.threshold is None and old and old.threshold and old.classes == target.classes:
-        return old
-    rarer = int(2 * targets.values.sum() <= len(targets.values))
-    return structs.replace(target, positive=target.classes[rarer], threshold=spec.threshold)
-
-
-def _metric(spec: TableSpec, targets: Targets, released: Card | None) -> Metric:
-    name = quote(targets.target.name)
-    if spec.metric and targets.target.classes:
-        raise InputError(f"--metric is for numbers, and {name} is read as classes. Drop it, or add --task regression.")
-    may_be_negative = not targets.target.classes and targets.values.min() < 0
-    if spec.metric == "rmsle" and may_be_negative:
-        raise InputError(f"--metric rmsle needs a target that is never negative, and {name} is.")
-    old = released.score.metric if released and released.score and not targets.target.classes else None
-    if old == "rmse" or old == "mae" or (old == "rmsle" and not may_be_negative):
-        return spec.metric or old
-    return spec.metric or natural_metric(targets)
+    targets = quote_all([table.names[at] for at in table.targets])
+    raise InputError(f"{table.name} has no column to predict {targets} from.{advice}")
 
 
 def _key(table: RawTable, roles: Roles) -> str | None:
@@ -206,7 +256,7 @@ def _key(table: RawTable, roles: Roles) -> str | None:
         role = roles.get(at)
         is_id = _is_left_out(role, "id", "counter") or (is_id_name(name) and not isinstance(role, Input))
         first = cells[rows_of_file(table.lines, 0)]
-        if is_id and at != table.target and len(set(first)) >= 0.99 * len(first):
+        if is_id and at not in table.reserved and len(set(first)) >= 0.99 * len(first):
             return name
     return None
 
