@@ -110,6 +110,9 @@ def _batches(rows: Indices, steps: int, batch: int, random: np.random.Generator)
 
 def _masked(features: Features, encoded: Encoded, counts: Indices, random: np.random.Generator) -> Encoded:
     """With random cells missing or unseen. Where the table has such gaps itself, they keep their own meaning."""
+    # An id absorbs its subject's effect. Without it the networks have to learn what the traits say of a new subject.
+    is_id = np.isin(np.arange(len(features.sources)), features.unseen_in_use)
+    encoded = encoded._replace(indices=np.where(is_id, features.unseen, encoded.indices))
     shape = encoded.indices.shape[:-1]
     gaps = np.where(random.random((*shape, 1)) < 0.5, features.missing, features.unseen)
     columns = random_masks(features, shape, random) & (counts[gaps[..., features.firsts]] < _ENOUGH_GAPS)

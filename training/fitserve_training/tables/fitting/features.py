@@ -85,6 +85,8 @@ class Features:
         naming = subjects.columns if subjects and {*subjects.columns} <= {*self.columns} else ()
         self.subject = [at for at, name in enumerate(self.sources) if name in naming]
         """The features that tell subjects apart, if all their columns are inputs."""
+        self.unseen_in_use = self.subject if subjects and subjects.leads and subjects.id_column else []
+        """The feature of the subjects' id, if served rows are expected to be of new subjects."""
 
     def numbers(self, inputs: Mapping[str, Any]) -> list[Any]:
         """A float64 vector for each numeric feature, with NaN for missing."""
