@@ -165,6 +165,14 @@ def test_a_trend_of_about_a_year_is_not_taken_for_a_season(train, random, days):
     assert rmse(answer, use) < 1.25 * 2 and coverage(answer, use) > 0.85
 
 
+def test_a_level_that_came_back_within_a_year_repeats(train, random):
+    day = np.arange(430).repeat(3)
+    table = {"date": START + day, "y": (100 + 30 * np.cos((day - 40) / 58.13) ** 3 + random.normal(0, 2, len(day)))}
+    use = take(table, day >= 365)
+    answer = train(take(table, day < 345)).predict(use)
+    assert rmse(answer, use) < 1.25 * 2 and coverage(answer, use) > 0.85
+
+
 def test_a_counter_that_rises_with_the_date_leaves_later_rows_their_narrow_intervals(train, random):
     day = np.arange(900)
     table = {"date": START + day, "age": day // 30, "y": (0.1 * day + random.normal(0, 2, 900)).round(2)}

@@ -30,14 +30,13 @@ _DAYS_TO_1970 = 719_469
 
 _PERIODS = None, 365.25, None, None, 24
 _CYCLE_DAYS = np.array([0, 365.25, 30.5, 7, 1])
-_FEWEST_CYCLES = 1.0
 
 
 class Embedding(BaseEmbedding):
     """Splits a date into its calendar parts.
 
-    In the table's time column, a part is left out until the rows have been through its cycle more than once. Until then
-    the part cannot be told from a trend, and next January would get the level of last January.
+    In the table's time column, a part is left out until the rows have been through its whole cycle. Until then the
+    part cannot be told from a trend. `fitting.level` decides whether such a table's year is to repeat.
     """
 
     is_unbounded = True
@@ -59,7 +58,7 @@ class Embedding(BaseEmbedding):
 
     def _is_repeated(self, rows: Indices) -> Flags:
         span = np.inf if self._times is None else np.nanmax(self._times[rows]) - np.nanmin(self._times[rows])
-        return np.asarray(span >= _FEWEST_CYCLES * _CYCLE_DAYS)
+        return np.asarray(span >= _CYCLE_DAYS)
 
 
 def date_parts(name: str, dates: Any) -> list[Any]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fitserve_core.series.grid import YEAR
 from fitserve_training.tables.arrays import Floats, Indices
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.descent import TrainingSet
@@ -19,20 +20,31 @@ from fitserve_training.tables.fitting.model import Model
 from fitserve_training.tables.fitting.trend import Trend, trend_of
 
 _LATEST_ROWS, _EARLIER_ROWS = 1000, 3000
+"""The level is measured after every round of training, so only on a sample. The latest rows matter most."""
+_PROFILE_ROWS = 100
+"""The same rows are estimated at every time, so few are needed to show how the level moves."""
+_RETURNED = 1 / 3
+"""A level has come back if its two ends differ by under this share of its range. With a month of the year missing, a
+sine wave's differ by at most a quarter. Those of a trend or a lasting shift differ by the whole range."""
 
 Estimator = Callable[[Encoded], Any]
 
 
 @dataclass(frozen=True)
 class Level:
+    """Measures the level at the `times` of a table's rows. `feature` is the one that holds them."""
+
     times: Floats
     feature: int
+    is_under_a_year: bool
 
     @staticmethod
     def of(dataset: Dataset, features: Features) -> "Level | None":
         """The level estimator for `dataset`, or None unless the target is numeric and the time is an input."""
         time, feature = dataset.structure.time, features.time
-        return None if time is None or feature is None or not dataset.head.has_level else Level(time.values, feature)
+        if time is None or feature is None or not dataset.head.has_level:
+            return None
+        return Level(time.values, feature, time.is_date and time.span < YEAR)
 
     def trend(self, estimator: Estimator, training: TrainingSet) -> Trend:
         """The forecast of the level. Its history is the residuals of past rows, estimated as if at the last time."""
@@ -54,7 +66,21 @@ class Level:
             nearest, _residuals(model.mean_estimates, encoded, training.targets[rows]), len(weights[own])
         )
         model = replace(model, linear=model.linear._replace(weights=weights))
-        return replace(model, trend=self.trend(model.mean_estimates, training))
+        is_seasonal = self.is_under_a_year and self._comes_back(model, encoded)
+        return replace(model, trend=self.trend(model.mean_estimates, training)._replace(is_seasonal=is_seasonal))
+
+    def _comes_back(self, model: Model, encoded: Encoded) -> bool:
+        """Whether the level ends near where it began, by the model's partial dependence on the time.
+
+        Under a year of rows cannot prove a season. But a level that leaves and returns is far more often a season than
+        a trend, and if it is neither, repeating it starts from about the present level all the same.
+        """
+        rows = encoded.take(np.s_[:: len(encoded.indices) // _PROFILE_ROWS + 1])
+        knots = np.arange(model.features.size)[model.features.knot_indices(self.feature)][1:-1]
+        grid = rows.take(np.tile(np.arange(len(rows.indices)), len(knots)))
+        grid.indices[:, self.feature], grid.fractions[:, self.feature] = knots.repeat(len(rows.indices)), 0
+        levels = np.reshape(model.mean_estimates(grid), (len(knots), -1)).mean(axis=1)
+        return bool(abs(levels[-1] - levels[0]) < _RETURNED * np.ptp(levels))
 
     @cached_property
     def _latest_first(self) -> Indices:

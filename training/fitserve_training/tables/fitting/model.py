@@ -30,20 +30,16 @@ class Model:
     def __call__(self, inputs: Mapping[str, Any]) -> Served:
         """TensorFlow operations from the input tensors to the estimates. All weights are constants."""
         features = self.features
-        numbers, horizon = features.numbers(inputs), None
-        held = list(numbers)
-        if features.time is not None:
-            times, (first, last) = numbers[features.time], features.knots[features.time][[1, -2]]
-            horizon = tf.where(times > last, times - last, np.float64(0))
-            held[features.time] = tf.where(times > last, last, times)
-        encoded = features.locate(held, features.categories(inputs))
-        if horizon is None:
+        numbers, categories = features.numbers(inputs), features.categories(inputs)
+        if features.time is None:
+            encoded = features.locate(numbers, categories)
             return Served(self.estimates(encoded), numbers, encoded, None)
-        shift = None
-        if any(self.trend):
-            reach = tf.minimum(horizon, last - first)  # A trend goes on for as long again as the rows span.
-            shift = tf.cast(tf.sign(horizon) * self.trend.offset + reach * self.trend.slope, tf.float32)[:, None]
-        return Served(self.estimates(encoded, shift), numbers, encoded, horizon / (last - first))
+        times, (first, last) = numbers[features.time], features.knots[features.time][[1, -2]]
+        known = list(numbers)
+        known[features.time], shift = self.trend.extrapolate(times, first, last)
+        encoded = features.locate(known, categories)
+        horizon = tf.where(times > last, times - last, np.float64(0)) / (last - first)
+        return Served(self.estimates(encoded, shift), numbers, encoded, horizon)
 
     def mean_estimates(self, encoded: Encoded) -> Any:
         """The ensemble's mean estimate for each encoded row, without the trend."""
