@@ -1,9 +1,13 @@
 import re
 
+import msgspec
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from fitserve_core.model import documents
+from fitserve_core.model.report import Comparison, Horizon, Report
+from fitserve_training.tables.heads.agreement import agreement_of
 from tests.console.actions import bars, number, numbers, open_page, panel, texts
 from tests.console.store import LABEL
 
@@ -19,27 +23,79 @@ def figures(page):
     return {entry.locator("dt").inner_text(): entry.locator("dd").all_inner_texts() for entry in entries.all()}
 
 
-def test_a_version_that_was_held_back_says_why_and_how_the_release_did(page, site):
-    card, report = open_report(page, site, "houses", 3)
+def open_changed(page, site, model, **fields):
+    """Open a model's Training page as if its report had these fields."""
+    details = site.get(f"/models/{model}/versions/1").json()
+    details["report"] |= msgspec.to_builtins(fields)
+    page.route("**/versions/1", lambda route: route.fulfill(json=details))
+    open_page(page, site, model, "report", 1)
+
+
+def middles(marks):
+    boxes = [mark.bounding_box() for mark in marks.all()]
+    return np.array([(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in boxes])
+
+
+def test_a_version_that_was_held_back_says_why(page, site):
+    card, _ = open_report(page, site, "houses", 3)
     expect(page.locator(".callout.bad")).to_contain_text("Version 3 was held back")
     for objection in card["objections"]:
         expect(page.locator(".callout.bad")).to_contain_text(objection, ignore_case=True)
-    [compared] = report["comparisons"]
-    wanted = {"This version": compared["error"], "Version 2": compared["released_error"]}
-    assert bars(panel(page, "Beside version 2")) == pytest.approx(wanted, abs=0.5)
 
 
-def test_far_outliers_stand_apart_with_their_real_values(page, site, store):
-    prices = sorted(np.genfromtxt(store.with_name("houses.csv"), delimiter=",", skip_header=1)[:, -1])
-    _, report = open_report(page, site, "houses", 3)
-    chart, edge = panel(page, "Predicted against actual"), report["agreement"]["edges"][-2]
-    far = sum(price >= edge for price in prices)
-    assert far == 2
-    expect(chart).to_contain_text(f"{far} actual values far above the rest: {edge:,.0f} to {prices[-1]:,.0f}")
-    titles = texts(chart.locator(".outlier title"))
-    assert sum(int(title.split()[0]) for title in titles if f"to {prices[-1]:,.0f}, predicted" in title) == far
-    squares = chart.locator(".density").evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
-    assert chart.locator(".outlier").last.bounding_box()["x"] > max(squares) + 30
+def test_the_comparison_behind_an_objection_is_drawn_and_one_with_itself_is_not(page, site):
+    with_itself = Comparison(7, "random", 500, 160.0, 160.0, refitted=True)
+    objection = Comparison(7, "random", 500, 160.0, 40.0, refitted=False, stated=True, objected=True)
+    open_changed(page, site, "houses", comparisons=[with_itself, objection])
+    expect(panel(page, "Beside version 7")).to_contain_text("the objection")
+    assert texts(panel(page, "Beside version 7").locator(".bars li")) == ["This version160", "Version 7, as stated40"]
+
+
+@pytest.mark.parametrize("rows", [150, 3000])
+def test_far_outliers_stand_apart_with_their_own_values_and_off_the_diagonal(page, site, rows):
+    random = np.random.default_rng(0)
+    predicted = random.uniform(200_000, 900_000, rows)
+    actual = predicted + random.normal(0, 30_000, rows)
+    actual[:2], predicted[1] = (9_500_000, 42_000_000), 4_000_000
+    open_changed(page, site, "houses", agreement=agreement_of(actual, predicted))
+    chart = panel(page, "Predicted against actual")
+    assert texts(chart.locator(".legend li")) == [
+        "2 actual values far above the rest: 9,500,000 and 42,000,000",
+        "1 predicted value far above the rest: 4,000,000",
+    ]
+    expect(chart.locator(".break")).to_have_count(2)
+    assert sum(int(title.split()[0]) for title in texts(chart.locator("rect title"))) == rows
+    lesser, greater = middles(chart.locator(".outlier"))
+    diagonal = chart.locator(".ideal").bounding_box()
+    assert greater[0] > lesser[0] + 20 > middles(chart.locator(".density"))[:, 0].max() + 40
+    assert greater[1] > diagonal["y"] + 25
+
+
+@pytest.mark.parametrize("zeros", [0, 0.6])
+def test_a_skewed_target_gets_log_axes(page, site, zeros):
+    random = np.random.default_rng(0)
+    predicted = random.lognormal(7, 2, 2000)
+    actual = predicted * random.lognormal(0, 0.3, 2000) * (random.random(2000) >= zeros)
+    open_changed(page, site, "houses", agreement=agreement_of(actual, predicted))
+    chart = panel(page, "Predicted against actual")
+    expect(chart.locator(".axis-title")).to_have_text(["actual price, log scale", "predicted, log scale"])
+    ticks = chart.locator(".tick.end").filter(has_text=re.compile("^(100|1000|10K)$"))
+    first, second = np.diff(middles(ticks)[:, 1])
+    assert first == pytest.approx(second, abs=1)
+    counts = [int(title.split()[0]) for title in texts(chart.locator(".density title"))]
+    assert max(counts) < 0.1 * sum(counts)
+
+
+def test_a_report_of_format_2_names_only_the_furthest_of_its_outliers(page, site):
+    stored = {
+        "agreement": {"edges": [1, 2, 3, 4, 900], "counts": [[5, 0, 0, 0], [0, 5, 0, 0], [0, 0, 5, 0], [0, 1, 0, 1]]}
+    }
+    report = documents.decode(msgspec.json.encode(stored), Report, "a test")
+    open_changed(page, site, "houses", agreement=report.agreement)
+    chart = panel(page, "Predicted against actual")
+    expect(chart.locator(".legend li").first).to_have_text("2 actual values far above the rest: up to 900")
+    expect(chart.locator(".outlier.vague")).to_have_count(2)
+    expect(chart.locator(".density")).to_have_count(3)
 
 
 def test_a_report_of_format_1_admits_that_its_edges_hold_the_outliers(page, site):
@@ -59,7 +115,7 @@ def test_forty_classes_show_every_mistake_and_the_worst_first(page, site):
     expect(listed).to_contain_text(f"{mistakes} mistakes in 1,200 held-out rows")
     recalls = dict(zip(classes, counts.diagonal() / counts.sum(1), strict=True))
     assert [recalls[name] for name in texts(listed.locator("tbody th"))] == sorted(recalls.values())
-    assert sum(numbers(listed.locator("tbody td:nth-child(4)"))) == mistakes
+    assert sum(numbers(listed.locator("tbody td:nth-child(3)"))) == mistakes
     assert sum(numbers(page.locator(".matrix .negative"))) == mistakes
 
     page.get_by_role("group", name="Confusion matrix").evaluate(
@@ -100,14 +156,15 @@ def test_the_threshold_slider_shows_what_is_found_and_missed(page, site):
 def test_a_forecast_names_its_column_its_cut_offs_and_the_rows_left_out(page, site):
     card, report = open_report(page, site, "sales")
     tested = panel(page, "How it was tested")
-    for text in (card["score"]["held_out"], "trained up to day", *report["origins"], report["future"]):
+    for text in (card["score"]["held_out"], "trained up to day", *report["origins"]):
         expect(tested).to_contain_text(text)
+    expect(panel(page, "What is served")).to_contain_text(report["future"])
     expect(tested).to_contain_text(re.compile(r"\b7 rows"))
     [use] = card["score"]["uses"]
     wanted = [use["error"], *sorted(use["baselines"].values())]
     assert list(bars(panel(page, "Error on later rows")).values()) == pytest.approx(wanted, rel=1e-3)
     horizons = panel(page, "Error by horizon")
-    expect(horizons).to_contain_text("in days")
+    expect(horizons).to_contain_text(re.compile(r"\d to \d+ days"))
     assert list(bars(horizons).values()) == pytest.approx([each["error"] for each in report["horizons"]], rel=1e-3)
 
 
@@ -144,3 +201,58 @@ def test_close_numbers_are_told_apart(page, site):
     assert len(set(bins("pressure"))) == 10
     assert all(low != high for low, high in re.findall(r"(\S+) to (\S+)", " ".join(bins("pressure"))))
     assert bins("open") == ["0", "1"]
+
+
+def test_horizons_of_under_a_day_are_in_hours_and_minutes(page, site):
+    hours = [(0.25, 0.25), (0.5, 1), (1, 6), (7, 36), (37, 48), (72, 120)]
+    open_changed(page, site, "sales", horizons=[Horizon(start / 24, end / 24, 50, 1.0) for start, end in hours])
+    assert list(bars(panel(page, "Error by horizon"))) == [
+        "15 minutes",
+        "30 minutes to 1 hour",
+        "1 to 6 hours",
+        "7 to 36 hours",
+        "37 hours to 2 days",
+        "3 to 5 days",
+    ]
+
+
+def test_each_class_has_the_figures_that_the_terminal_prints(page, site):
+    card, _ = open_report(page, site, "odd")
+    for each in card["score"]["classes"]:
+        row = panel(page, "Classes, worst first").locator("tbody tr", has_text=each["label"])
+        counts = [each["rows"], each["rows"] - each["found"], each["false_alarms"]]
+        shares = [100 * each["recall"], 100 * each["precision"]]
+        shown = numbers(row.locator("td"))
+        assert shown[:5] == pytest.approx([*counts, *shares], abs=0.051)
+        assert shown[5:] == pytest.approx([each["roc_auc"], each["average_precision"]], abs=0.00051)
+
+
+def test_long_names_that_begin_alike_can_be_told_apart(page, site):
+    names = [f"Customer support, second line, {topic} and other matters" for topic in ("billing", "delivery")]
+    page.set_viewport_size({"width": 390, "height": 800})
+    details = site.get("/models/odd/versions/1").json()
+    details["card"]["target"]["classes"] = names
+    page.route("**/versions/1", lambda route: route.fulfill(json=details))
+    open_page(page, site, "odd", "report")
+    expect(page.locator(".matrix tbody th")).to_have_text([f"1. {names[0]}", f"2. {names[1]}"])
+    expect(page.locator(".matrix [scope=col]")).to_have_text(["1", "2"])
+    assert page.get_by_role("group", name="Confusion matrix").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+    model = site.get("/models/odd").json()
+    [column] = [each for each in model["drift"]["columns"] if each["name"] == "__proto__"]
+    column["labels"][:2] = names
+    page.route("**/models/odd", lambda route: route.fulfill(json=model))
+    open_page(page, site, "odd", "live")
+    first, second = texts(page.locator(".tiles .panel", has_text="__proto__").locator(".tick.end"))[:2]
+    assert "billing" in first and "delivery" in second
+
+
+def test_the_loss_chart_has_the_first_steps_of_the_replay(page, site):
+    _, report = open_report(page, site, "quadratic")
+    losses = dict(zip(report["loss"]["at"], report["loss"]["training"], strict=True))
+    losses |= {frame["step"]: frame["loss"] for frame in report["curve"]["frames"]}
+    assert {1, 2, 3} <= losses.keys()
+    heights = [
+        float(point.split(",")[1]) for point in panel(page, "Loss").locator(".curve").get_attribute("points").split()
+    ]
+    assert np.corrcoef(heights, np.log([losses[step] for step in sorted(losses)]))[0, 1] < -0.9999

@@ -24,10 +24,10 @@ def first_day(length: PeriodLength, day: int) -> int:
     return int(start.astype("datetime64[D]").astype(int))
 
 
-def fitting_length(days: Collection[int]) -> PeriodLength:
-    """The shortest length of period that puts `days` into at most 31 periods."""
+def fitting_length(days: Collection[int], most: int = _MOST_PERIODS) -> PeriodLength:
+    """The shortest length of period that puts `days` into at most `most` periods, or else the longest."""
     lengths: tuple[PeriodLength, ...] = get_args(PeriodLength)
-    return next((each for each in lengths if len(set(map(partial(first_day, each), days))) <= _MOST_PERIODS), "year")
+    return next((each for each in lengths if len(set(map(partial(first_day, each), days))) <= most), "year")
 
 
 def spell_day(day: int) -> str:

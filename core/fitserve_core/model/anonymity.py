@@ -11,7 +11,7 @@ from fitserve_core.tables.reading.cells import truth
 
 _MOST_VALUES = 12
 """Enough for months and grades. A longer list may as well be one of people."""
-_FEWEST_ROWS = 10
+FEWEST_ROWS = 10
 """The usual minimum cell size in statistical disclosure control."""
 _FEWEST_SUBJECTS = 3
 """Of two subjects, each could tell what belongs to the other."""
@@ -32,7 +32,7 @@ def count_public(values: Sequence[str], counts: Sequence[int], rows: int, subjec
     if _lists_individuals(values, counts, rows):
         return 0
     for at, (value, count) in enumerate(zip(values, counts, strict=True)):
-        is_rare = count < _FEWEST_ROWS and not is_too_short_to_identify(value)
+        is_rare = count < FEWEST_ROWS and not is_too_short_to_identify(value)
         if is_rare or _IDENTIFIER.search(value) or (subjects and subjects[at] < _FEWEST_SUBJECTS):
             return at
     return len(values)
@@ -45,7 +45,7 @@ def is_too_short_to_identify(value: str) -> bool:
 
 def _lists_individuals(values: Sequence[str], counts: Sequence[int], rows: int) -> bool:
     """Whether the column as a whole is private, because it has many values or they are full names."""
-    common = [count for count in counts if count >= _FEWEST_ROWS]
+    common = [count for count in counts if count >= FEWEST_ROWS]
     distinct = len(values) + rows - sum(counts)
     # The commonest value is left aside, since it is often a placeholder such as "none".
     has_long_tail = rows - sum(common) > _LONG_TAIL * (rows - max(counts, default=0))

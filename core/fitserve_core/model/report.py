@@ -88,6 +88,27 @@ class Horizon(Struct, frozen=True):
     mase: float | None = None
 
 
+class SegmentError(Struct, frozen=True):
+    """A model's figures on the rows that share a category, a period or a range of values."""
+
+    value: str
+    rows: int
+    error: float
+    standard_error: float | None
+    """None if the rows are too few to tell."""
+    bias: float | None
+    """For a number, the mean of the prediction less the true value."""
+    hit_rate: float | None
+    """The share of true values within the interval, or of labels that are right."""
+
+
+class Breakdown(Struct, frozen=True):
+    """The error in each segment of one column."""
+
+    column: str
+    segments: list[SegmentError]
+
+
 class Threshold(Struct, frozen=True):
     """What labelling a row as the rarer of two classes, from this probability on, did to the held-out rows."""
 
@@ -126,7 +147,11 @@ class Report(Struct, frozen=True, omit_defaults=True):
     """Only for a network that is small enough to draw."""
     agreement: Agreement | None = None
     importance: dict[str, float] = {}
-    """By how much the held-out error rises when a column is shuffled."""
+    """By how much the error on a sample of rows rises when a column is shuffled."""
+    importance_held_out: bool = False
+    """Whether the model had not learnt from that sample."""
+    by: list[Breakdown] = []
+    """The error on the rows of the card's score, by the most important columns. It names no private value."""
     columns: list[ColumnNote] = []
     remarks: list[str] = []
     """What training said of the file, such as the rows that it left out. They quote no cell."""

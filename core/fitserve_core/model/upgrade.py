@@ -6,6 +6,7 @@ their hashes. To change a document, add a step to `_STEPS`, and a test on the fr
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from fitserve_core.model.anonymity import count_public, is_too_short_to_identify
@@ -85,6 +86,27 @@ def _rows(card: Json) -> int:
     return int(max((card.get("score") or {}).get("learnt_rows", 0), *counted))
 
 
+def _list_far_rows(report: Json) -> None:
+    """Far outliers were counted in an outer bin, which reached from the other rows to the furthest of them."""
+    agreement = report.get("agreement") or {}
+    if bins := list(pairwise(agreement.get("edges", ()))):
+        widths = [high - low for low, high in bins]
+        near = [at for at, width in enumerate(widths) if width <= 1.01 * widths[len(bins) // 2]]
+        agreement["far"] = [
+            {"rows": rows, "actual": bins[actual], "predicted": bins[predicted], "is_exact": False}
+            for actual, line in enumerate(agreement["counts"])
+            for predicted, rows in enumerate(line)
+            if rows and not (actual in near and predicted in near)
+        ]
+        agreement["counts"] = [[agreement["counts"][actual][predicted] for predicted in near] for actual in near]
+        agreement["edges"] = agreement["edges"][near[0] : near[-1] + 2]
+
+
+def _mark_importance_held_out(report: Json) -> None:
+    """It was measured by the folds' models, on their held-out rows."""
+    report["importance_held_out"] = bool(report.get("importance"))
+
+
 def _parse_log(release: Json) -> None:
     """The log held sentences, such as "release 2, canary 3 at 10%, shadow 1"."""
     entries = []
@@ -114,6 +136,8 @@ _STEPS: list[tuple[str, int, Callable[[Json], None]]] = [
     ("Card", 3, _unlist_private_values),
     ("Card", 3, _rename_lone_classes),
     ("Card", 3, _need_complete_columns),
+    ("Report", 3, _list_far_rows),
+    ("Report", 3, _mark_importance_held_out),
     ("Release", 3, _parse_log),
     ("Entry", 3, _upgrade_release),
 ]

@@ -38,6 +38,7 @@ from fitserve_training.tables.fit import card_of, layers_of, run_eagerly
 from fitserve_training.tables.fitting import graph
 from fitserve_training.tables.heads.choice import training_head
 from fitserve_training.tables.judging import figures, gate
+from fitserve_training.tables.judging.insights import breakdowns
 from fitserve_training.tables.samples import made_up_rows
 from fitserve_training.tables.spec import TableSpec
 
@@ -80,6 +81,7 @@ def fit_forecast(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None,
     score, weights = findings.score(findings.held_out()), judging.describe_weights(combination.weights[0])
     report = Report(
         agreement=training_head(dataset).agreement(findings.targets, findings.predictions),
+        by=breakdowns(findings, {}),
         columns=dataset.notes,
         remarks=[*dataset.left_out, *remarks, weights],
         horizons=findings.by_step(),

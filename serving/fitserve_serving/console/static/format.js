@@ -44,6 +44,8 @@ export const percents = (shares, decimals = 1) =>
 
 export const percent = (share, decimals = 0) => percents([share], decimals)(share);
 
+export const signed = (value, digits) => `${value > 0 ? "+" : ""}${figure(value, digits)}`;
+
 export const plural = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const milliseconds = (value) => (value == null ? "–" : `${figure(value, 2)} ms`);
@@ -51,6 +53,32 @@ export const milliseconds = (value) => (value == null ? "–" : `${figure(value,
 export const moment = (iso) => new Date(iso).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+/** Like `shorten`, but if one of the `others` begins alike, it keeps the part in which they differ. */
+export function shortenApart(text, others, most) {
+  const firstDifference = (other) => text.split("").findIndex((letter, at) => letter !== other[at]);
+  const shared = Math.max(...others.map((other) => (other === text ? 0 : firstDifference(other))));
+  const head = Math.floor(most / 4);
+  const tail = most - head - 1;
+  if (text.length <= most || shared < most - head) return shorten(text, most);
+  const from = Math.min(shared - Math.floor(tail / 3), text.length - tail);
+  return `${text.slice(0, head)}…${shorten(text.slice(from), tail)}`;
+}
+
+const UNITS_PER_DAY = { day: 1, hour: 24, minute: 1440, second: 86_400 };
+
+/** A number of days as [amount, unit], in the largest unit that gives a whole amount or one of at least 3. */
+function inUnit(days) {
+  const amounts = Object.entries(UNITS_PER_DAY).map(([unit, count]) => [Number((days * count).toPrecision(6)), unit]);
+  return amounts.find(([amount]) => Number.isInteger(amount) || amount >= 3) ?? amounts.at(-1);
+}
+
+/** A length of time in days, or a range of them, as "1 hour", "2 to 5 days" or "30 minutes to 2 hours". */
+export function duration(start, end = start) {
+  const [[least, firstUnit], [most, unit]] = [inUnit(start), inUnit(end)];
+  if (start === end) return plural(most, unit);
+  return `${firstUnit === unit ? figure(least) : plural(least, firstUnit)} to ${plural(most, unit)}`;
+}
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -15,6 +15,19 @@ export const baselineRows = (baselines) =>
 export const bestNaiveBaseline = ({ uses, constant }) =>
   baselineRows({ "a constant guess": constant, ...uses?.[0].baselines, [LINEAR]: null })[0];
 
+/** The one of a score's `uses` that is about later rows, if there is one. */
+export const backtestOf = ({ uses }) => uses?.find(({ split }) => split === "time");
+
+/** The rows of one of a score's `uses` in words, such as "300 later rows of new subjects". */
+export function heldOutRows({ split, rows }, score) {
+  const later = backtestOf(score) ? "later" : "held-out";
+  const ofSubjects = { group: " of new subjects", known: " of known subjects" }[split] ?? "";
+  return plural(rows, `${later} row`) + ofSubjects;
+}
+
+/** The same for the rows behind the headline, which most of a report is about. */
+export const leadingRows = (score) => heldOutRows(score, score);
+
 /** Of two classes, the rarer is usually the one that is looked for. Each has a `label` and its `rows`. */
 const rarerOf = (classes, positive) =>
   classes?.length === 2

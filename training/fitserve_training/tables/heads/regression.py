@@ -15,6 +15,7 @@ from fitserve_training.framework import tf
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.intervals import HalfWidth
+from fitserve_training.tables.heads.agreement import agreement_of
 from fitserve_training.tables.heads.base import Calibration, OutOfFold, Served, TrainingHead
 from fitserve_training.tables.splits.split import ValidationSet
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 _LARGEST_LOG = 700.0
 """exp overflows float64 just above this."""
-_AGREEMENT_BINS = 24
 
 
 class RegressionHead(TrainingHead):
@@ -75,15 +75,7 @@ class RegressionHead(TrainingHead):
         return _Intervals(self, cv)
 
     def agreement(self, targets: NDArray[Any], predictions: Floats) -> Agreement:
-        # Far outliers get a bin of their own, or they would squeeze every other row into one.
-        values = np.concatenate([targets, predictions])
-        low, high = np.quantile(values, [0.01, 0.99])
-        near = values[np.abs(values - (low + high) / 2) <= 2 * (high - low or np.inf)]
-        inner = np.linspace(near.min(), near.max() if near.max() > near.min() else near.min() + 1, _AGREEMENT_BINS + 1)
-        if values.max() > inner[-1]:  # A bin does not hold its upper edge.
-            inner[-1] = np.nextafter(inner[-1], np.inf)
-        edges = np.unique([values.min(), *inner, values.max()])
-        return Agreement(np.histogram2d(targets, predictions, [edges, edges])[0].astype(int).tolist(), edges.tolist())
+        return agreement_of(targets, predictions)
 
     def _standardised(self, targets: Floats) -> Floats:
         measured = targets if self._shift is None else np.log(targets + self._shift)

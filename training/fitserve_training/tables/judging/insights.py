@@ -1,14 +1,21 @@
-"""The training report: the loss curve, the confusion matrix, feature importance, and the error by horizon."""
+"""The report: the loss curve, the confusion matrix, feature importance, and errors by segment and horizon."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from fitserve_core.model.report import Comparison, Horizon, Report
+from fitserve_core.evaluation.segments import MISSING, Errors, divide, pooled
+from fitserve_core.model.anonymity import FEWEST_ROWS
+from fitserve_core.model.report import Breakdown, Comparison, Horizon, Report
+from fitserve_training.tables.arrays import Indices
 from fitserve_training.tables.fitting.graph import CalibratedModel
 from fitserve_training.tables.fitting.model import Model
 from fitserve_training.tables.judging import measures
 from fitserve_training.tables.judging.findings import Findings
 
 _HORIZONS = 6
+_MOST_BREAKDOWNS = 24
+_MOST_SEGMENTS = 12
 
 
 def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Comparison]) -> Report:
@@ -19,6 +26,7 @@ def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Com
         loss=cv.curve,
         agreement=cv.head.agreement(findings.targets, findings.predictions),
         importance=served.importance,
+        by=breakdowns(findings, served.importance, cv.head.labels(findings.predictions)),
         columns=dataset.notes,
         remarks=dataset.left_out,
         origins=[time.spell(time.values[rows].max()) for rows in cv.split.training_rows] if time else [],
@@ -27,6 +35,28 @@ def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Com
         thresholds=measures.thresholds(dataset.target, findings.targets, findings.predictions),
         comparisons=comparisons,
     )
+
+
+def breakdowns(findings: Findings, importance: Mapping[str, float], labels: Indices | None = None) -> list[Breakdown]:
+    """The leading error by each of the most important columns. A classifier gives its `labels` for those rows.
+
+    Callers can read the report, so private values are pooled, and so are segments of a few rows.
+    """
+    dataset, validation = findings.dataset, findings.leading.validation
+    residuals = findings.predictions - findings.targets if dataset.head.has_level else None
+    hits = None if labels is None else np.asarray(labels) == findings.targets
+    errors = Errors(findings.leading.losses, validation.clusters, residuals, hits)
+    found: list[Breakdown] = []
+    for column in sorted(dataset.columns, key=lambda column: -importance.get(column.name, 0)):
+        if column.kind == "text" or len(found) == _MOST_BREAKDOWNS:
+            continue
+        segments = divide(column.kind, dataset.inputs[column.name][validation.rows], _MOST_SEGMENTS)
+        shown = [each.value for each in segments if len(each.indices) >= FEWEST_ROWS]
+        if column.kind == "category":
+            shown = list({*column.categories[:_MOST_SEGMENTS], MISSING}.intersection(shown))
+        if len(segments := pooled(segments, shown)) > 1:
+            found.append(errors.by(column.name, segments))
+    return found
 
 
 def _future(findings: Findings, model: Model) -> str | None:

@@ -1,7 +1,7 @@
 // Two histograms: one column's share of rows in each bin, in training and recently.
 
 import { svg } from "../dom.js";
-import { percent, shorten, sum } from "../format.js";
+import { percent, shortenApart, sum } from "../format.js";
 import { responsive } from "./frame.js";
 import { linear } from "./scales.js";
 
@@ -17,7 +17,8 @@ export function distributions({ name, labels, training, recent }) {
   const bins = labels
     .map((label, at) => ({ label, before: before[at], now: now[at] }))
     .filter((bin) => bin.before || bin.now);
-  const longestLabel = Math.max(...bins.map((bin) => bin.label.length));
+  const names = bins.map((bin) => bin.label);
+  const longestLabel = Math.max(...names.map((label) => label.length));
   const bottom = bins.length * ROW_HEIGHT + 4;
   const account = (bin) => `${bin.label}: ${percent(bin.before, 1)} in training, ${percent(bin.now, 1)} recently`;
 
@@ -35,7 +36,7 @@ export function distributions({ name, labels, training, recent }) {
         "g",
         { transform: `translate(0 ${at * ROW_HEIGHT + 4})` },
         svg("title", account(bin)),
-        svg("text.tick.end", { x: left - 8, y: 8 }, shorten(bin.label, letters)),
+        svg("text.tick.end", { x: left - 8, y: 8 }, shortenApart(bin.label, names, letters)),
         svg("rect.before", { x: left, y: 0, width: x(bin.before) - left, height: 7, rx: 1.5 }),
         svg("rect.now", { x: left, y: 8, width: x(bin.now) - left, height: 7, rx: 1.5 }),
       );

@@ -7,7 +7,7 @@ import { extent, linear } from "./scales.js";
 
 const FRAME_MS = 160;
 
-/** `outputs` is how many the network has. */
+/** `outputs` is how many the network has. `losses` is its loss curve, with the steps of the frames. */
 export function fittedCurves(curves, outputs, losses) {
   const { frames } = curves[0];
   const last = frames.length - 1;
@@ -20,9 +20,9 @@ export function fittedCurves(curves, outputs, losses) {
   let timer = null;
 
   function show() {
-    const { step, loss } = frames[slider.value];
-    const known = loss ?? losses.training[losses.at.indexOf(step)];
-    slider.ariaValueText = caption.textContent = `step ${figure(step)}, loss ${figure(known)}`;
+    const { step } = frames[slider.value];
+    const loss = losses.training[losses.at.indexOf(step)];
+    slider.ariaValueText = caption.textContent = `step ${figure(step)}, loss ${figure(loss)}`;
     for (const chart of charts) chart.redraw();
   }
 

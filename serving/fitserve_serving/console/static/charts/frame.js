@@ -32,7 +32,7 @@ export function plot({ label, height = 280, x: across, y: up, marks }) {
     const title = (text) => shorten(text, Math.floor(width / 8));
     return svg(
       "svg",
-      { width, height, role: "img", "aria-label": label },
+      { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
       y.ticks.map((tick) => [
         svg("line.grid", { x1: left, x2: right, y1: y(tick), y2: y(tick) }),
         svg("text.tick.end", { x: left - 8, y: y(tick) }, y.label(tick)),

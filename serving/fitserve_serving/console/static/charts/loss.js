@@ -7,6 +7,16 @@ import { extent, linear, logarithmic } from "./scales.js";
 
 const WIDEST_LINEAR_RATIO = 20;
 
+/** A network's replay has more of the first steps, where the loss changes fastest. Its `frames` add them here. */
+export function withFrames({ unit, at, training }, frames) {
+  const known = [
+    ...at.map((step, index) => ({ step, loss: training[index] })),
+    ...frames.filter(({ loss }) => loss != null),
+  ];
+  const steps = [...new Map(known.map(({ step, loss }) => [step, loss]))].sort(([one], [other]) => one - other);
+  return { unit, at: steps.map(([step]) => step), training: steps.map(([, loss]) => loss) };
+}
+
 export function lossCurve({ unit, at, training, held_out = [] }) {
   const [low, high] = extent([...training, ...held_out].filter(Number.isFinite));
   const isLogarithmic = low > 0 && high / low > WIDEST_LINEAR_RATIO;

@@ -1,6 +1,6 @@
 // From values to pixels. A scale is a function with `ticks`, and with `label`, which writes one.
 
-import { compact, tickLabels } from "../format.js";
+import { compact, distinctly, tickLabels } from "../format.js";
 
 function scale(position, [low, high], [start, end], ticks) {
   const place = (value) =>
@@ -31,6 +31,22 @@ export function logarithmic([low, high], pixels, count) {
   return scale(Math.log10, [10 ** first, 10 ** last], pixels, ticks);
 }
 
+/** A log scale that allows zero and negative values, since it turns linear within `logFrom` of zero. */
+export function symmetricLog([low, high], pixels, count, logFrom) {
+  const [first, last] = [Math.floor(Math.log10(logFrom)), Math.floor(Math.log10(Math.max(-low, high)))];
+  const ticksAt = (mantissas, stride) =>
+    Array.from({ length: Math.floor((last - first) / stride) + 1 }, (_, at) => last - at * stride)
+      .flatMap((power) => mantissas.map((mantissa) => Number(`${mantissa}e${power}`)))
+      .filter((size) => size >= 2 * logFrom)
+      .flatMap((size) => [-size, size])
+      .concat(0)
+      .filter((tick) => tick >= low && tick <= high)
+      .sort((one, other) => one - other);
+  const decades = ticksAt([1], 1).length;
+  const ticks = decades <= count / 2 ? ticksAt([1, 2, 5], 1) : ticksAt([1], Math.ceil(decades / (count + 3)));
+  return scale((value) => Math.asinh(value / logFrom), [low, high], pixels, ticks);
+}
+
 const DAY_MS = 86_400_000;
 
 export const days = (date) => Date.parse(date) / DAY_MS;
@@ -47,12 +63,46 @@ export function calendar(dates, pixels, count) {
   );
 }
 
-/** `inner` from `low` to `high`. A `far` value beyond them is not to scale: it stands `room` pixels past that end. */
-export function broken(inner, [low, high], far, room) {
-  const step = Math.sign(inner(high) - inner(low)) * room;
-  const place = (value) => (value < low ? inner(low) - step : value > high ? inner(high) + step : inner(value));
-  const label = (tick) => (far.includes(tick) ? compact(tick, 3) : inner.label(tick));
-  return Object.assign(place, { ticks: [...inner.ticks, ...far].sort((one, other) => one - other), label });
+export const BREAK_WIDTH = 10;
+const FAR_SHARE = 0.24;
+const LEAST_TICK_GAP = 18;
+
+/**
+ * A scale with an axis break on each side of the `near` range that has some of the `values`. `inner(pixels, count)`
+ * makes the scale of that range. Past a break, the distance is logarithmic, up to that end of `reach`.
+ * The result also has its `domain`, and the pixel at which each of its `breaks` begins.
+ */
+export function broken(inner, { near, reach, values }, [start, end], count) {
+  const [low, high] = near;
+  const isBroken = [values.some((value) => value < low), values.some((value) => value > high)];
+  const [room, gap] = [FAR_SHARE * (end - start), Math.sign(end - start) * BREAK_WIDTH];
+  const middle = inner([start + room * isBroken[0], end - room * isBroken[1]], count);
+  const distance = (value, side) => Math.log1p(Math.abs(value - near[side]) / (high - low));
+
+  function place(value) {
+    if (value >= low && value <= high) return middle(value);
+    const [side, outwards] = value > high ? [1, 1] : [0, -1];
+    const share = distance(value, side) / distance(reach[side], side);
+    return middle(near[side]) + outwards * (2 * gap + share * (room - 2 * gap));
+  }
+
+  const domain = near.map((edge, side) => (isBroken[side] ? reach[side] : edge));
+  const outermostFirst = [...domain, ...values]
+    .filter((value) => value < low || value > high)
+    .sort((one, other) => Math.abs(other - low) - Math.abs(one - low));
+  const far = [];
+  for (const value of outermostFirst) {
+    if (far.every((tick) => Math.abs(place(tick) - place(value)) >= LEAST_TICK_GAP)) far.push(value);
+  }
+  const writeFar = distinctly([...near, ...far], { write: compact, least: 3 });
+  return Object.assign(place, {
+    domain,
+    ticks: [...middle.ticks, ...far].sort((one, other) => one - other),
+    label: (tick) => (far.includes(tick) ? writeFar(tick) : middle.label(tick)),
+    breaks: [middle(low) - gap, middle(high) + gap]
+      .filter((_, side) => isBroken[side])
+      .map((at) => at - BREAK_WIDTH / 2),
+  });
 }
 
 export const extent = (values) =>

@@ -1,48 +1,58 @@
-// A classifier's errors, class by class. They come from the report's confusion matrix, which every version has.
+// A classifier's errors, class by class.
 
 import { confusionMatrix } from "../charts/matrix.js";
 import { html } from "../dom.js";
 import { figure, percent, plural, sum } from "../format.js";
 import { panel, table } from "../parts.js";
+import { leadingRows } from "../scores.js";
 
 const MOST_IN_A_MATRIX = 60;
 const MOST_CONFUSIONS = 3;
 
-/** For each class: {label, rows, found, missed, false_alarms, confusedWith}. A score has the same names. */
-export function countsByClass(counts, classes) {
-  return counts.map((row, own) => ({
-    label: classes[own],
-    rows: sum(row),
-    found: row[own],
-    missed: sum(row) - row[own],
-    false_alarms: sum(counts.map((other) => other[own])) - row[own],
-    confusedWith: row
-      .map((count, at) => ({ label: classes[at], count }))
+/**
+ * For each class its entry in the score, with `missed` and `confusedWith`. A score of format 1 has no entries, and its
+ * matrix gives all but the areas under curves. It is undefined for a model of a number.
+ */
+export function classesOf({ target, score }, { agreement }) {
+  return target?.classes?.map((label, own) => {
+    const [row, labelled] = [agreement.counts[own], sum(agreement.counts.map((other) => other[own]))];
+    const [rows, found] = [sum(row), row[own]];
+    const confusedWith = row
+      .map((count, at) => ({ label: target.classes[at], count }))
       .filter(({ count }, at) => count > 0 && at !== own)
-      .sort((one, other) => other.count - one.count),
-  }));
+      .sort((one, other) => other.count - one.count);
+    const counts = { rows, found, missed: rows - found, false_alarms: labelled - found };
+    const shares = { recall: rows ? found / rows : null, precision: labelled ? found / labelled : null };
+    return { label, ...counts, ...shares, confusedWith, ...score.classes?.[own] };
+  });
 }
 
-export function classesPanel(classes) {
-  const recall = ({ found, rows }) => (rows ? found / rows : Infinity);
-  const worstFirst = classes.toSorted((one, other) => recall(one) - recall(other) || other.missed - one.missed);
+export function classesPanel(classes, score) {
+  const worstFirst = classes.toSorted(
+    (one, other) => (one.recall ?? 2) - (other.recall ?? 2) || other.missed - one.missed,
+  );
+  const [hasAreas, areMany] = [classes.some((each) => each.roc_auc != null), classes.length > 2];
+  const share = (value) => (value == null ? "–" : percent(value, 1));
   const row = (each) => [
     each.label,
-    figure(each.rows),
-    each.rows ? percent(recall(each)) : "–",
-    figure(each.missed),
-    figure(each.false_alarms),
-    html("span.muted", confusions(each.confusedWith)),
+    ...[each.rows, each.missed, each.false_alarms].map((count) => figure(count)),
+    ...[each.recall, each.precision].map(share),
+    ...(hasAreas ? [each.roc_auc, each.average_precision].map((area) => area?.toFixed(3) ?? "–") : []),
+    ...(areMany ? [html("span.muted", confusions(each.confusedWith))] : []),
   ];
-  const columns = [
-    "Class",
-    ...["Rows", "Recall", "Missed", "False alarms"].map((numbers) => ({ numbers })),
-    "Confused with",
+  const numbers = [
+    "Rows",
+    "Missed",
+    "False alarms",
+    "Recall",
+    "Precision",
+    ...(hasAreas ? ["ROC AUC", "Average precision"] : []),
   ];
-  const [mistakes, rows] = ["missed", "rows"].map((key) => sum(classes.map((each) => each[key])));
+  const columns = ["Class", ...numbers.map((numbers) => ({ numbers })), ...(areMany ? ["Confused with"] : [])];
+  const mistakes = sum(classes.map((each) => each.missed));
   return panel(
     "Classes, worst first",
-    `${plural(mistakes, "mistake")} in ${plural(rows, "held-out row")} of ${classes.length} classes.`,
+    `${plural(mistakes, "mistake")} in ${leadingRows(score)}.`,
     html("div.classes", table("Classes", columns, worstFirst.map(row))),
   );
 }
@@ -54,10 +64,10 @@ function confusions(confusedWith) {
 }
 
 /** With more classes than fit, the list alone has them all. A part of the matrix would hide mistakes. */
-export const matrixPanel = (counts, classes) =>
+export const matrixPanel = (counts, { target: { classes }, score }) =>
   classes.length <= MOST_IN_A_MATRIX &&
   panel(
     "Confusion matrix",
-    `Held-out rows of all ${classes.length} classes. Those on the diagonal were labelled rightly.`,
+    `The ${leadingRows(score)}. Those on the diagonal were labelled rightly.`,
     confusionMatrix(counts, classes),
   );

@@ -4,8 +4,9 @@ import { bars } from "../charts/bars.js";
 import { fill, html } from "../dom.js";
 import { figure, percent } from "../format.js";
 import { panel } from "../parts.js";
+import { leadingRows } from "../scores.js";
 
-export function thresholdPanel(thresholds, { positive, threshold = 0.5 }) {
+export function thresholdPanel(thresholds, { target: { positive, threshold = 0.5 }, score }) {
   const inUse = thresholds.findIndex((each) => each.probability === threshold);
   const slider = html("input", { type: "range", max: thresholds.length - 1, value: inUse, "aria-label": "Threshold" });
   const caption = html("span.step");
@@ -39,7 +40,7 @@ export function thresholdPanel(thresholds, { positive, threshold = 0.5 }) {
     [
       "The probability from which a row is labelled ",
       html("b", positive),
-      ". A lower one finds more, and raises more false alarms.",
+      `. A lower one finds more among the ${leadingRows(score)}, and raises more false alarms.`,
     ],
     html("div.slider", slider, caption),
     outcome,

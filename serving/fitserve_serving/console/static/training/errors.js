@@ -1,0 +1,73 @@
+// One target's held-out errors: beside the baselines and the release before it, by class or value, and by horizon.
+
+import { predictedAgainstActual } from "../charts/agreement.js";
+import { bars } from "../charts/bars.js";
+import { html } from "../dom.js";
+import { METRICS, USES, distinctly, duration, figure, listed, percent } from "../format.js";
+import { panel } from "../parts.js";
+import { backtestOf, baselineRows, heldOutRows, leadingRows } from "../scores.js";
+import { classesOf, classesPanel, matrixPanel } from "./classes.js";
+import { comparisonPanel } from "./comparisons.js";
+import { hasDates, stepOf } from "./method.js";
+import { thresholdPanel } from "./threshold.js";
+
+const MOST_CLASSES_IN_HALF = 12;
+
+/** `more` are panels that share the last rows with these. */
+export function errorPanels(card, report, ...more) {
+  const { score, target } = card;
+  const { agreement, comparisons, horizons, thresholds } = report;
+  const classes = classesOf(card, report);
+  const matrix = classes && matrixPanel(agreement.counts, card);
+  const isMatrixWide = classes?.length > MOST_CLASSES_IN_HALF;
+  return [
+    classes && classesPanel(classes, score),
+    isMatrixWide && matrix,
+    html(
+      "div.halves",
+      thresholds && thresholdPanel(thresholds, card),
+      !isMatrixWide && matrix,
+      score.uses.map((use) => baselinesPanel(use, score)),
+      comparisons && comparisonPanel(score, comparisons),
+      horizons?.length > 1 && horizonPanel(card, report),
+      agreement && !target.classes && agreementPanel(agreement, card),
+      more,
+    ),
+  ];
+}
+
+function baselinesPanel(use, score) {
+  const { split, error, standard_error, baselines, columns, new_subjects } = use;
+  const by = columns ? `, by ${listed(columns)}` : "";
+  const subjects = new_subjects != null && score.uses.length > 1 && ` ${percent(new_subjects)} are of a new subject.`;
+  const uncertainty = standard_error > 0 && ` This model's standard error is ${figure(standard_error, 2)}.`;
+  return panel(
+    `Error on ${USES[split]}`,
+    [`${METRICS[score.metric]} on ${heldOutRows(use, score)}${by}.`, subjects, " Lower is better.", uncertainty],
+    bars([{ label: "This model", value: error }, ...baselineRows(baselines)]),
+  );
+}
+
+/** Format 1, which does not say how rows were held out, counted outliers in its outer bins. */
+const agreementPanel = (agreement, { target, score }) =>
+  panel(
+    "Predicted against actual",
+    `The ${leadingRows(score)}, counted in bins. The dashed line is a perfect fit.`,
+    predictedAgainstActual(agreement, target, !score.held_out),
+  );
+
+function horizonPanel(card, report) {
+  const { score, forecast } = card;
+  const backtest = backtestOf(score);
+  const ends = report.horizons.flatMap(({ start, end }) => [start, end]);
+  const write = distinctly(ends, { least: 2 });
+  const isInDays = !forecast && hasDates(report);
+  const label = (start, end) =>
+    isInDays ? duration(start, end) : start === end ? write(end) : `${write(start)} to ${write(end)}`;
+  const unit = forecast ? `, in steps of ${stepOf(forecast)}` : isInDays ? "" : `, in ${backtest.columns[0]}`;
+  return panel(
+    "Error by horizon",
+    `${METRICS[score.metric]} on the ${heldOutRows(backtest, score)}, by how far ahead they lay${unit}.`,
+    bars(report.horizons.map(({ start, end, error }) => ({ label: label(start, end), value: error }))),
+  );
+}

@@ -1,0 +1,78 @@
+// How a model was tested, what is served, and how its networks learnt.
+
+import { lossCurve } from "../charts/loss.js";
+import { html } from "../dom.js";
+import { duration, figure, listed, percent, plural, sentence } from "../format.js";
+import { bullets, panel } from "../parts.js";
+import { backtestOf } from "../scores.js";
+
+/** Whether the backtest's time is a date, so that its distances are in days. */
+export const hasDates = ({ origins }) => /^\d{4}-\d\d-\d\d/.test(origins?.[0]);
+
+/** A forecast's step in words. */
+export function stepOf({ is_date, months, step, time, clock }) {
+  if (months) return plural(months, "month");
+  if (is_date) return duration(step);
+  return clock ? `${figure(step * clock.parts)} ${clock.column}` : `${figure(step)} ${time}`;
+}
+
+export function validationPanel({ score, weight }, { origins, remarks = [] }) {
+  const time = backtestOf(score)?.columns[0];
+  const facts = [
+    time &&
+      origins && [
+        "The backtest's folds were trained up to ",
+        html("b", time),
+        ` ${listed(origins)}, and were tested on the rows after.`,
+      ],
+    weight && ["Each row counts in the errors as much as its ", html("b", weight), "."],
+    ...remarks.map(sentence),
+  ];
+  const how = score.held_out ?? "Held out: random rows, by cross-validation.";
+  return panel("How it was tested", null, html("p", how), bullets(facts.filter(Boolean)));
+}
+
+export function modelPanel(card, { future, updated }) {
+  const { score, target, forecast } = card;
+  const facts = [
+    forecast && aboutSeries(card),
+    score.learnt_rows && `It was trained on all ${plural(score.learnt_rows, "different row")}.`,
+    future && `Past the last row, ${future}.`,
+    target.interval &&
+      `Its conformal prediction intervals are meant to hold ${percent(target.interval)} of true values.`,
+    target.threshold && `The label is ${target.positive} from a probability of ${figure(target.threshold)} on.`,
+    updated,
+  ];
+  return panel("What is served", null, html("p", architecture(card)), bullets(facts.filter(Boolean)));
+}
+
+function architecture({ kind, forecast, members, layers }) {
+  if (kind === "imported") return "A network that was trained elsewhere, and calibrated here on labelled rows.";
+  if (forecast) return `A forecast of the next ${plural(forecast.horizon, "step")} of ${stepOf(forecast)}.`;
+  return `An ensemble of ${plural(members, "network")}, each with ${hiddenLayers(layers)}, and a linear model.`;
+}
+
+function hiddenLayers(layers) {
+  const sizes = layers.slice(0, -1).map(({ size }) => figure(size));
+  if (sizes.length < 2) return sizes.length ? `a hidden layer of ${sizes[0]} units` : "no hidden layer";
+  return `hidden layers of ${listed(sizes)} units`;
+}
+
+function aboutSeries({ forecast: { time, series, seasons, clock }, columns }) {
+  const known = columns
+    .map(({ name }) => name)
+    .filter((name) => ![time, clock?.column, ...(series ?? [])].includes(name));
+  return [
+    series ? `It keeps the recent history of each ${listed(series)}` : "It keeps the recent history of one series",
+    seasons ? `, with seasons of ${listed(seasons.map((steps) => figure(steps)))} steps.` : ".",
+    known.length > 0 && ` It takes ${listed(known)} as known ahead.`,
+  ];
+}
+
+export const lossPanel = ({ loss }) =>
+  loss &&
+  panel(
+    "Loss",
+    "What the folds' networks minimised as training went on: on their training rows, and on all held-out rows.",
+    lossCurve(loss),
+  );

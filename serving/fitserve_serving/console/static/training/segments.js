@@ -1,0 +1,56 @@
+// Disaggregated evaluation: the held-out error in each segment of each column.
+
+import { html } from "../dom.js";
+import { METRICS, distinctly, figure, percent, plural, signed } from "../format.js";
+import { panel, table } from "../parts.js";
+import { leadingRows } from "../scores.js";
+
+/** The columns after the first `inView` are folded away. */
+export function segmentPanels({ score }, { by }, inView = Infinity) {
+  if (!by) return null;
+  const segments = by.flatMap((each) => each.segments);
+  // A few rows can have any error, so they do not set the scale of the bars.
+  const most = Math.max(score.error, ...segments.filter(isMeasured).map(({ error }) => error));
+  const tables = (breakdowns) =>
+    html(
+      "div.halves.breakdowns",
+      breakdowns.map((each) => breakdown(each, score, most)),
+    );
+  const folded = by.slice(inView);
+  return panel(
+    "Error by segment",
+    [
+      `${METRICS[score.metric]} on the ${leadingRows(score)}, with its standard error. On all of them it is `,
+      `${figure(score.error)}, where the bars have a line.`,
+      segments[0].bias != null && " The bias is the mean of the prediction less the true value.",
+      !segments.every(isMeasured) && " A grey segment has too few rows to go by.",
+    ],
+    tables(by.slice(0, inView)),
+    folded.length > 0 && html("details", html("summary", `By ${plural(folded.length, "more column")}`), tables(folded)),
+  );
+}
+
+export const isMeasured = ({ standard_error }) => standard_error != null;
+
+function breakdown({ column, segments }, score, most) {
+  const write = distinctly(
+    segments.map(({ error }) => error),
+    { least: 3, most: 4 },
+  );
+  const hasBias = segments[0].bias != null;
+  function row(segment) {
+    const { value, rows, error, standard_error, bias, hit_rate } = segment;
+    const style = { "--share": Math.min(1, error / most), "--whole": score.error / most };
+    return [
+      value,
+      figure(rows),
+      html("span.gauge", { class: !isMeasured(segment) && "faint", style }),
+      [write(error), isMeasured(segment) && html("span.hint", ` ± ${figure(standard_error, 2)}`)],
+      hasBias ? signed(bias, 2) : percent(hit_rate, 1),
+    ];
+  }
+  const [rows, error, last] = ["Rows", METRICS[score.metric], hasBias ? "Bias" : "Accuracy"].map((numbers) => ({
+    numbers,
+  }));
+  return table(`By ${column}`, [column, rows, "", error, last], segments.map(row));
+}
