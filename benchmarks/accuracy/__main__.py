@@ -9,14 +9,17 @@ is "dropped_for_baselines". A "metric" of "log loss" says that whole numbers are
 were measured earlier. The last three peers need `pip install lightgbm catboost pytabkit`.
 
 "Blanked" and "Unseen" are the lowest coverage with each of the three most important columns in turn left empty, or set
-to a new value if it is a category.
+to a new value if it is a category. "Networks" is 1 where a distilled student is served.
+
+To compare with another commit, copy `benchmarks/` into its checkout and run this there with `--keep DIR`. Then run it
+here with `--before DIR`.
 """
 
 import argparse
 import json
 import warnings
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 from typing import Any
 
 from benchmarks.accuracy import peers, tables
@@ -41,32 +44,51 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
 
-def report(measured: dict[str, Results], others: list[str], recorded: dict[str, dict[str, float]]) -> None:
+def print_table(measured: dict[str, Results], others: list[str]) -> None:
     shares = "coverage", "blanked", "unseen"
-    header = ["Table", "Held out", "Stated", "Test over stated", *map(str.title, shares), "Width", OURS, *others]
-    print("", *header, "\n" + "|---" * len(header) + "|", sep=" | ")
+    header = ["Table", "Held out", "Stated", "Test over stated", *map(str.title, shares), "Width", "Networks"]
+    print("", *header, OURS, *others, "\n" + "|---" * (len(header) + 1 + len(others)) + "|", sep=" | ")
     for name, results in measured.items():
         ours = results[OURS]
         errors = [f"{figure(results[each]['error'])} ({results[each]['seconds']:.0f} s)" for each in (OURS, *others)]
         stated = ours["held out"], figure(ours["stated"]), f"{ours['error'] / ours['stated']:.2f}"
         intervals = [f"{ours[each]:.0%}" if each in ours else "" for each in shares]
-        print("", name, *stated, *intervals, figure(ours["width"]) if "width" in ours else "", *errors, "", sep=" | ")
+        sizes = [figure(ours[each]) if each in ours else "" for each in ("width", "networks")]
+        print("", name, *stated, *intervals, *sizes, *errors, "", sep=" | ")
     print("\nIn brackets: the CPU time of training.")
 
-    def summarise(what: str, ratios: list[float]) -> None:
-        if ratios:
-            print(f"{what}: geometric mean {geometric_mean(ratios):.3f}, from {min(ratios):.3f} to {max(ratios):.3f}")
 
-    every = {name: results[OURS] for name, results in measured.items()}
-    summarise("Test over stated", ratios := [each["error"] / each["stated"] for each in every.values()])
-    print(f"Within 0.75 to 1.33: {sum(0.75 <= ratio <= 1.33 for ratio in ratios)} of {len(ratios)}")
-    for rivals in [[each] for each in others] + [others] * (len(others) > 1):
-        ratios = [each[OURS]["error"] / min(each[rival]["error"] for rival in rivals) for each in measured.values()]
-        summarise(f"Our error over {rivals[0] if len(rivals) == 1 else 'the best peer'}", ratios)
-    ratios = [every[name]["error"] / min(errors.values()) for name, errors in recorded.items() if errors]
-    summarise("Our error over the best one recorded", ratios)
-    for name in (name for name, each in every.items() if each["objections"]):
-        print(f"The gate held {name} back: {every[name]['objections']}")
+def print_ratios(what: str, ours: Results, key: str, theirs: dict[str, float]) -> None:
+    """Summarise our figure `key` over `theirs`, on the tables that have both."""
+    if ratios := {name: each[key] / theirs[name] for name, each in ours.items() if name in theirs}:
+        worst = max(ratios, key=ratios.__getitem__)
+        print(
+            f"{what}, on {len(ratios)} tables: geometric mean {geometric_mean(ratios.values()):.3f}, "
+            f"median {median(ratios.values()):.3f}, from {min(ratios.values()):.3f} to {ratios[worst]:.3f} ({worst})"
+        )
+
+
+def print_summary(measured: dict[str, Results], recorded: dict[str, dict[str, float]], before: Results) -> None:
+    """`recorded` has each table's errors by peer, and `before` its result at another commit."""
+    ours = {name: results[OURS] for name, results in measured.items()}
+    print_ratios("Test over stated", ours, "error", {name: each["stated"] for name, each in ours.items()})
+    within = sum(0.75 <= each["error"] / each["stated"] <= 1.33 for each in ours.values())
+    print(f"Within 0.75 to 1.33: {within} of {len(ours)}")
+    print(f"One network is served for {sum(each.get('networks') == 1 for each in ours.values())} of {len(ours)}")
+
+    errors = {
+        name: recorded[name] | {peer: each["error"] for peer, each in results.items() if peer != OURS}
+        for name, results in measured.items()
+    }
+    for peer in sorted({peer for each in errors.values() for peer in each}):
+        theirs = {name: each[peer] for name, each in errors.items() if peer in each}
+        print_ratios(f"Our error over {peer}", ours, "error", theirs)
+    best = {name: min(each.values()) for name, each in errors.items() if each}
+    print_ratios("Our error over the best peer", ours, "error", best)
+    for what, key in ("error", "error"), ("CPU time", "seconds"):
+        print_ratios(f"Our {what} over that before", ours, key, {name: each[key] for name, each in before.items()})
+    for name in (name for name, each in ours.items() if each["objections"]):
+        print(f"The gate held {name} back: {ours[name]['objections']}")
 
 
 def main() -> None:
@@ -85,6 +107,7 @@ def main() -> None:
     parser.add_argument(
         "--keep", type=Path, help="a folder that keeps each result, so that a long run can be taken up again"
     )
+    parser.add_argument("--before", type=Path, help="the folder of --keep from a run at another commit")
     parser.add_argument("--peers-only", action="store_true", help="only fill the folder of --keep")
     arguments = parser.parse_args()
     found = [each for root in arguments.folders for each in tables.find(root)]
@@ -106,7 +129,11 @@ def main() -> None:
     learners = [OURS] * (not arguments.peers_only) + arguments.peers
     measured = {folder.name: {learner: result(folder, learner) for learner in learners} for folder in folders}
     if not arguments.peers_only:
-        report(measured, arguments.peers, {each.name: tables.facts_of(each).get("peers", {}) for each in folders})
+        recorded = {each.name: tables.facts_of(each).get("peers", {}) for each in folders}
+        earlier = arguments.before.glob(f"*.{OURS}.json") if arguments.before else ()
+        before = {path.name.removesuffix(f".{OURS}.json"): json.loads(path.read_text()) for path in earlier}
+        print_table(measured, arguments.peers)
+        print_summary(measured, recorded, before)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ def measure(task: Task, at_random: bool, store: Path | None = None) -> dict[str,
             "seconds": seconds,
             "held out": ", ".join(use.split for use in card.score.uses),
             "stated": card.score.rmse or card.score.error,
+            "networks": card.members,
             "objections": "; ".join(trained.objections),
         }
         if classes:
