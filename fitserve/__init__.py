@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fitserve.adding import add
 from fitserve.evaluation import evaluate
 from fitserve.forecasting import forecast, update
 from fitserve.training import train
@@ -67,6 +68,7 @@ __all__ = [
     "StoreError",
     "TrainingError",
     "UnavailableError",
+    "add",
     "create_app",
     "evaluate",
     "forecast",

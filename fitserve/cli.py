@@ -13,6 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from fitserve.commands import (
+    add,
     buckets,
     complain,
     evaluate,
@@ -52,7 +53,7 @@ app.command()(show.models)
 app.command()(evaluate.evaluate)
 app.command()(outcomes.outcomes)
 app.command()(outcomes.forget)
-for _command in (releases.add, releases.promote, releases.rollback, releases.canary, releases.prune):
+for _command in (add.add, releases.promote, releases.rollback, releases.canary, releases.prune):
     app.command()(_command)
 app.command()(releases.shadow)
 app.command()(releases.delete)

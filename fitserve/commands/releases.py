@@ -1,4 +1,4 @@
-"""The commands that change the store without training: add, promote, rollback, canary, shadow, prune and delete."""
+"""The commands that change the store without training: promote, rollback, canary, shadow, prune and delete."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,28 +18,6 @@ from fitserve_core.store.release import Release
 from fitserve_core.tables.reading.cells import plural
 
 Force = Annotated[bool, Option("--force", help="Go on even if its inputs or outputs differ from the release's.")]
-
-
-def add(
-    name: options.Name,
-    folder: Annotated[Path, Argument(help="A SavedModel, or a folder of numbered ones.", show_default=False)],
-    signature: Annotated[str | None, Option(help="The signature to serve, if not the default one.")] = None,
-    models: options.Models = DEFAULT_MODELS,
-) -> None:
-    """Check a SavedModel made elsewhere, and store it as a new version. A model's first version is released."""
-    require("train", "Loading a model")
-    from fitserve_core.runtime.importing import add_model
-
-    version, released, card = add_model(Store(models), name, folder, signature)
-    for side, specs in (("input", card.inputs), ("output", card.outputs)):
-        for spec in specs:
-            say(f"  {side} {spec.name}: {spec.summary}")
-    if card.examples is None:
-        say("It loads, but it refused made-up inputs, so it has no checked examples. Try it with a real one.")
-    if released:
-        say(f"Released {name} version {version}.")
-    else:
-        say(f"Stored {name} version {version}. To release it: {options.promote_command(name, version, models)}")
 
 
 def promote(

@@ -87,7 +87,7 @@ def test_the_life_of_a_model(run, foreign, tmp_path):
     assert "no models" in run("models")[1]
     assert run(f"add line {foreign}/line/1") == (
         0,
-        "  input x: float32 [-1]\n  output y: float32 [-1]\nReleased line version 1.\n",
+        "  input x: float32 [-1]\n  output y: float32 [-1]\nReleased line version 1.\n\n",
     )
     for version in (2, 3, 4):
         assert f"fitserve promote line {version}" in run(f"add line {foreign}/line")[1]
@@ -142,7 +142,7 @@ def test_train_goes_on_after_a_failure_and_says_so_in_its_status(run, tmp_path):
         ("train bp.toml --target y", "belongs inside it"),
         ("promote nope 1", "there is no model 'nope'"),
         ("models nope", "there is no model 'nope'"),
-        ("add m rows.csv", "is not a folder"),
+        ("add m rows.csv", "is neither a SavedModel"),
         ("predict bp", "give either rows"),
         ("predict bp '[5,'", "not valid JSON"),
         ("predict bp rows.csv", "use --file and --out"),

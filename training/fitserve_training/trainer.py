@@ -1,4 +1,4 @@
-"""Running a job: fit or update, export, test the export as the server would load it, and store it."""
+"""Running a job: fit, update or measure, then export, test the export as the server would load it, and store it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fitserve_core.errors import ModelError, NotFoundError, StoreError
+from fitserve_core.errors import InputError, ModelError, NotFoundError, StoreError
+from fitserve_core.evaluation.ground_truth import TableFile
 from fitserve_core.model.card import Card, Reading
 from fitserve_core.model.examples import check_examples
 from fitserve_core.series.listing import forecast_of
@@ -22,11 +23,17 @@ from fitserve_core.terminal import printable
 from fitserve_training.export import export
 from fitserve_training.fitted import Fitted, Incumbent, Loaded, Trained
 from fitserve_training.framework import system_cause, tf, training_device
+from fitserve_training.imported.labelled_rows import read_labelled_rows
+from fitserve_training.imported.measure import measure
+from fitserve_training.imported.network import Network
+from fitserve_training.imported.spec import ImportSpec
+from fitserve_training.imported.splice import Measured, splice
 from fitserve_training.networks.fit import fit_network
 from fitserve_training.progress import stage
 from fitserve_training.series.fit import fit_forecast
 from fitserve_training.series.update import update_forecast
 from fitserve_training.specs import Job
+from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fit import fit_table
 from fitserve_training.tables.spec import Sources, TableSpec
 from fitserve_training.tables.understand import load_dataset
@@ -65,8 +72,26 @@ class Trainer:
         with training_device(may_use_gpu=False):
             return self._store(name, updated, release)
 
+    def add(self, name: str, network: Network, spec: ImportSpec, source: Source | None, release: bool) -> Trained:
+        """Measure an imported network on the spec's table, or on `source` in its place, and store it."""
+        if network.has_own_card:
+            raise InputError("fitserve made this SavedModel, so it has its card. Add it without --data.")
+
+        def measured(version: int | None) -> Measured:
+            incumbent = self._incumbent(name, version)
+            with stage(self.console, "Running the network on the table"):
+                rows = read_labelled_rows(network, spec, source, incumbent.card if incumbent else None)
+            self._print_reading(rows.dataset)
+            options = Reading(spec.encoding, spec.decimal, spec.day_first, spec.missing)
+            file = TableFile(source or Path(spec.table), options, spec.sheet)
+            with stage(self.console, "Judging the network"):
+                return measure(network, rows, spec, file, incumbent, self.console)
+
+        with training_device(may_use_gpu=False):
+            return self._store(name, measured, release)
+
     def _store(
-        self, name: str, make: Callable[[int | None], Fitted], release: bool, fingerprint: str | None = None
+        self, name: str, make: Callable[[int | None], Fitted | Measured], release: bool, fingerprint: str | None = None
     ) -> Trained:
         """`make` gets the number of the released version."""
         writer = Writer(self.store)
@@ -77,7 +102,10 @@ class Trainer:
             if changes := self.store.interface_changes(name, before, card):
                 objection = f"it would break the callers of version {before}: {'; '.join(changes)}"
                 card = structs.replace(card, objections=(objection, *card.objections))
-            export(replace(fitted, card=card), staged)
+            if isinstance(fitted, Measured):
+                splice(replace(fitted, card=card), staged)
+            else:
+                export(replace(fitted, card=card), staged)
             check_examples(card, self.load(staged).run)
             is_wanted = release and not card.objections
 
@@ -90,7 +118,7 @@ class Trainer:
             version, state = writer.commit(name, staged, releases, fingerprint)
         released, objections = state.released == version, card.objections
         if is_wanted and not released:
-            objections = ("the release changed while it was being trained",)
+            objections = ("the release changed in the meantime",)
         for warning in card.warnings:
             self.console.print(Text(printable(f"Warning: {warning}"), "yellow"))
         breaks_callers = bool(self.store.interface_changes(name, state.released, card))
@@ -107,15 +135,18 @@ class Trainer:
     def _fit_table(self, spec: TableSpec, source: Sources, incumbent: Incumbent | None, logs: Path) -> Fitted:
         with stage(self.console, "Reading the table"):
             dataset = load_dataset(spec, source, incumbent)
+        self._print_reading(dataset)
+        if dataset.layout:
+            return fit_forecast(dataset, spec, incumbent, self.console)
+        return fit_table(dataset, spec, incumbent, self.console, logs)
+
+    def _print_reading(self, dataset: Dataset) -> None:
         columns = Table("Column", "Read as", "", box=None, header_style="dim")
         for note in dataset.notes:
             columns.add_row(printable(note.name), note.role, printable(note.note))
         self.console.print(columns, soft_wrap=False)
         for remark in (*dataset.remarks, *dataset.left_out):
             self.console.print(printable(remark))
-        if dataset.layout:
-            return fit_forecast(dataset, spec, incumbent, self.console)
-        return fit_table(dataset, spec, incumbent, self.console, logs)
 
     def _incumbent(self, name: str, version: int | None) -> Incumbent | None:
         if version is None:

@@ -31,6 +31,8 @@ ColumnKind = Literal["boolean", "date", "time", "number", "text", "category"]
 """The table of kinds, in the order in which training tries them. Each has a module of its name in `columns/`."""
 Unparsed = tuple[int, ...] | Literal["any"]
 Task = Literal["regression", "classification"]
+OutputType = Literal["value", "probability", "logits"]
+"""What an imported network gives for a target."""
 PixelRange = Literal["0..255", "0..1", "-1..1"]
 
 

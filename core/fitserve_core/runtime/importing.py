@@ -18,6 +18,7 @@ from fitserve_core.model import examples
 from fitserve_core.model.card import CARD_FILE, CARD_SIGNATURE, Card, Examples, TensorSpec
 from fitserve_core.runtime.folders import version_folders
 from fitserve_core.runtime.placement import unpin
+from fitserve_core.runtime.portability import portability_warnings
 from fitserve_core.runtime.servable import Servable
 from fitserve_core.store import Store
 from fitserve_core.store.store import check_name
@@ -39,28 +40,48 @@ class Added(NamedTuple):
     card: Card
 
 
-def add_model(store: Store, name: str, source: Path, signature: str | None = None) -> Added:
+def add_model(store: Store, name: str, source: Path, signature: str | None = None, release: bool = True) -> Added:
     """Copy, load and run the SavedModel in `source`, then store it as the next version of `name`.
 
     `source` may also hold numbered versions, of which the latest is taken. `signature` is the one to predict with. Only
-    a model's first version is released.
+    a model's first version is released, and only with `release`.
     """
     check_name(name)
-    folder = _version_folder(source)
-    if store.root.resolve().is_relative_to(folder.resolve()):
+    if store.root.resolve().is_relative_to((folder := _version_folder(source)).resolve()):
         raise InputError(f"the store {store.root} lies inside {folder}; choose another with --models")
     writer = Writer(store)
     with writer.staging() as staged:
-        _copy(folder, staged)
-        unpin(staged)
-        try:
-            card = _card(Servable(staged), signature)
-        except ModelError as error:
-            raise ModelError(str(error).replace(str(staged), str(folder))) from None
+        _, card = open_saved_model(staged, copy_saved_model(folder, staged), signature)
         (staged / CARD_FILE).parent.mkdir(exist_ok=True)
         (staged / CARD_FILE).write_bytes(card.to_json())
-        version, state = writer.commit(name, staged, lambda state: state.released is None)
+        version, state = writer.commit(name, staged, lambda state: release and state.released is None)
     return Added(version, state.released == version, card)
+
+
+def open_saved_model(copy: Path, source: object, signature: str | None) -> tuple[Servable, Card]:
+    """Unpin and load a `copy` of a SavedModel, and make its card. Raises ModelError, which names `source`."""
+    unpin(copy)
+    try:
+        servable = Servable(copy)
+        return servable, _card(servable, signature, copy)
+    except ModelError as error:
+        raise ModelError(str(error).replace(str(copy), str(source))) from None
+
+
+def copy_saved_model(source: Path, copy: Path) -> Path:
+    """Copy the SavedModel in `source`, or its latest numbered one, and return the folder that it came from.
+
+    Only a SavedModel's own files are copied, and without their permissions, since the source may be read-only.
+    """
+    folder = _version_folder(source)
+    copy.mkdir()
+    for part in ("saved_model.pb", "saved_model.pbtxt", "fingerprint.pb", "variables", "assets", "assets.extra"):
+        for path in (folder / part, *(folder / part).rglob("*")):
+            if path.is_file():
+                target = copy / path.relative_to(folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, target)
+    return folder
 
 
 def check_version(folder: Path) -> None:
@@ -71,33 +92,21 @@ def check_version(folder: Path) -> None:
 
 def _version_folder(source: Path) -> Path:
     if not source.is_dir():
-        raise InputError(
-            f"{source} is not a folder; a SavedModel is one (in Keras 3, `model.export(FOLDER)` writes it)"
-        )
+        raise InputError(f"{source} is neither a SavedModel's folder nor a .keras or .h5 file")
     if not any(source.glob("saved_model.pb*")) and (versions := version_folders(source)):
         return versions[max(versions)]
     return source
 
 
-def _copy(folder: Path, staged: Path) -> None:
-    """Copy only the files of a SavedModel, and without their permissions, since the source may be read-only."""
-    staged.mkdir()
-    for part in ("saved_model.pb", "saved_model.pbtxt", "fingerprint.pb", "variables", "assets", "assets.extra"):
-        for path in (folder / part, *(folder / part).rglob("*")):
-            if path.is_file():
-                target = staged / path.relative_to(folder)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, target)
-
-
-def _card(servable: Servable, signature: str | None) -> Card:
+def _card(servable: Servable, signature: str | None, folder: Path) -> Card:
     if CARD_SIGNATURE in servable.signature_defs and signature is None:
         text = servable.run({"unused": np.array([b""], object)}, CARD_SIGNATURE)["card"][0]
         card = Card.from_json(text, "the model's own card")
         examples.check_examples(card, servable.run)
         return card
     card = card_from_signatures(servable.signature_defs, signature)
-    return msgspec.structs.replace(card.as_new_version(), examples=_examples(servable, card))
+    warnings = tuple(portability_warnings(folder))
+    return msgspec.structs.replace(card.as_new_version(), examples=_examples(servable, card), warnings=warnings)
 
 
 def _examples(servable: Servable, card: Card) -> Examples | None:

@@ -16,7 +16,7 @@ def unpin(folder: Path) -> None:
     TF Serving refuses a graph that names a device it lacks, such as /GPU:0. It places unpinned nodes by itself.
     """
     try:
-        model = _read(folder)
+        model = read_saved_model(folder)
     except (OSError, DecodeError, text_format.ParseError, UnicodeDecodeError):
         return  # Loading the model will report the error.
     pinned = [
@@ -28,9 +28,7 @@ def unpin(folder: Path) -> None:
     for node in pinned:
         node.device = "/device:CPU:0" if "cpu:" in node.device.lower() else ""
     if pinned:
-        (folder / "saved_model.pb").write_bytes(model.SerializeToString(deterministic=True))
-        for outdated in ("saved_model.pbtxt", "fingerprint.pb"):
-            (folder / outdated).unlink(missing_ok=True)
+        write_saved_model(folder, model)
 
 
 def nodes(graph: protocol.Message) -> list[protocol.Message]:
@@ -38,7 +36,15 @@ def nodes(graph: protocol.Message) -> list[protocol.Message]:
     return [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
 
 
-def _read(folder: Path) -> protocol.Message:
+def write_saved_model(folder: Path, model: protocol.Message) -> None:
+    """Replace the SavedModel message in `folder`, and remove the files that describe the old one."""
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString(deterministic=True))
+    for outdated in ("saved_model.pbtxt", "fingerprint.pb"):
+        (folder / outdated).unlink(missing_ok=True)
+
+
+def read_saved_model(folder: Path) -> protocol.Message:
+    """The SavedModel message in `folder`, from its binary or its text form."""
     if (folder / "saved_model.pb").exists():
         return protocol.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
     text = (folder / "saved_model.pbtxt").read_text("utf-8")

@@ -1,0 +1,205 @@
+"""What `add` makes of the models and tables that people have, and what it refuses."""
+
+import os
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fitserve
+from fitserve_core.runtime.servable import Servable
+from fitserve_core.store import Store
+from fitserve_training.framework import keras, tf
+from tests.support import saved_models
+from tests.training.imported import networks
+from tests.training.imported.networks import dense, layers
+
+LAYER = """
+import keras
+
+class Double(keras.layers.Layer):
+    def call(self, x):
+        return 2 * x
+"""
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "models")
+
+
+@pytest.fixture
+def add(store):
+    def add(model, data=None, target="y", name="m", **options):
+        labelled = {} if data is None else {"data": data, "target": target}
+        return fitserve.add(model, name=name, models=store.root, quiet=True, **labelled, **options)
+
+    return add
+
+
+@pytest.fixture(scope="module")
+def regression():
+    return networks.regression(rows=2400)
+
+
+@pytest.fixture(scope="module")
+def multiclass():
+    return networks.multiclass()
+
+
+@pytest.mark.parametrize("suffix", [".keras", ".h5"])
+def test_a_file_runs_its_code_only_if_that_is_allowed(add, store, tmp_path, suffix):
+    def leave_a_mark(x):
+        __import__("os").environ["FITSERVE_TEST_MARK"] = "ran"
+        return x + 1
+
+    leave_a_mark.__name__ = "<lambda>"  # Keras then stores its bytecode.
+    keras.Sequential([keras.Input((2,)), layers.Lambda(leave_a_mark)]).save(path := tmp_path / f"m{suffix}")
+
+    os.environ.pop("FITSERVE_TEST_MARK", None)
+    with pytest.raises(fitserve.InputError, match="--allow-code"):
+        add(path)
+    assert "FITSERVE_TEST_MARK" not in os.environ and not store.names()
+    assert add(path, allow_code=True).card.examples.outputs == {"output_0": [[1.5, 1.5]]}
+    assert os.environ.pop("FITSERVE_TEST_MARK") == "ran"
+
+
+def test_custom_layers_come_in_memory_or_with_their_source(add, tmp_path):
+    (source := tmp_path / "mine.py").write_text(LAYER)
+    exec(LAYER, defined := {"__name__": "mine"})
+    model = keras.Sequential([keras.Input((1,)), defined["Double"]()])
+    model.save(tmp_path / "m.keras")
+    with pytest.raises(fitserve.InputError, match=r"'Double'.*--custom-objects"):
+        add(tmp_path / "m.keras")
+    first, second = add(model), add(tmp_path / "m.keras", custom_objects=source)
+    assert first.card.examples.outputs == second.card.examples.outputs == {"output_0": [[1.0]]}
+    assert (first.released, second.released, second.breaks_callers) == (True, False, False)
+
+
+def test_an_export_that_differs_from_keras_is_refused(add, store):
+    class Eager(layers.Layer):
+        def call(self, x):
+            return x + float(tf.executing_eagerly())
+
+    with pytest.raises(fitserve.ModelError, match="does not answer as Keras does"):
+        add(keras.Sequential([keras.Input((1,)), Eager()]))
+    assert not store.names()
+
+
+def test_a_model_that_tf_serving_cannot_run_says_so(add):
+    (warning,) = add(keras.Sequential([keras.Input((4, 4, 4)), layers.Conv2D(4, 1, groups=2)])).card.warnings
+    assert "--xla_cpu_compilation_enabled" in warning
+
+
+def test_intervals_hold_new_rows_and_widen_for_a_gap(add, store, regression):
+    known, new = regression.table[:800], regression.table[800:]
+    add(regression.model, known[["id", "c", "y", "a", "b"]].assign(extra=np.arange(800) * 1e3))
+    model = fitserve.load("m", models=store.root)
+    assert [column.name for column in model.card.columns] == ["a", "b", "c"]
+    for rows in (new, new.assign(b=np.nan)):
+        scored = model.predict(rows).to_pandas()
+        assert rows.y.between(scored.lower, scored.upper).mean() == pytest.approx(0.9, abs=0.04)
+    assert scored.notices.str.contains("is missing").all()
+    imputed = regression.inputs[800:] * [1, 0, 1] + [0, np.quantile(known.b, 0.5, method="lower"), 0]
+    np.testing.assert_allclose(scored.prediction, np.ravel(regression.model(imputed)), atol=1e-3)
+
+
+def test_the_gate_holds_back_a_network_that_learnt_other_labels(add, multiclass):
+    assert add(multiclass.model, multiclass.table).released
+    swapped = keras.Sequential([keras.Input((4,)), dense(3)])
+    swapped.set_weights([each[..., [1, 0, 2]] for each in multiclass.model.get_weights()])
+    held = add(swapped, multiclass.table)
+    assert not held.released and "worse than that of version 1" in held.objections[-1]
+    assert "in the order 1,0,2" in held.card.warnings[0]
+
+    told = add(swapped, multiclass.table, classes=[1, 0, 2])
+    assert told.released and told.card.target.classes == ("0", "1", "2")
+    assert told.card.score.error == pytest.approx(multiclass.error())
+
+
+def test_several_outputs_and_units_are_several_targets(add, store):
+    random, given = np.random.default_rng(0), keras.Input((2,))
+    model = keras.Model(given, [dense(2, name="sizes")(given), dense(1, size=5, name="sold")(given)])
+    table = pd.DataFrame(random.normal(size=(200, 2)), columns=["a", "b"])
+    sizes, logits = (np.asarray(each, float) for each in model(table.to_numpy()))
+    table = table.assign(w=sizes[:, 0] + 0.01, h=sizes[:, 1] - 0.02, sold=logits[:, 0] > 0)
+    table.loc[:49, "h"] = np.nan
+    card = add(model, table, ["w", "h", "sold"], output=["sizes", "sizes", "sold"], threshold=0.4).card
+    scores = [each.score for each in card.by_target().values()]
+    assert [each.rows for each in scores] == [200, 150, 200]
+    wanted = [0.01, 0.02, np.logaddexp(0, -np.abs(logits)).mean()]
+    assert [each.error for each in scores] == pytest.approx(wanted, rel=1e-3)
+    [reply] = fitserve.load("m", models=store.root).predict(table[:1]).predictions
+    assert reply["h"]["value"] == pytest.approx(sizes[0, 1], abs=1e-5) and card.targets[2].threshold == 0.4
+
+
+def test_a_saved_model_keeps_its_own_signatures(add, store, tmp_path):
+    x = np.linspace(0, 9, 50)
+    source = saved_models.tf1_half_plus_two(tmp_path / "tf1")
+    card = add(source, pd.DataFrame({"size": x, "y": x / 2 + 2.25})).card
+    assert card.score.error == pytest.approx(0.25, rel=1e-4)
+    stored = Servable(store.folder("m", 1))
+    assert stored.run({"size": np.array([3.0])})["value"].tolist() == [3.5]
+    for signature in ("predict", "original"):
+        assert stored.run({"x": np.array([[3]], "float32")}, signature)["y"].tolist() == [[3.5]]
+
+
+def test_token_ids_of_any_length(add):
+    random = np.random.default_rng(0)
+    embedding = layers.Embedding(9, 1, keras.initializers.Constant(np.arange(9.0)[:, None]))
+    model = keras.Sequential([keras.Input((None,), dtype="int32"), embedding, layers.GlobalAveragePooling1D()])
+    tokens = [random.integers(0, 9, random.integers(1, 6)).tolist() for _ in range(60)]
+    table = pd.DataFrame({"words": [" ".join(map(str, each)) for each in tokens], "y": list(map(np.mean, tokens))})
+    card = add(model, table.assign(y=table.y + 0.5)).card
+    assert (card.columns, card.inputs[0].shape, card.score.error) == ((), (None, None), pytest.approx(0.5, rel=1e-4))
+
+
+@pytest.fixture(scope="module")
+def exported(multiclass, tmp_path_factory):
+    multiclass.model.export(folder := tmp_path_factory.mktemp("exported") / "m", verbose=False)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "words"),
+    [
+        (lambda table: table, {"target": "label"}, "no column 'label' for --target"),
+        (lambda table: table, {"target": "a", "ignore": ["y"]}, "takes 4 columns"),
+        (lambda table: table.assign(y=table.a), {}, "tells 3 classes apart, and 'y' has 300 different values"),
+        (lambda table: table.assign(e=table.a * 2), {}, "has 5 for it.*--columns"),
+        (lambda table: table.assign(d="red").drop(columns="id"), {}, "column 'd' has text such as 'red'"),
+        (lambda table: table, {"columns": list("abc")}, "--columns names 3, and the network takes 4"),
+        (lambda table: table.assign(y=table.y.map({0: "z", 1: "m", 2: "a"})), {}, "--classes. Maybe: z,m,a"),
+        (lambda table: table, {"output": "nope"}, "--output names"),
+        (lambda table: table, {"output_type": "value"}, "has 3 values"),
+        (lambda table: table, {"output_type": "odds"}, "expected one of"),
+        (lambda table: table[:5], {}, "takes at least"),
+        (lambda table: table.assign(a=1e300), {}, "not finite for 300 rows"),
+    ],
+)
+def test_a_table_that_does_not_fit_is_refused(add, store, multiclass, exported, change, options, words):
+    with pytest.raises(fitserve.FitserveError, match=words):
+        add(exported, change(multiclass.table), **options)
+    assert not store.names()
+
+
+def test_an_ambiguous_or_random_output_is_refused(add, store):
+    table = pd.DataFrame({"x": np.linspace(0, 1, 40), "y": np.arange(40) // 20})
+    given = keras.Input((1,))
+    with pytest.raises(fitserve.InputError, match="a value, a probability or logits"):
+        add(keras.Model(given, given * 0.8), table)
+    with pytest.raises(fitserve.ModelError, match="is random"):
+        add(keras.Model(given, layers.GaussianNoise(1)(given, training=True)), table)
+    assert not store.names()
+
+
+@pytest.mark.parametrize("name", ["gone.keras", "text.keras", "text.h5", "empty.keras", "m.weights.h5"])
+def test_a_bad_file_is_refused(add, store, multiclass, tmp_path, name):
+    for each in ("text.keras", "text.h5"):
+        (tmp_path / each).write_text("no model")
+    zipfile.ZipFile(tmp_path / "empty.keras", "w").close()
+    multiclass.model.save_weights(tmp_path / "m.weights.h5")
+    with pytest.raises(fitserve.InputError, match=f"{name} cannot be loaded"):
+        add(tmp_path / name)
+    assert not store.names()
