@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -27,9 +27,10 @@ if TYPE_CHECKING:
 def train(
     source: "Table | Sequence[Table]",
     *,
-    target: str | int | None = None,
+    target: str | int | Sequence[str | int] | None = None,
+    weight: str | int | None = None,
     name: str | None = None,
-    task: Task | None = None,
+    task: Task | dict[str, Task] | None = None,
     ignore: Sequence[str] | None = None,
     kinds: dict[str, ColumnKind] | None = None,
     public: Sequence[str] | None = None,
@@ -39,8 +40,8 @@ def train(
     split: Literal["random"] | None = None,
     horizon: int | None = None,
     series: Sequence[str] | None = None,
-    metric: RegressionMetric | None = None,
-    threshold: float | None = None,
+    metric: RegressionMetric | dict[str, RegressionMetric] | None = None,
+    threshold: float | dict[str, float] | None = None,
     interval: float | None = None,
     layers: Sequence[int] | None = None,
     seed: int | None = None,
@@ -63,9 +64,10 @@ def train(
     Args:
         source: A pandas or Polars DataFrame, a table's path, or a list of these to stack under the first one's columns.
             Or a spec, by its name or as a .toml file.
-        target: The column to predict. A table needs one.
+        target: The column to predict, or a list of them. A table needs one.
+        weight: The column that says how much each row counts.
         name: The model's name. By default it is the file's or, for a DataFrame, the target's.
-        task: Regression or classification.
+        task: Regression or classification. Like `metric` and `threshold`, it can be a dict by target.
         ignore: Columns to leave out.
         kinds: The kind of each column whose kind is not to be inferred.
         public: Columns whose values callers may see.
@@ -145,12 +147,16 @@ def _table_job(tables: Sequence["Table"], name: str | None, table: dict[str, Any
     sources = [frame_source(each) or table_path(each) for each in tables or [tables]]
     if table.get("target") is None:
         raise InputError("to train on a DataFrame or on several tables, name the column to predict with target=")
-    first, target = sources[0], str(table["target"])  # pandas numbers the columns that have no names.
+    first, given = sources[0], table["target"]
+    # pandas numbers the columns that have no names.
+    targets = list(map(str, [given] if isinstance(given, str) or not isinstance(given, Iterable) else given))
+    table = table | {"target": targets[0] if len(targets) == 1 else targets}
+    table |= {"weight": str(table["weight"])} if "weight" in table else {}
     if isinstance(first, Path):
         name = name or _model_name(Path(re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", first.name)).stem, "--name")
     title = str(first) if isinstance(first, Path) else first.name
-    spec = convert({**table, "table": title, "target": target}, TableSpec, title)
-    return Job(check_name(name or _model_name(target, "name=")), spec, source=sources)
+    spec = convert(table | {"table": title}, TableSpec, title)
+    return Job(check_name(name or _model_name("-".join(targets), "name=")), spec, source=sources)
 
 
 def table_path(table: object) -> Path:

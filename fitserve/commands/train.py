@@ -1,7 +1,7 @@
 """`fitserve train`, and the training that `up` begins with."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
@@ -29,9 +29,18 @@ _PANEL = "Training on a table"
 
 def train(
     sources: Annotated[list[str] | None, Argument(metavar="[NAME | SPEC.toml | TABLE]...", show_default=False)] = None,
-    target: Annotated[str | None, Option(help="The column to predict.", rich_help_panel=_PANEL)] = None,
+    target: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="What to predict. Repeat it for several.", rich_help_panel=_PANEL),
+    ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="How much each row counts.", rich_help_panel=_PANEL)
+    ] = None,
     name: Annotated[str | None, Option(help="The model's name, in place of the file's.")] = None,
-    task: Annotated[Task | None, Option(help="In place of what the target suggests.", rich_help_panel=_PANEL)] = None,
+    task: Annotated[
+        list[str] | None,
+        Option(metavar="[TARGET=]TASK", help=f"{' or '.join(get_args(Task))}.", rich_help_panel=_PANEL),
+    ] = None,
     ignore: Annotated[list[str] | None, Option(help="A column to leave out.", rich_help_panel=_PANEL)] = None,
     public: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Callers may see its values.", rich_help_panel=_PANEL)
@@ -52,10 +61,21 @@ def train(
     series: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="It names a series to forecast.", rich_help_panel=_PANEL)
     ] = None,
-    metric: Annotated[RegressionMetric | None, Option(help="The error to minimise.", rich_help_panel=_PANEL)] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[TARGET=]METRIC",
+            help=f"The error to minimise: {', '.join(get_args(RegressionMetric))}.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None,
     threshold: Annotated[
-        float | None,
-        Option(help="The probability from which the rarer of two classes is the label.", rich_help_panel=_PANEL),
+        list[str] | None,
+        Option(
+            metavar="[TARGET=]P",
+            help="The probability from which the rarer of two classes is the label.",
+            rich_help_panel=_PANEL,
+        ),
     ] = None,
     release: Annotated[bool, Option(help="Release it if it passes the gate, or only store it.")] = True,
     missing: options.Missing = None,
@@ -77,8 +97,9 @@ def train(
     from fitserve_training.specs import find_specs
 
     given = {
-        "target": target,
-        "task": task,
+        "target": target or None,
+        "weight": weight,
+        "task": _for_targets("--task", task, str),
         "ignore": ignore or None,
         "public": public or None,
         "private": private or None,
@@ -88,8 +109,8 @@ def train(
         "split": split,
         "horizon": horizon,
         "series": series or None,
-        "metric": metric,
-        "threshold": threshold,
+        "metric": _for_targets("--metric", metric, str),
+        "threshold": _for_targets("--threshold", threshold, float),
         "missing": missing or None,
         "encoding": encoding,
         "decimal": decimal,
@@ -169,6 +190,17 @@ def announce(trained: "Trained", was_to_release: bool, models: Path) -> int:
         say(f"  - {objection}")
     say(f"To release it anyway: {promote}\n")
     return NOT_RELEASED if was_to_release else 0
+
+
+def _for_targets(option: str, texts: list[str] | None, parse: Callable[[str], object]) -> object:
+    """The value of an option that is given once for all targets, or as TARGET=VALUE for each. The last one counts."""
+    try:
+        values = {name: parse(value) for name, _, value in (text.rpartition("=") for text in texts or ())}
+    except ValueError:
+        raise InputError(f"{option} takes a number, got {' '.join(texts or ())!r}") from None
+    if "" in values and len(values) > 1:
+        raise InputError(f"{option} takes one value for all targets, or TARGET=VALUE for each, but not both")
+    return values.get("", values or None)
 
 
 def _kinds(texts: list[str]) -> dict[str, str]:

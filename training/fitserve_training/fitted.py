@@ -1,12 +1,13 @@
 """The input and output of a fit: the released version that it must match, and the model that is to be stored."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from fitserve_core import notebook
 from fitserve_core.model.card import DEFAULT_SIGNATURE, Card
+from fitserve_core.model.heads import Heads
 from fitserve_core.model.report import Report
 from fitserve_core.wire import Tensors
 
@@ -29,6 +30,22 @@ class Incumbent:
     folder: Path
     card: Card
     model: Loaded
+
+    def with_only(self, target: str) -> "Incumbent | None":
+        """This version as if it had only the target of this name. None if it has no such target."""
+        if not (card := self.card.by_target().get(target)):
+            return None
+        return replace(self, card=card, model=_OneHead(self.model, Heads(self.card.targets), target))
+
+
+@dataclass(frozen=True)
+class _OneHead:
+    model: Loaded
+    heads: Heads
+    target: str
+
+    def run(self, inputs: Tensors, signature: str = DEFAULT_SIGNATURE) -> Tensors:
+        return self.heads.split(self.model.run(inputs, signature))[self.target]
 
 
 @dataclass(frozen=True)

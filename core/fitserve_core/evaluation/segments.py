@@ -49,7 +49,10 @@ class Errors(NamedTuple):
     def _of(self, value: str, rows: Indices) -> SegmentError:
         losses, clusters = self.losses.only(rows), [each[rows] for each in self.clusters]
         spread = losses.standard_error(clusters) if len(rows) >= FEWEST_ROWS else None
-        means = (None if each is None else float(np.mean(each[rows])) for each in (self.residuals, self.hits))
+        means = (
+            None if each is None else float(np.average(each[rows], weights=losses.weights))
+            for each in (self.residuals, self.hits)
+        )
         return SegmentError(value, len(rows), losses.error, spread, *means)
 
 

@@ -1,5 +1,7 @@
 """The statistics that a card keeps of a column of numbers: its range, and a histogram with deciles as edges."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,7 +28,7 @@ def describe_numbers(name: str, values: NDArray[np.float64], kind: ColumnKind = 
     )
 
 
-def median(values: NDArray[np.float64], weights: NDArray[np.float64] | None = None) -> float:
+def median(values: NDArray[Any], weights: NDArray[Any] | None = None) -> float:
     """The median, or the weighted median if there are `weights`."""
     if weights is None:
         return float(np.median(values))

@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from fitserve_training.tables.fitting.cross_validation import CrossValidation
+from fitserve_training.tables.fitting.multitask import MultiTask
 from fitserve_training.tables.judging.baselines import baseline_predictions
 from fitserve_training.tables.splits.split import hold_out
 from fitserve_training.tables.splits.structure import Structure, Time
@@ -28,7 +28,7 @@ def test_the_linear_model_is_linear_or_logistic_regression(answers, classes, mod
     split = hold_out(Structure(), table.keys)
     design, folds = np.column_stack([X, SKEWED, np.eye(3)[KIND]]), PredefinedSplit(split.validation_sets[0].folds)
     theirs = cross_val_predict(model, design, answers, cv=folds, method=method)
-    assert np.abs(CrossValidation(table, split).predictions(split.validation_sets[0]) - theirs).mean() < 0.02
+    assert np.abs(MultiTask(table, split).targets[0].predictions(split.validation_sets[0]) - theirs).mean() < 0.02
 
 
 def test_forecasts_recall_each_series_from_what_their_trial_knew():

@@ -1,6 +1,7 @@
 """Training a table model: cross-validate, judge the result, refit on all rows, and write the model card."""
 
-from functools import partial
+from collections.abc import Iterator
+from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from rich.text import Text
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.evaluation.drift.reference import with_reference
 from fitserve_core.model import examples
-from fitserve_core.model.card import Card, Column, Layer
+from fitserve_core.model.card import Card, Column, Layer, TargetCard
+from fitserve_core.model.heads import Heads
 from fitserve_core.model.privacy import hashed
 from fitserve_core.tables.reading.cells import quote
 from fitserve_core.terminal import printable
@@ -20,14 +22,17 @@ from fitserve_core.wire import Tensors
 from fitserve_training.fitted import Computation, Fitted, Incumbent
 from fitserve_training.framework import tf
 from fitserve_training.progress import stage
+from fitserve_training.tables.arrays import codes_of, paired
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting import graph
 from fitserve_training.tables.fitting.cross_validation import CrossValidation
 from fitserve_training.tables.fitting.descent import ROUNDS
+from fitserve_training.tables.fitting.multitask import MultiTask
 from fitserve_training.tables.judging import figures, gate
 from fitserve_training.tables.judging.findings import Findings
 from fitserve_training.tables.judging.insights import report_of
 from fitserve_training.tables.samples import made_up_rows
+from fitserve_training.tables.sentences import merged
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.splits.choice import describe
 from fitserve_training.tables.splits.identity import learnt_file
@@ -46,57 +51,82 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
     console.print(Text(printable(f"{held_out} {_OVERRULE}")))
 
     with stage(console, "Fitting a linear model"):
-        cv = _with_helpful_inputs(dataset.sorted(), console)
+        fit = _with_helpful_inputs(dataset.sorted(), console)
     with stage(console, "Testing on held-out rows", ROUNDS) as on_round:
-        cv.train(layers, spec.seed, on_round)
+        fit.train(layers, spec.seed, on_round)
     with stage(console, "Judging the model", ROUNDS) as on_round:
-        dataset, findings = cv.dataset, Findings(cv)
-        verdict = gate.judge(findings, incumbent, on_round)
-    with stage(console, "Learning from all rows", cv.hyperparameters.rounds) as on_round:
-        served = graph.CalibratedModel(cv.model(on_round), cv, findings.outliers.rows)
-        report = report_of(findings, served, verdict.comparisons)
+        dataset, findings = fit.dataset, {cv.dataset.target.name: Findings(cv) for cv in fit.targets}
+        verdicts = {name: gate.judge(each, incumbent, on_round) for name, each in findings.items()}
+    with stage(console, "Learning from all rows", fit.rounds) as on_round:
+        models = zip(fit.models(on_round), findings.items(), strict=True)
+        parts = {name: graph.CalibratedModel(model, each.cv, each.outliers.rows) for model, (name, each) in models}
+        reports = {name: report_of(findings[name], part, verdicts[name].comparisons) for name, part in parts.items()}
 
-    score = findings.score(held_out)
-    warnings = (*dataset.warnings, *verdict.warnings, *figures.missed_classes(dataset.target, score, report))
-    figures.print_figures(console, dataset.target, score, report)
-    figures.write_logs(logs, cv.curve)
-    rows = made_up_rows(dataset.columns)
+    scores, warnings = [each.score(held_out) for each in findings.values()], {}
+    for (name, each), score in zip(findings.items(), scores, strict=True):
+        warnings[name] = [*verdicts[name].warnings, *figures.missed_classes(each.dataset.target, score, reports[name])]
+        if dataset.several:
+            console.print(Text(printable(f"\nTarget {quote(name)}"), "bold"))
+        figures.print_figures(console, each.dataset.target, score, reports[name])
+    heads = Heads([cv.dataset.target for cv in fit.targets])
+    figures.write_logs(logs, heads.join([{"loss": cv.curve} for cv in fit.targets]))
+
+    served, rows = graph.ServedModel(list(parts.values()), heads), made_up_rows(dataset.columns)
+    card = card_of(dataset, spec, served.columns)
     card = msgspec.structs.replace(
-        card_of(dataset, spec, served.columns),
+        card.with_targets(list(map(TargetCard, card.targets, scores))),
         examples=examples.record(rows, run_eagerly(served, rows)),
-        layers=(*(Layer(size, "relu") for size in layers), served.model.head.output_layer),
-        members=len(served.model.networks),
-        score=score,
-        objections=tuple(verdict.objections),
-        warnings=warnings,
+        layers=(*(Layer(size, "relu") for size in layers), _output_layer(fit.targets)),
+        members=len(parts[dataset.target.name].model.networks),
+        objections=tuple(merged({name: each.objections for name, each in verdicts.items()}, "for {}, ")),
+        warnings=(*dataset.warnings, *merged(warnings), *_other_weights(dataset, incumbent)),
     )
     card = with_reference(card, dataset.inputs, partial(run_eagerly, served), dataset.structure.order)
-    return Fitted(
-        hashed(card), report, served, {graph.MEMBERS: [graph.MEMBERS]}, learnt_file(dataset.inputs, card.salt)
-    )
+    first, *others = reports.values()
+    report = msgspec.structs.replace(first, other_targets=others)
+    return Fitted(hashed(card), report, served, served.signatures, learnt_file(dataset.inputs, card.salt))
 
 
 def _split(dataset: Dataset) -> Split:
-    split = hold_out(
-        dataset.structure, dataset.keys, dataset.targets if dataset.head.column_kind == "category" else None
-    )
+    """The folds are stratified by which targets a row has, and by its classes."""
+    targets = [(each.target, each.values) for each in dataset.several] or [(dataset.target, dataset.targets)]
+    strata = [codes_of(each.known) for each in dataset.several] + [values for each, values in targets if each.classes]
+    split = hold_out(dataset.structure, dataset.keys, reduce(paired, strata) if strata else None)
     if not all(map(len, split.training_rows)):
         raise InputError(f"the table has too few different rows ({dataset.different_rows}) to hold some out")
     return split
 
 
-def _with_helpful_inputs(dataset: Dataset, console: Console) -> CrossValidation:
-    """Backward selection of texts: one stays if the linear model is clearly better with it, which a name is not."""
-    cv = CrossValidation(dataset, _split(dataset))
-    validation = cv.split.validation_sets[0]
+def _with_helpful_inputs(dataset: Dataset, console: Console) -> MultiTask:
+    """Backward selection of texts: one stays if a linear model is clearly better with it, which a name is not."""
+    fit = MultiTask(dataset, _split(dataset))
     for name in sorted(dataset.provisional_inputs):
-        if len(cv.dataset.columns) > 1:
+        if len(fit.dataset.columns) > 1:
             what = "text" if dataset.inputs[name].dtype == object else "long number"
-            without = cv.without(name, f"{what} that does not help on held-out rows")
-            if cv.losses(validation).over(without.losses(validation), validation.blocks).verdict() != "better":
-                cv = without
+            without = fit.without(name, f"{what} that does not help on held-out rows")
+            if not any(map(_is_better, fit.targets, without.targets)):
+                fit = without
                 console.print(Text(f"Left out {quote(name)}: its {what} does not help on held-out rows."))
-    return cv
+    return fit
+
+
+def _is_better(cv: CrossValidation, other: CrossValidation) -> bool:
+    validation = cv.split.validation_sets[0]
+    return cv.losses(validation).over(other.losses(validation), validation.blocks).verdict() == "better"
+
+
+def _output_layer(targets: list[CrossValidation]) -> Layer:
+    """The heads side by side. Where they differ in activation, the layer itself has none."""
+    layers = [cv.head.output_layer for cv in targets]
+    return layers[0] if len(layers) == 1 else Layer(sum(layer.size for layer in layers), "linear")
+
+
+def _other_weights(dataset: Dataset, incumbent: Incumbent | None) -> Iterator[str]:
+    if incumbent and incumbent.card.weight not in (None, dataset.weight):
+        yield (
+            f"Version {incumbent.version} was trained with --weight {quote(str(incumbent.card.weight))}, and this one "
+            "was not, so their stated errors cannot be compared."
+        )
 
 
 def layers_of(spec: TableSpec, usual: tuple[int, ...]) -> tuple[int, ...]:
@@ -110,18 +140,23 @@ def layers_of(spec: TableSpec, usual: tuple[int, ...]) -> tuple[int, ...]:
 def run_eagerly(compute: Computation, rows: Tensors) -> Tensors:
     """The outputs that the exported model must give for these rows."""
     outputs = compute({name: tf.constant(cells) for name, cells in rows.items()})
-    return {name: output.numpy() for name, output in outputs.items() if name != graph.MEMBERS}
+    return {name: output.numpy() for name, output in outputs.items() if not name.endswith(graph.MEMBERS)}
 
 
 def card_of(dataset: Dataset, spec: TableSpec, columns: tuple[Column, ...]) -> Card:
     """The part of the card that says what the model takes and gives."""
-    constant = tuple(np.atleast_1d(dataset.head.best_constant(dataset.metric, dataset.targets)).tolist())
+    targets = [
+        msgspec.structs.replace(own.target, constant=tuple(np.atleast_1d(own.best_constant()).tolist()))
+        for _, own in dataset.by_target
+    ]
     return Card(
         kind="table",
         inputs=graph.input_specs(columns),
-        outputs=dataset.head.specs,
+        outputs=Heads(targets).specs,
         columns=columns,
-        target=msgspec.structs.replace(dataset.target, constant=constant),
+        target=targets[0],
+        other_targets=tuple(map(TargetCard, targets[1:])),
+        weight=dataset.weight,
         reading=dataset.reading,
         key=dataset.key,
         spec=msgspec.to_builtins(msgspec.structs.replace(spec, table=Path(spec.table).name)),

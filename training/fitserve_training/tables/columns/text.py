@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from fitserve_core.evaluation.weights import relative
 from fitserve_core.model.card import Column
 from fitserve_training.framework import tf
 from fitserve_training.tables.arrays import Floats, Indices, codes_of
@@ -53,13 +54,23 @@ class _Scorer(NamedTuple):
         return np.asarray(matrix @ self.weights + self.biases)
 
 
+class _Target:
+    """One target, with an entry for each row of the table. A row that lacks it has the weight 0."""
+
+    def __init__(self, count: int, rows: Indices, dataset: Dataset) -> None:
+        self.head = training_head(dataset)
+        encoded = self.head.encode(dataset.targets)
+        self.encoded, self.weights = np.zeros(count, encoded.dtype), np.zeros(count)
+        self.encoded[rows], self.weights[rows] = encoded, relative(dataset.weights, len(rows))
+
+
 class Embedding(BaseEmbedding):
-    """Reduces a text to a few scores for the target, which the network takes as numbers."""
+    """Reduces a text to a few scores for each target, which the network takes as numbers."""
 
     def __init__(self, column: Column, dataset: Dataset) -> None:
         super().__init__(column, dataset)
-        self._head = training_head(dataset)
-        self._scores, self._targets = self._head.text_scores, self._head.encode(dataset.targets)
+        self._targets = [_Target(len(self._cells), *each) for each in dataset.by_target]
+        self._scores = sum(each.head.text_scores for each in self._targets)
         subjects = dataset.structure.subjects
         self._folds = (subjects.codes if subjects else codes_of(dataset.keys >> np.uint64(8))) % _FOLDS
 
@@ -86,46 +97,52 @@ class Embedding(BaseEmbedding):
     def numbers_in_training(self, training_rows: Indices) -> list[Floats]:
         """Cross-fitting: no row is scored by a model that saw it, or the network would trust the score too much."""
         if (key := training_rows.tobytes()) not in self._seen:
-            scores = np.zeros((len(self._targets), self._scores))
+            scores = np.zeros((len(self._cells), self._scores))
             if len(training_rows) < len(scores):
-                scores[:] = self._fit(training_rows, self._strength)(self._matrix)
+                scores[:] = self._fit_all(training_rows)(self._matrix)
             for fold in range(_FOLDS):
                 is_held = self._folds[training_rows] == fold
                 held, others = training_rows[is_held], training_rows[~is_held]
-                scores[held] = self._fit(others, self._strength)(self._matrix[held])
+                scores[held] = self._fit_all(others)(self._matrix[held])
             scores[self._cells == ""] = np.nan
             self._seen[key] = list(scores.T)
         return self._seen[key]
 
     @cached_property
     def _served(self) -> _Scorer:
-        return self._fit(np.arange(len(self._targets)), self._strength)
+        return self._fit_all(np.arange(len(self._cells)))
 
     @cached_property
-    def _strength(self) -> float:
+    def _strengths(self) -> list[float]:
+        return list(map(self._strength, self._targets))
+
+    def _strength(self, target: _Target) -> float:
         """The support vector machine's regularisation parameter C, chosen on one held-out fold."""
         training_rows, held = np.flatnonzero(self._folds != 0), np.flatnonzero(self._folds == 0)
-        strengths = self._head.text_strengths
+        strengths = target.head.text_strengths
         if len(strengths) == 1 or not len(held):
             return strengths[len(strengths) // 2]
 
         def loss(strength: float) -> float:
-            return float(
-                np.mean((self._fit(training_rows, strength)(self._matrix[held])[:, 0] - self._targets[held]) ** 2)
-            )
+            scores = self._fit(target, training_rows, strength)(self._matrix[held])[:, 0]
+            return float(target.weights[held] @ (scores - target.encoded[held]) ** 2)
 
         return min(strengths, key=loss)
 
-    def _fit(self, rows: Indices, strength: float) -> _Scorer:
-        weights, biases = (
-            np.zeros((self._matrix.shape[1], self._scores), np.float32),
-            np.zeros(self._scores, np.float32),
+    def _fit_all(self, rows: Indices) -> _Scorer:
+        scorers = (
+            self._fit(each, rows, strength) for each, strength in zip(self._targets, self._strengths, strict=True)
         )
-        targets, settings = self._targets[rows], {"C": strength, "dual": True, "tol": 0.05, "random_state": 0}
-        if len(np.unique(targets)) < 2:
+        return _Scorer(*map(np.hstack, zip(*scorers, strict=True)))
+
+    def _fit(self, target: _Target, rows: Indices, strength: float) -> _Scorer:
+        rows, scores = rows[target.weights[rows] > 0], target.head.text_scores
+        weights, biases = np.zeros((self._matrix.shape[1], scores), np.float32), np.zeros(scores, np.float32)
+        encoded, settings = target.encoded[rows], {"C": strength, "dual": True, "tol": 0.05, "random_state": 0}
+        if len(np.unique(encoded)) < 2:
             return _Scorer(weights, biases)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            weights[:], biases[:] = self._head.fit_text(self._matrix[rows], targets, **settings)
+            weights[:], biases[:] = target.head.fit_text(self._matrix[rows], encoded, target.weights[rows], **settings)
         return _Scorer(weights, biases)
 
     def _as_matrix(self, tokens: tuple[Tokens, ...], rows: int) -> Any:

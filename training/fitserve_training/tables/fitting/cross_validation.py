@@ -1,9 +1,9 @@
-"""Cross-validation: a network and a linear model for each fold of the split.
+"""Cross-validation of one target: its head of the network, and a linear model, for each fold of the split.
 
 Their predictions for the validation sets choose the hyperparameters, and give every figure that training states.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
@@ -11,14 +11,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fitserve_core.errors import TrainingError
 from fitserve_core.evaluation.losses import Losses
 from fitserve_core.model.report import LossCurve
-from fitserve_training.tables.arrays import Floats, Indices
-from fitserve_training.tables.columns import embedding_of
-from fitserve_training.tables.columns.base import BaseEmbedding
+from fitserve_training.tables.arrays import Floats, Indices, resample, take
 from fitserve_training.tables.dataset import Dataset
-from fitserve_training.tables.fitting.descent import TrainingSet, train_members
+from fitserve_training.tables.fitting.descent import TrainingSet
 from fitserve_training.tables.fitting.features import Encoded, Features
 from fitserve_training.tables.fitting.level import Level
 from fitserve_training.tables.fitting.linear import Linear, linear_path
@@ -30,14 +27,13 @@ from fitserve_training.tables.heads.base import OutOfFold
 from fitserve_training.tables.heads.choice import training_head
 from fitserve_training.tables.splits.split import Split, ValidationSet
 
-_SERVED_MEMBERS = 4
-"""How many networks are trained on all rows where those of the folds lack the latest rows or some subjects."""
 _CHUNK_ROWS = 8192
-_PATIENCE = 5
 _FEWEST_ROWS = 20
 """Fewer rows of known subjects cannot calibrate a 90% interval."""
 _SECOND_WEIGHT = 0.1
 """The weight of a second validation set in the loss. It is small, so that the first set decides."""
+_RESAMPLED_ROWS = 10_000
+"""Fewer weighted rows are resampled up to four times their number, so that rounding changes their weights little."""
 _LINEAR_SHARES = np.arange(11) / 10
 
 
@@ -47,7 +43,6 @@ Part = TypeVar("Part", Network, Linear)
 class Hyperparameters(NamedTuple):
     """The choices that are made on the validation sets."""
 
-    rounds: int
     linear_step: int
     """How far along the path of penalties the linear model is."""
     linear_share: float
@@ -61,67 +56,61 @@ class _Member(Generic[Part]):
 
 
 class CrossValidation:
-    def __init__(self, dataset: Dataset, split: Split, embeddings: Sequence[BaseEmbedding] = ()) -> None:
-        """Until `train` is called, the model is the linear one alone."""
-        self.dataset, self.split = dataset, split
-        self._embeddings = embeddings or [embedding_of(column, dataset) for column in dataset.columns]
-        self.features, self.head = Features(dataset, self._embeddings), training_head(dataset)
+    def __init__(
+        self, dataset: Dataset, rows: Indices, split: Split, features: Features, encoded: Sequence[Encoded]
+    ) -> None:
+        """`dataset` has one target, and is these `rows` of the table of `features`. `encoded` has them for each fold.
+
+        Until `blend_with` is called, the model is the linear one alone.
+        """
+        self.dataset, self.rows, self.split = dataset, rows, split
+        self.features, self.head = features, training_head(dataset)
         self.targets, self._level = self.head.encode(dataset.targets), Level.of(dataset, self.features)
         self._networks: Sequence[_Member[Network]] = ()
         self.settings: tuple[tuple[int, ...], int] = (), 0
-        """The layers and the seed."""
+        """The networks' layers and seed."""
         self.curve = LossCurve("step", [], [], [])
-        self.for_known_subjects, self.for_new_subjects = _by_subject(dataset, split, self.features)
+        known, new = _by_subject(dataset, split, self.features)
+        self.for_known_subjects = self.resampled(known)
+        self.for_new_subjects = self.for_known_subjects if new is known else self.resampled(new)
         """The validation rows that calibrate each. They are the same if the model cannot tell which a row is."""
         self._series = None if self.head.zero is None else unequal_series(dataset)
-        self._training_sets: Sequence[TrainingSet]
-        self._training_sets, self._sizes = zip(*map(self._training_set, split.training_rows), strict=True)
+        self.training_sets: Sequence[TrainingSet]
+        self.training_sets, self._sizes = zip(*map(self.training_set, encoded, split.training_rows), strict=True)
         self._linears, step = self._fit_linears()
-        self.hyperparameters = Hyperparameters(0, step, linear_share=1.0)
+        self.hyperparameters = Hyperparameters(step, linear_share=1.0)
 
-    def without(self, column: str, why: str) -> "CrossValidation":
-        """The same folds with one input less, and no networks yet."""
-        others = [each for each in self._embeddings if each.column.name != column]
-        return CrossValidation(self.dataset.without(column, why), self.split, others)
+    def validate(self, networks: Sequence[Network], step: int, training_loss: float) -> float:
+        """The validation loss of the folds' `networks` after so many steps. It is added to the loss curve."""
+        members = list(map(self._member, networks, self.training_sets))
+        loss = self._loss([self._estimates(members, validation) for validation in self.split.validation_sets])
+        self.curve.at.append(step)
+        self.curve.training.append(training_loss)
+        self.curve.held_out.append(loss)
+        return loss
 
-    def train(self, layers: Sequence[int], seed: int, on_round: Callable[[], object]) -> None:
-        """Train the networks with early stopping, then choose their blend with the linear model.
+    def blend_with(self, networks: Sequence[Network], settings: tuple[tuple[int, ...], int]) -> None:
+        """Take the folds' trained `networks`, and choose their blend with the linear model."""
+        self._networks, self.settings = list(map(self._member, networks, self.training_sets)), settings
+        self.hyperparameters = self._blend(self.hyperparameters)
 
-        All folds stop at the same round. Were each to stop by its own validation rows, its error would look too small.
-        """
-        self.settings, curve, best = (tuple(layers), seed), self.curve, 0
-        rounds = train_members(self.features, self.head, self._training_sets, layers, seed)
-        for number, done in enumerate(rounds, 1):
-            members = list(map(self._member, done.members, self._training_sets))
-            loss = self._loss([self._estimates(members, validation) for validation in self.split.validation_sets])
-            if not best or loss < min(curve.held_out):
-                best, self._networks = number, members
-            curve.at.append(done.step)
-            curve.training.append(done.training_loss)
-            curve.held_out.append(loss)
-            on_round()
-            if number >= 2 * best + _PATIENCE:
-                break
-        if not np.isfinite(curve.held_out[best - 1]):
-            raise TrainingError("training diverged; try fewer or smaller `layers`")
-        self.hyperparameters = self._blend(self.hyperparameters._replace(rounds=best))
-
-    def model(self, on_round: Callable[[], object]) -> Model:
-        """The model to serve: the chosen hyperparameters, applied to all rows."""
-        features, hyperparameters, rows = self.features, self.hyperparameters, np.arange(len(self.targets))
-        training, sizes = self._training_set(rows)
-        networks = [self._networks[fold].part for fold in self.split.ensemble]
-        if not networks:
-            rounds = train_members(features, self.head, [training] * _SERVED_MEMBERS, *self.settings)
-            for done in islice(rounds, hyperparameters.rounds):
-                networks = done.members
-                on_round()
+    def model(self, networks: list[Network], training: TrainingSet, sizes: Sizes | None) -> Model:
+        """The `networks` to serve, blended with a linear model of all rows, which `training_set` gave with `sizes`."""
+        features, hyperparameters = self.features, self.hyperparameters
         *_, linear = islice(linear_path(features, self.head, training), hyperparameters.linear_step + 1)
         share, sharpness = hyperparameters.linear_share, 1 / hyperparameters.temperature
         linear = Linear(*(part * share * sharpness for part in linear))
         model = Model(features, self.head, networks, (1 - share) * sharpness, linear, Trend())
         model = self._level.followed_by(model, training) if self._level else model
         return replace(model, sizes=sizes).with_undated_rows_last()
+
+    def resampled(self, validation: ValidationSet) -> ValidationSet:
+        """The rows repeated in proportion to their weights, if any, so that calibration need not know them."""
+        if self.dataset.weights is None:
+            return validation
+        count = len(validation.rows)
+        size = max(count, min(4 * count, _RESAMPLED_ROWS))
+        return validation.only(resample(self.dataset.weights[validation.rows], size))
 
     def out_of_fold(self, validation: ValidationSet, encoded: Encoded | None = None) -> OutOfFold:
         """The validation rows with their estimates. `encoded` stands in for their own cells, as in masking."""
@@ -137,21 +126,21 @@ class CrossValidation:
 
     def losses(self, validation: ValidationSet) -> Losses:
         """The out-of-fold loss of each row of `validation`, in the dataset's metric."""
-        return Losses.of(self.dataset.metric, self.dataset.targets[validation.rows], self.predictions(validation))
+        return self.dataset.losses(validation.rows, self.predictions(validation))
 
-    def _training_set(self, rows: Indices) -> tuple[TrainingSet, Sizes | None]:
-        encoded = self.features.encode(rows)
+    def training_set(self, encoded: Encoded, rows: Indices) -> tuple[TrainingSet, Sizes | None]:
+        """What a model of these `rows` is fitted to, and the sizes of the series if its targets are divided by them."""
         if self._series is None or self.head.zero is None:
-            return TrainingSet(encoded, rows, self.targets), None
+            return TrainingSet(encoded, rows, self.targets, self.dataset.weights), None
         sizes, ratios = fit_sizes(self.features, encoded, rows, self.targets, self._series, self.head.zero)
-        return TrainingSet(encoded, rows, ratios), sizes
+        return TrainingSet(encoded, rows, ratios, self.dataset.weights), sizes
 
     def _fit_linears(self) -> tuple[Sequence[_Member[Linear]], int]:
         """Lighten the penalty until the validation loss rises again."""
-        paths = [linear_path(self.features, self.head, training) for training in self._training_sets]
+        paths = [linear_path(self.features, self.head, training) for training in self.training_sets]
         tried: list[tuple[float, int, Sequence[_Member[Linear]]]] = []
         for step, parts in enumerate(zip(*paths, strict=True)):
-            linears = list(map(self._member, parts, self._training_sets))
+            linears = list(map(self._member, parts, self.training_sets))
             loss = self._loss([self._estimates(linears, validation) for validation in self.split.validation_sets])
             tried.append((loss, step, linears))
             if tried[-1][0] > 1.01 * min(tried)[0]:
@@ -182,7 +171,8 @@ class CrossValidation:
             targets = self.targets[validation.rows]
             if self.dataset.head.has_level:
                 each = (targets + validation.demeaned(each[:, 0] - targets))[:, None]
-            means.append(np.mean(self.head.loss(targets, np.float32(each), 1 / len(self.targets))))
+            losses = self.head.loss(targets, np.float32(each), 1 / self.dataset.total_weight)
+            means.append(np.average(losses, weights=take(self.dataset.weights, validation.rows)))
         weights = [1, *[_SECOND_WEIGHT] * (len(means) - 1)]
         return float(np.exp(np.average(np.log(np.maximum(means, 1e-30)), weights=weights)))
 
@@ -191,8 +181,8 @@ class CrossValidation:
 
     def _encoded(self, validation: ValidationSet) -> Encoded:
         """Each validation row as its own fold encodes it."""
-        encoded = self._training_sets[0].encoded.take(validation.rows)
-        for fold, training in enumerate(self._training_sets[1:], 1):
+        encoded = self.training_sets[0].encoded.take(validation.rows)
+        for fold, training in enumerate(self.training_sets[1:], 1):
             own = validation.folds == fold
             for part, whole in zip(encoded, training.encoded, strict=True):
                 part[own] = whole[validation.rows[own]]

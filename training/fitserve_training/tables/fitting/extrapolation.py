@@ -31,7 +31,7 @@ class Extrapolation:
         """For each column that ran past its range in the backtest, as the time does, how far it can be trusted."""
         if not self._features:
             return
-        numbers = np.clip(features.in_training(self._features), -_LARGEST, _LARGEST)
+        numbers = np.clip(features.in_training(self._features)[:, cv.rows], -_LARGEST, _LARGEST)
         low, high = np.nanmin(numbers, axis=1), np.nanmax(numbers, axis=1)
         is_time, last = np.array([each == features.time for each in self._features]), high
         if time:

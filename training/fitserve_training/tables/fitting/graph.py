@@ -4,12 +4,14 @@ The model gives each row an estimate. Gaps and extrapolation add variance to it,
 turns these into a wider interval, or probabilities nearer the base rate. A whole, familiar row gets nothing added.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from fitserve_core.model.card import Column, TensorSpec
+from fitserve_core.model.heads import Heads
 from fitserve_core.tables.columns import KINDS
 from fitserve_training.framework import tf
 from fitserve_training.tables.arrays import Indices
@@ -17,11 +19,15 @@ from fitserve_training.tables.fitting.cross_validation import CrossValidation
 from fitserve_training.tables.fitting.extrapolation import Extrapolation
 from fitserve_training.tables.fitting.features import Encoded
 from fitserve_training.tables.fitting.gaps import GapVariance
-from fitserve_training.tables.fitting.model import Model
+from fitserve_training.tables.fitting.model import Model, estimate_together
 from fitserve_training.tables.fitting.permutation import Permutations
+from fitserve_training.tables.heads.base import Served
 
 MEMBERS = "members"
-"""A signature and its one output: for each row, every member's number or probabilities. The gate calls it."""
+"""A signature and its one output: for each row, every member's number or probabilities. The gate calls it.
+
+Several targets have an output each, named as their others are.
+"""
 
 _STEPS = 2**12
 """Two numbers tell subjects apart if they differ by more than one part in this many of the way between two knots."""
@@ -33,6 +39,8 @@ def input_specs(columns: tuple[Column, ...]) -> tuple[TensorSpec, ...]:
 
 
 class CalibratedModel:
+    """One target's part of the served model."""
+
     def __init__(self, model: Model, cv: CrossValidation, outliers: Indices) -> None:
         """`outliers` are rows whose target looks mistyped. They would decide the importances."""
         self.model, permutations = model, Permutations(model, cv.dataset, outliers)
@@ -50,13 +58,34 @@ class CalibratedModel:
         )
         """The dataset's, with what the notices need to know."""
 
-    def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
-        """TensorFlow operations from the input tensors to the head's outputs and `MEMBERS`."""
-        served = self.model(inputs)
+    def __call__(self, served: Served) -> dict[str, Any]:
+        """TensorFlow operations from the model's estimates to the head's outputs and `MEMBERS`."""
         variance = self._gaps(served.encoded) + self._extrapolation(served.numbers)
         is_new = self._subjects.is_new(served.encoded) if self._subjects else None
         members = tf.stack(tf.unstack(self.model.head.predictions(served.estimates)), 1)
         return self._calibration(served, variance, is_new) | {MEMBERS: members}
+
+
+class ServedModel:
+    """The parts of all targets as one computation, which runs the shared network once."""
+
+    def __init__(self, parts: Sequence[CalibratedModel], heads: Heads) -> None:
+        self._parts, self._heads = parts, heads
+        self.columns = tuple(map(_strictest, zip(*(part.columns for part in parts), strict=True)))
+        self.signatures = {MEMBERS: list(heads.join([{MEMBERS: None}] * len(parts)))}
+
+    def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        """TensorFlow operations from the input tensors to the outputs of all signatures."""
+        estimates = estimate_together([part.model for part in self._parts], inputs)
+        return self._heads.join([part(served) for part, served in zip(self._parts, estimates, strict=True)])
+
+
+def _strictest(columns: Sequence[Column]) -> Column:
+    """One column as all targets have it. A value gets a notice if it would for any of them."""
+    ranges = [each.tested for each in columns if each.tested]
+    lows, highs = zip(*ranges, strict=True) if len(ranges) == len(columns) else ((), ())
+    tested = (max(lows), min(highs)) if lows else None
+    return replace(columns[0], needed=any(each.needed for each in columns), tested=tested)
 
 
 class _KnownSubjects:

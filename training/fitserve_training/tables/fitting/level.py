@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fitserve_core.series.grid import YEAR
-from fitserve_training.tables.arrays import Floats, Indices
+from fitserve_training.tables.arrays import Floats, Indices, resample
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.descent import TrainingSet
 from fitserve_training.tables.fitting.features import Encoded, Features
@@ -88,8 +88,10 @@ class Level:
         return dated[np.argsort(-self.times[dated], kind="stable")]
 
     def _sample(self, training: TrainingSet) -> Indices:
-        """The latest rows and a thinned sample of the earlier ones, the latest first."""
+        """The latest rows and a thinned sample of the earlier ones, the latest first, in proportion to weight."""
         rows = self._latest_first[np.isin(self._latest_first, training.rows, kind="table")]
+        if training.weights is not None:
+            rows = rows[resample(training.weights[rows], len(rows))]
         return np.append(rows[:_LATEST_ROWS], rows[_LATEST_ROWS :: len(rows) // _EARLIER_ROWS + 1])
 
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fitserve_core.evaluation.weights import relative
 from fitserve_training.framework import tf
-from fitserve_training.tables.arrays import Floats, Indices
+from fitserve_training.tables.arrays import Floats, Indices, take
 from fitserve_training.tables.fitting.descent import TrainingSet
 from fitserve_training.tables.fitting.features import Encoded, Features
 from fitserve_training.tables.fitting.network import harmonics
@@ -37,10 +38,11 @@ def linear_path(features: Features, head: TrainingHead, training: TrainingSet) -
     most = min(_MAX_ROWS, _MAX_CLASSES_BY_ROWS // head.width)
     rows = np.random.default_rng(0).permutation(training.rows)[:most]
     encoded, targets = training.encoded.take(rows), training.targets[rows]
+    importance = relative(take(training.weights, rows), len(rows))
     terms, design = design_matrix(features, encoded)
     if design.nnz > design.shape[0] * design.shape[1] / 10:
         design = design.toarray()
-    for weights, bias in head.linear_path(design, targets, _PENALTIES):
+    for weights, bias in head.linear_path(design, targets, importance, _PENALTIES):
         yield Linear((terms @ weights).astype(np.float32), bias.astype(np.float32))
 
 

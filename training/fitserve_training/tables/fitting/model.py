@@ -1,6 +1,6 @@
 """The fitted model: an ensemble of networks blended with a linear model, and a trend for times past the last row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from fitserve_training.tables.heads.base import Served, TrainingHead
 
 @dataclass(frozen=True)
 class Model:
+    """One target's model. Those of several targets have the same hidden layers, and differ in the output layer."""
+
     features: Features
     head: TrainingHead
     networks: list[Network]
@@ -26,20 +28,6 @@ class Model:
     trend: Trend
     sizes: Sizes | None = None
     """If it has them, the other parts estimate the target over its series' size."""
-
-    def __call__(self, inputs: Mapping[str, Any]) -> Served:
-        """TensorFlow operations from the input tensors to the estimates. All weights are constants."""
-        features = self.features
-        numbers, categories = features.numbers(inputs), features.categories(inputs)
-        if features.time is None:
-            encoded = features.locate(numbers, categories)
-            return Served(self.estimates(encoded), numbers, encoded, None)
-        times, (first, last) = numbers[features.time], features.knots[features.time][[1, -2]]
-        known = list(numbers)
-        known[features.time], shift = self.trend.extrapolate(times, first, last)
-        encoded = features.locate(known, categories)
-        horizon = tf.where(times > last, times - last, np.float64(0)) / (last - first)
-        return Served(self.estimates(encoded, shift), numbers, encoded, horizon)
 
     def mean_estimates(self, encoded: Encoded) -> Any:
         """The ensemble's mean estimate for each encoded row, without the trend."""
@@ -57,11 +45,41 @@ class Model:
         networks = [each._replace(embeddings=each.embeddings[order]) for each in self.networks]
         return replace(self, networks=networks, linear=self.linear._replace(weights=self.linear.weights[order]))
 
-    def estimates(self, encoded: Encoded, shift: Any = None) -> Any:
-        """Each member's estimates for the rows, along the first axis, plus the trend's `shift` if it is given."""
-        stacked = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *self.networks)
+    def estimates(self, encoded: Encoded) -> Any:
+        """Each member's estimates for the rows, along the first axis."""
+        return self.completed(self.ensemble()(encoded), encoded)
+
+    def ensemble(self) -> Network:
+        """All the networks at once, scaled by their share."""
+        stacked: Network = tf.nest.map_structure(lambda *arrays: np.stack(arrays), *self.networks)
         stacked.kernels[-1] *= self.network_share
         stacked.biases[-1] *= self.network_share
-        estimates = stacked(encoded) + self.linear(encoded) if self.linear.weights.any() else stacked(encoded)
+        return stacked
+
+    def completed(self, outputs: Any, encoded: Encoded, shift: Any = None) -> Any:
+        """From the `ensemble`'s outputs to estimates: with the linear model, the trend's `shift` and the sizes."""
+        estimates = outputs + self.linear(encoded) if self.linear.weights.any() else outputs
         estimates = estimates if shift is None else estimates + shift
         return self.sizes.restore(estimates, encoded) if self.sizes else estimates
+
+
+def estimate_together(models: Sequence[Model], inputs: Mapping[str, Any]) -> list[Served]:
+    """TensorFlow operations from the input tensors to each target's estimates, in one pass through the networks.
+
+    All weights are constants. The models' trends must agree on whether they are seasonal, since they share the time.
+    """
+    features, shifts, horizon = models[0].features, [None] * len(models), None
+    numbers = features.numbers(inputs)
+    known = list(numbers)
+    if features.time is not None:
+        times, (first, last) = numbers[features.time], features.knots[features.time][[1, -2]]
+        for at, model in enumerate(models):
+            known[features.time], shifts[at] = model.trend.extrapolate(times, first, last)
+        horizon = tf.where(times > last, times - last, np.float64(0)) / (last - first)
+    encoded = features.locate(known, features.categories(inputs))
+    outputs = Network.joined([model.ensemble() for model in models])(encoded)
+    parts = tf.split(outputs, [model.head.width for model in models], -1) if models[1:] else [outputs]
+    return [
+        Served(model.completed(own, encoded, shift), numbers, encoded, horizon)
+        for model, own, shift in zip(models, parts, shifts, strict=True)
+    ]

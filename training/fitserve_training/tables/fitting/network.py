@@ -36,6 +36,19 @@ class Network(NamedTuple):
         kernels, biases = zip(*map(tf.unstack, self.kernels), strict=True), zip(*self.biases, strict=True)
         return tf.stack([_dense(*own) for own in zip(tf.unstack(signal), kernels, biases, strict=True)])
 
+    def only(self, outputs: slice) -> "Network":
+        """The network with only these outputs, which are one head's."""
+        return self._with_output_layer(self.kernels[-1][..., outputs], self.biases[-1][..., outputs])
+
+    @staticmethod
+    def joined(heads: Sequence["Network"]) -> "Network":
+        """One network with the outputs of all `heads`, which share their hidden layers. It undoes `only`."""
+        kernel = np.concatenate([each.kernels[-1] for each in heads], -1)
+        return heads[0]._with_output_layer(kernel, np.concatenate([each.biases[-1] for each in heads], -1))
+
+    def _with_output_layer(self, kernel: Any, bias: Any) -> "Network":
+        return self._replace(kernels=[*self.kernels[:-1], kernel], biases=[*self.biases[:-1], bias])
+
 
 class Parameters(NamedTuple):
     """What training changes."""

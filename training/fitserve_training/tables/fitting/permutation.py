@@ -6,7 +6,6 @@ the estimates also tells the intervals how much rests on the column.
 
 import numpy as np
 
-from fitserve_core.evaluation.losses import Losses
 from fitserve_training.tables.arrays import Flags, Floats, Indices
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.features import Encoded
@@ -26,7 +25,7 @@ class Permutations:
         self._estimates = np.asarray(model.estimates(self._encoded))
 
         def error(estimates: Floats) -> float:
-            return Losses.of(dataset.metric, dataset.targets[rows], np.asarray(model.head.combined(estimates))).error
+            return dataset.losses(rows, np.asarray(model.head.combined(estimates))).error
 
         rises, changes, before = {}, [], error(self._estimates)
         for at, name in enumerate(features.columns):

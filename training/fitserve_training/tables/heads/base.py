@@ -82,11 +82,13 @@ class TrainingHead(ABC):
         """TensorFlow operations from estimates to numbers in the target's unit, or to probabilities."""
 
     @abstractmethod
-    def linear_path(self, design: Any, encoded: NDArray[Any], penalties: Sequence[float]) -> Iterator[tuple[Any, Any]]:
+    def linear_path(
+        self, design: Any, encoded: NDArray[Any], row_weights: Floats, penalties: Sequence[float]
+    ) -> Iterator[tuple[Any, Any]]:
         """The weights and the bias of a linear model on the matrix `design`, for each L2 penalty in turn."""
 
     @abstractmethod
-    def fit_text(self, tokens: Any, encoded: NDArray[Any], **settings: Any) -> tuple[Any, Any]:
+    def fit_text(self, tokens: Any, encoded: NDArray[Any], row_weights: Floats, **settings: Any) -> tuple[Any, Any]:
         """The weights and biases of a linear support vector machine, from a TF-IDF matrix to `text_scores` numbers."""
 
     def temperature(self, loss_at: Callable[[float], float]) -> float:
@@ -106,5 +108,5 @@ class TrainingHead(ABC):
         """Calibrate the outputs on the validation sets."""
 
     @abstractmethod
-    def agreement(self, targets: Floats | Indices, predictions: Floats) -> Agreement:
-        """The confusion matrix, of classes or of bins of numbers."""
+    def agreement(self, targets: Floats | Indices, predictions: Floats, weights: Floats | None = None) -> Agreement:
+        """The confusion matrix, of classes or of bins of numbers. Only the counts of classes are weighted."""

@@ -38,7 +38,7 @@ class ClassificationHead(TrainingHead):
         self.output_layer, self.loss = Layer(classes, "softmax"), _cross_entropy
         self.text_scores = classes if classes > 2 else 1
         # Laplace smoothing: with n rows, no probability falls below about 1/n.
-        self._smoothing = 1 / (len(dataset.targets) + 2)
+        self._smoothing = 1 / (dataset.total_weight + 2)
 
     def encode(self, targets: NDArray[Any]) -> NDArray[Any]:
         return targets.astype(np.int32)
@@ -49,21 +49,23 @@ class ClassificationHead(TrainingHead):
     def predictions(self, estimates: Any) -> Any:
         return tf.nn.softmax(tf.cast(estimates, tf.float64)) * (1 - self._smoothing) + self._smoothing / self.width
 
-    def linear_path(self, design: Any, encoded: NDArray[Any], penalties: Sequence[float]) -> Iterator[tuple[Any, Any]]:
+    def linear_path(
+        self, design: Any, encoded: NDArray[Any], row_weights: Floats, penalties: Sequence[float]
+    ) -> Iterator[tuple[Any, Any]]:
         logistic = LogisticRegression(warm_start=True, max_iter=60, tol=1e-3)
         for penalty in penalties:
             # A class that these rows lack keeps the small probability of the constant estimate.
             weights, bias = np.zeros((design.shape[1], self.width)), self.constant_estimate(encoded)
             if len(np.unique(encoded)) > 1:
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                    logistic.set_params(C=1 / penalty).fit(design, encoded)
+                    logistic.set_params(C=1 / penalty).fit(design, encoded, row_weights)
                 scored = logistic.classes_[-len(logistic.coef_) :]
                 bias -= bias[logistic.classes_[0]] if len(scored) == 1 else bias[scored].mean()
                 weights[:, scored], bias[scored] = logistic.coef_.T, logistic.intercept_
             yield weights, bias
 
-    def fit_text(self, tokens: Any, encoded: NDArray[Any], **settings: Any) -> tuple[Any, Any]:
-        machine = LinearSVC(**settings).fit(tokens, encoded)
+    def fit_text(self, tokens: Any, encoded: NDArray[Any], row_weights: Floats, **settings: Any) -> tuple[Any, Any]:
+        machine = LinearSVC(**settings).fit(tokens, encoded, row_weights)
         # A class that these rows lack scores -1, as does any class that a row is not.
         weights, biases = np.zeros((tokens.shape[1], self.text_scores)), np.full(self.text_scores, -1.0)
         scored = machine.classes_[-len(machine.coef_) :] if self.text_scores > 1 else [0]
@@ -86,9 +88,9 @@ class ClassificationHead(TrainingHead):
     def calibration(self, cv: "CrossValidation") -> Calibration:
         return _Probabilities(self, cv)
 
-    def agreement(self, targets: NDArray[Any], predictions: Floats) -> Agreement:
-        pairs = np.bincount(targets * self.width + np.asarray(self.labels(predictions)), minlength=self.width**2)
-        return Agreement(pairs.reshape(self.width, self.width).tolist())
+    def agreement(self, targets: NDArray[Any], predictions: Floats, weights: Floats | None = None) -> Agreement:
+        pairs = np.bincount(targets * self.width + np.asarray(self.labels(predictions)), weights, self.width**2)
+        return Agreement(pairs.round().astype(int).reshape(self.width, self.width).tolist())
 
 
 class _Probabilities:
@@ -96,7 +98,7 @@ class _Probabilities:
 
     def __init__(self, head: ClassificationHead, cv: "CrossValidation") -> None:
         self._head, self._classes = head, np.array(cv.dataset.target.classes, object)
-        self._prior, self._for_new = head.constant_estimate(cv.targets).astype(np.float32), 0.0
+        self._prior, self._for_new = np.log(cv.dataset.best_constant()).astype(np.float32), 0.0
         mean = cv.out_of_fold(cv.for_known_subjects).estimates.mean(axis=0)
         mean -= mean.mean()
         self._least_kept = float(np.clip(mean @ self._prior / (mean @ mean + 1e-9), _kept(_VARIANCES[-1]), 1))

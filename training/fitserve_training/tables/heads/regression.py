@@ -59,13 +59,15 @@ class RegressionHead(TrainingHead):
             values = tf.exp(tf.minimum(values, _LARGEST_LOG)) - self._shift
         return tf.nn.relu(values) if self._never_negative else values
 
-    def linear_path(self, design: Any, encoded: NDArray[Any], penalties: Sequence[float]) -> Iterator[tuple[Any, Any]]:
+    def linear_path(
+        self, design: Any, encoded: NDArray[Any], row_weights: Floats, penalties: Sequence[float]
+    ) -> Iterator[tuple[Any, Any]]:
         for penalty in penalties:
-            ridge = Ridge(penalty).fit(design, encoded.astype(float))
+            ridge = Ridge(penalty).fit(design, encoded.astype(float), row_weights)
             yield ridge.coef_[:, None], np.array([ridge.intercept_])
 
-    def fit_text(self, tokens: Any, encoded: NDArray[Any], **settings: Any) -> tuple[Any, Any]:
-        machine = LinearSVR(loss="squared_epsilon_insensitive", **settings).fit(tokens, encoded)
+    def fit_text(self, tokens: Any, encoded: NDArray[Any], row_weights: Floats, **settings: Any) -> tuple[Any, Any]:
+        machine = LinearSVR(loss="squared_epsilon_insensitive", **settings).fit(tokens, encoded, row_weights)
         return machine.coef_[:, None], machine.intercept_
 
     def combined(self, estimates: Any) -> Any:
@@ -74,7 +76,7 @@ class RegressionHead(TrainingHead):
     def calibration(self, cv: "CrossValidation") -> Calibration:
         return _Intervals(self, cv)
 
-    def agreement(self, targets: NDArray[Any], predictions: Floats) -> Agreement:
+    def agreement(self, targets: NDArray[Any], predictions: Floats, weights: Floats | None = None) -> Agreement:
         return agreement_of(targets, predictions)
 
     def _standardised(self, targets: Floats) -> Floats:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from fitserve_core.evaluation.weights import relative
 from fitserve_training.tables.arrays import Floats, Indices, codes_of, paired
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.splits.split import Split, ValidationSet
@@ -34,7 +35,7 @@ def baseline_predictions(dataset: Dataset, split: Split, validation: ValidationS
 
 
 def _constant(dataset: Dataset, training_rows: Indices, rows: Indices) -> Floats:
-    guess = dataset.head.best_constant(dataset.metric, dataset.targets[training_rows])
+    guess = dataset.best_constant(training_rows)
     return np.broadcast_to(guess, (len(rows), *guess.shape))
 
 
@@ -42,7 +43,7 @@ def _forecasts(dataset: Dataset, time: Time) -> dict[str, Guess]:
     series = _series(dataset, time)
     if not dataset.head.has_level:
         return {"the last known shares": partial(_recent_shares, dataset, time.values, series)}
-    recall = partial(_recall, dataset.targets, time.values, series)
+    recall = partial(_recall, dataset, time.values, series)
     guesses: dict[str, Guess] = {"the last known level": partial(recall, None)}
     if time.is_date:
         times = np.unique(time.values[~np.isnan(time.values)])
@@ -62,7 +63,7 @@ def _series(dataset: Dataset, time: Time) -> Indices:
 
 
 def _recall(
-    targets: Floats, times: Floats, series: Indices, cycle: int | None, training_rows: Indices, rows: Indices
+    dataset: Dataset, times: Floats, series: Indices, cycle: int | None, training_rows: Indices, rows: Indices
 ) -> Floats:
     """The series' mean target at the last training time, or whole cycles before the row. A new one gets the mean."""
     first, last = times[training_rows].min(), times[training_rows].max()
@@ -73,7 +74,8 @@ def _recall(
     # All series on one axis, so far apart that the nearest time is always of the same one.
     offsets = series * 3 * (last - first + 1) - first
     places, groups = np.unique(times[training_rows] + offsets[training_rows], return_inverse=True)
-    means = np.bincount(groups, targets[training_rows]) / np.bincount(groups)
+    weights = relative(dataset.weights, len(times))[training_rows]
+    means = np.bincount(groups, weights * dataset.targets[training_rows]) / np.bincount(groups, weights)
     recalled = means[np.searchsorted((places[1:] + places[:-1]) / 2, wanted + offsets[rows])]
     return np.asarray(np.where(np.isin(series[rows], series[training_rows]), recalled, means.mean()))
 
@@ -81,8 +83,6 @@ def _recall(
 def _recent_shares(dataset: Dataset, times: Floats, series: Indices, training_rows: Indices, rows: Indices) -> Floats:
     """The classes of the series' latest rows, with two rows' worth of the overall shares."""
     recent = training_rows[times[training_rows] >= np.quantile(times[training_rows], 1 - _RECENT_SHARE)]
-    counts = np.tile(
-        2 * dataset.head.best_constant(dataset.metric, dataset.targets[training_rows]), (series.max() + 1, 1)
-    )
-    np.add.at(counts, (series[recent], dataset.targets[recent]), 1)
+    counts = np.tile(2 * dataset.best_constant(training_rows), (series.max() + 1, 1))
+    np.add.at(counts, (series[recent], dataset.targets[recent]), relative(dataset.weights, len(times))[recent])
     return np.asarray((counts / counts.sum(axis=1, keepdims=True))[series[rows]])

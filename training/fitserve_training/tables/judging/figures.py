@@ -1,6 +1,6 @@
 """Printing a fit's cross-validated figures on the terminal, and writing its loss curves for TensorBoard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from rich.console import Console
@@ -63,13 +63,14 @@ def missed_classes(target: Target, score: Score, report: Report) -> Iterator[str
         )
 
 
-def write_logs(logs: Path, curve: LossCurve) -> None:
-    """Write the training and validation losses as two TensorBoard runs under `logs`."""
-    for run, losses in (("training", curve.training), ("held_out", curve.held_out)):
+def write_logs(logs: Path, curves: Mapping[str, LossCurve]) -> None:
+    """Write the training and validation losses of the `curves`, by name, as two TensorBoard runs under `logs`."""
+    for run in ("training", "held_out"):
         writer = tf.summary.create_file_writer(str(logs / run))
         with writer.as_default():
-            for step, loss in zip(curve.at, losses, strict=True):
-                tf.summary.scalar("loss", loss, step)
+            for name, curve in curves.items():
+                for step, loss in zip(curve.at, getattr(curve, run), strict=True):
+                    tf.summary.scalar(name, loss, step)
         writer.close()
 
 

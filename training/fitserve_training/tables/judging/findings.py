@@ -40,7 +40,7 @@ class Finding:
         return Finding(self.dataset, self.validation.only(kept), self.predictions[kept])
 
     def losses_of(self, predictions: Floats) -> Losses:
-        return Losses.of(self.dataset.metric, self.dataset.targets[self.validation.rows], predictions)
+        return self.dataset.losses(self.validation.rows, predictions)
 
     def demeaned(self, predictions: Floats) -> Losses:
         """The losses once each forecast's mean error in each period is taken out, since that is mostly luck."""
@@ -50,7 +50,7 @@ class Finding:
         targets, periods = self.dataset.targets[validation.rows], paired(validation.folds, validation.clusters[-2])
         if self.dataset.metric == "rmsle":
             errors = np.log1p(np.maximum(predictions, 0)) - np.log1p(targets)
-            return Losses(validation.demeaned(errors, periods) ** 2, "rmsle")
+            return Losses(validation.demeaned(errors, periods) ** 2, "rmsle", self.losses.weights)
         return self.losses_of(targets + validation.demeaned(predictions - targets, periods))
 
     def over(self, predictions: Floats, demeaned: bool = False) -> Ratio:
@@ -89,7 +89,7 @@ class Findings:
             held_out=held_out,
             uses=uses,
             learnt_rows=self.dataset.different_rows,
-            **measures.of(self.dataset.head, self.targets, self.predictions, labels),
+            **measures.of(self.dataset.head, self.targets, self.predictions, labels, self.leading.losses.weights),
         )
 
     def _use_score(self, finding: Finding) -> UseScore:

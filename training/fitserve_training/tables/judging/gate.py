@@ -63,7 +63,7 @@ def judge(findings: Findings, incumbent: Incumbent | None, on_round: Callable[[]
     """
     verdict = Verdict(warnings=list(findings.outliers.warnings(findings.dataset)))
     _check_baselines(findings, verdict)
-    if incumbent is None:
+    if not (incumbent := incumbent and incumbent.with_only(findings.dataset.target.name)):
         return verdict
 
     dataset, card, version = findings.dataset, incumbent.card, f"version {incumbent.version}"

@@ -21,10 +21,10 @@ _MOST_SEGMENTS = 12
 def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Comparison]) -> Report:
     """Build the training report from the cross-validated `findings`, the served model and the gate's `comparisons`."""
     cv, dataset = findings.cv, findings.dataset
-    time = dataset.structure.time
+    time, weights = dataset.structure.time, findings.leading.losses.weights
     return Report(
         loss=cv.curve,
-        agreement=cv.head.agreement(findings.targets, findings.predictions),
+        agreement=cv.head.agreement(findings.targets, findings.predictions, weights),
         importance=served.importance,
         by=breakdowns(findings, served.importance, cv.head.labels(findings.predictions)),
         columns=dataset.notes,
@@ -32,7 +32,7 @@ def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Com
         origins=[time.spell(time.values[rows].max()) for rows in cv.split.training_rows] if time else [],
         future=_future(findings, served.model),
         horizons=_horizons(findings) if time else [],
-        thresholds=measures.thresholds(dataset.target, findings.targets, findings.predictions),
+        thresholds=measures.thresholds(dataset.target, findings.targets, findings.predictions, weights),
         comparisons=comparisons,
     )
 

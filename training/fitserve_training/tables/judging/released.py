@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fitserve_core.model.heads import Heads
 from fitserve_core.model.score import Score, UseScore
 from fitserve_core.series.grid import Grid
 from fitserve_core.tables.columns import KINDS
@@ -22,6 +21,7 @@ from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.cross_validation import CrossValidation
 from fitserve_training.tables.fitting.graph import MEMBERS
+from fitserve_training.tables.fitting.multitask import MultiTask
 from fitserve_training.tables.privacy import with_values_from
 from fitserve_training.tables.splits.identity import were_trained_on
 from fitserve_training.tables.splits.split import ValidationSet
@@ -63,12 +63,12 @@ class Released:
         return is_fair
 
     def stated(self, validation: ValidationSet) -> UseScore | None:
-        """The error on its card for this kind of validation set, or None if it has none in the same metric.
+        """The error on its card for this kind of validation set, or None if it has none by these weights and metric.
 
         Random rows are the easiest, so its headline bounds theirs.
         """
         score = self.score
-        if score.metric != self._dataset.metric:
+        if (score.metric, self._incumbent.card.weight) != (self._dataset.metric, self._dataset.weight):
             return None
         headline = UseScore("random", score.error, score.standard_error or 0.0, score.rows, {})
         return next((each for each in (*score.uses, headline) if each.split == validation.kind), None)
@@ -86,8 +86,7 @@ class Released:
         """Its predictions for the validation rows as callers get them, for an imported model, which has no members."""
         tensors = {name: as_tensor(cells[validation.rows]) for name, cells in self._inputs.items()}
         outputs = joined(list(map(self._incumbent.model.run, in_slices(tensors, len(validation.rows), _CHUNK_ROWS))))
-        own = Heads(self._incumbent.card.targets).split(outputs)[self._dataset.target.name]
-        return own[self._dataset.head.numeric_output]
+        return outputs[self._dataset.head.numeric_output]
 
     def refitted(self, cv: CrossValidation, on_round: Callable[[], object]) -> CrossValidation:
         """Its spec, fitted on the same split of this table as it reads it. The same spec would give the same models."""
@@ -101,9 +100,9 @@ class Released:
             old = replace(old, columns=columns, inputs=self._inputs)
         elif (settings, old.metric) == (cv.settings, new.metric):
             return cv
-        again = CrossValidation(old, cv.split)
+        again = MultiTask(old, cv.split)
         again.train(*settings, on_round)
-        return again
+        return again.targets[0]
 
     def _last(self, time: Time) -> float:
         """The end of its own table. If the time is no input, its card does not tell, and its rows' hashes do."""

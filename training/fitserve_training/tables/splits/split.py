@@ -4,7 +4,7 @@ There are three schemes: stratified k-fold, group k-fold, and a rolling-origin b
 knows how rows are held out. Below, a matrix of flags has a line for each fold and a column for each row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,6 +71,13 @@ class Split:
         """The folds whose models can be served together. Those that lack the latest rows or some subjects cannot."""
         leading = self.validation_sets[0]
         return range(int(leading.folds.max()) + 1 if leading.kind == "random" else 0)
+
+    def among(self, rows: Indices) -> "Split":
+        """The same folds for a table of only these ascending `rows`."""
+        training: list[Indices] = [np.flatnonzero(np.isin(rows, each)) for each in self.training_rows]
+        first, *others = (each.only(np.isin(each.rows, rows)) for each in self.validation_sets)
+        sets = [first, *(each for each in others if len(each.rows) >= _FEWEST_ROWS)]
+        return Split(training, [replace(each, rows=np.searchsorted(rows, each.rows)) for each in sets])
 
 
 def hold_out(structure: Structure, keys: Keys, strata: Indices | None = None) -> Split:
