@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from fitserve.commands import options, say
 from fitserve.commands.figures import note, print_evaluation
+from fitserve.commands.show import say_advice
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
 from fitserve_core.errors import InputError, NotFoundError, SetupError, StoreError
@@ -80,6 +81,8 @@ def outcomes(
         note(f"Not counted: {plural(others, 'earlier table')} with another --key than the latest one.", as_json)
     note(_describe_matches(live, record, join.card.forecast is not None), as_json)
     print_evaluation(live, store.release(name).released, as_json)
+    if not as_json:
+        say_advice(store, name, record)
     if out:
         note(f"Wrote {plural(written, 'row')} to {out}", as_json)
         note(f"To retrain, name the earlier table too, or its rows are lost: fitserve train TABLE {out} ...", as_json)

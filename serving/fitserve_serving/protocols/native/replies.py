@@ -50,6 +50,8 @@ class ModelDetails(ModelOverview, kw_only=True):
 
 class ModelList(Struct):
     models: list[ModelOverview]
+    store_error: str | None
+    """Why the store as a whole cannot be read now."""
 
 
 class VersionDetails(Struct):
