@@ -48,6 +48,19 @@ def slow_link(page, address):
         route.fallback()
 
 
+def drop(page, files):
+    """Drop files on the playground at once. `files` has the text of each, by its name."""
+    dropped = page.evaluate_handle(
+        """files => {
+          const drop = new DataTransfer();
+          for (const [name, text] of files) drop.items.add(new File([text], name));
+          return drop;
+        }""",
+        list(files.items()),
+    )
+    page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
+
+
 def refresh(page):
     """A tab that comes back into view does not wait for its next turn."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")

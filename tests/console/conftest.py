@@ -62,10 +62,10 @@ def page(browser, complaints):
     """A page that fails its test on any console error, exception, dialog or request to another host."""
 
     def on_request(request):
-        if not request.url.removeprefix("blob:").startswith(("http://127.0.0.1:", "data:")):
+        if not request.url.removeprefix("blob:").startswith(("http://127.0.0.1:", "https://127.0.0.1:", "data:")):
             complaints.append(f"a request to {request.url}")
 
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"], ignore_https_errors=True) as context:
         page = context.new_page()
         page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))

@@ -27,6 +27,7 @@ def console_store(folder):
     demand = _demand(np.random.default_rng(0))
     _train(folder, "demand", demand, public=["shop", "units"])
     _train(folder, "private-demand", demand)
+    _biased(folder)
     _houses(folder)
     _networks(folder)
     _imported(folder)
@@ -70,14 +71,14 @@ def _gauge(random, rows=300):
     }
 
 
-def sales_on(random, days):
+def sales_on(random, days, noise=5):
     days = np.repeat(days, 2)
     price = random.uniform(1, 9, len(days)).round(2)
     return {
         "id": [f"sale-{day}-{at % 2}" for at, day in enumerate(days)],
         "day": np.datetime64("2023-01-01") + days,
         "price": price,
-        "sold": (200 + 0.1 * days - 12 * price + random.normal(0, 5, len(days))).round(1),
+        "sold": (200 + 0.1 * days - 12 * price + random.normal(0, noise, len(days))).round(1),
     }
 
 
@@ -85,6 +86,12 @@ def _sales(random):
     """Dated rows, two a day. Seven rows have no target."""
     table = sales_on(random, np.arange(300))
     return table | {"sold": ["" if at % 90 == 5 else sold for at, sold in enumerate(table["sold"])]}
+
+
+def _biased(folder):
+    """A model of the sales whose stated error is the better one, though it is 12 too high on every real row."""
+    table = sales_on(np.random.default_rng(0), np.arange(300), noise=2)
+    _train(folder, "biased", table | {"sold": table["sold"] + 12})
 
 
 def _demand(random, days=120):

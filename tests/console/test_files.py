@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import open_page
+from tests.console.actions import drop, open_page, slow_link
 
 HEADER = "sold,district,area_m2,bedrooms,built,station_km,garden"
 ROW = "2022-01-09,Hillcrest,200,5,1990,3,yes"
@@ -16,24 +16,21 @@ def choose(page, text, name="new.csv"):
     page.locator("[type=file]").set_input_files({"name": name, "mimeType": "text/csv", "buffer": text})
 
 
-def downloaded(page):
+def downloaded(page, name="new"):
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download new-scored.csv").click()
+        page.get_by_role("link", name=f"Download {name}-scored.csv").click()
     return list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
 
 
 def test_it_comes_back_scored_with_its_counts_notices_version_and_first_rows(page, site):
     open_page(page, site, "houses")
     text = f'note,{HEADER}\n"grün, 5"" up",2023-05-17,Hilcrest,80,2,1990,1.5,no\nb,{ROW}\n,,,,,,,\nc,{ROW}\n'
-    dropped = page.evaluate_handle(
-        "text => { const drop = new DataTransfer(); drop.items.add(new File([text], 'new.csv')); return drop; }", text
-    )
-    page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
+    drop(page, {"new.csv": text})
     rows = downloaded(page)
     for told in (
         "3 rows scored by version 2, 1 skipped",
-        "1 row unlike the training data",
-        "Row 1: district",
+        "1 row with missing or unusual input",
+        "district",
         "line 4",
     ):
         expect(page.locator(".scoring")).to_contain_text(told)
@@ -67,4 +64,19 @@ def test_a_fault_is_named_with_no_advice_for_the_command_line(page, site, refuse
     choose(page, f"{HEADER}\n{row}\n".encode())
     expect(page.locator(".scoring .callout.bad")).to_contain_text(cause)
     expect(page.locator(".scoring")).not_to_contain_text("--")
+    refused(400)
+
+
+def test_every_dropped_file_is_scored_and_a_failed_one_takes_no_download_away(page, site, refused):
+    open_page(page, site, "houses")
+    with slow_link(page, "**/predict/*"):
+        drop(page, {"one.csv": f"{HEADER}\n{ROW}\n", "two.csv": f"{HEADER}\n{ROW}\n{ROW}\n"})
+        drop(page, {"one.csv": "roomy\n1\n"})
+        expect(page.locator(".scoring > *")).to_contain_text(["Scoring one.csv", "Scoring one.csv", "Scoring two.csv"])
+    expect(page.locator(".scoring .refused")).to_contain_text("area_m2")
+    assert [len(downloaded(page, name)) for name in ("one", "two")] == [1, 2]
+
+    drop(page, {"one.csv": HEADER + f"\n{ROW}" * 3})
+    expect(page.locator(".scoring > * > p")).to_contain_text(["3 rows scored", "2 rows scored"])
+    expect(page.locator(".scoring h3")).to_have_text(["one.csv", "two.csv"])
     refused(400)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import panel, refresh, run
+from tests.console.actions import panel, refresh, run, slow_link
 from tests.support import servers
 
 KEY = "a-key-for-the-console-tests"
@@ -50,6 +50,26 @@ def test_swagger_ui_predicts_with_the_key_and_never_prints_it(page, locked, tmp_
     expect(page.locator(".live-responses-table")).to_contain_text("0.891089")
     assert KEY not in page.content()
     assert "0.891089" in run(page.locator("pre.curl").inner_text(), tmp_path, FITSERVE_API_KEY=KEY)
+
+
+def test_swagger_uis_logout_forgets_the_key(page, locked):
+    page.goto(f"{locked.url}/docs")
+    enter(page, KEY)
+    page.get_by_role("button", name="Authorize").click()
+    page.get_by_text("Logout").click()
+    expect(page.get_by_role("heading", name="This gateway has a key")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_the_key_form_says_when_the_gateway_hangs(page, locked):
+    page.clock.install()
+    page.goto(locked.url)
+    with slow_link(page, "**/models"):
+        enter(page, KEY)
+        expect(page.get_by_role("button", name="Checking")).to_be_disabled()
+        page.clock.run_for(4000)
+        expect(page.get_by_role("alert")).to_have_text("The gateway does not answer.")
+    expect(page.locator(".models")).to_be_visible()
 
 
 def test_the_banner_goes_when_the_gateway_comes_back_with_another_key(page, locked, refused):

@@ -62,11 +62,12 @@ def test_live_error_and_coverage_stand_beside_the_stated_ones_and_the_shadows(pa
     expect(entry).to_contain_text("Shadow v2")
     assert bars(entry)["Live"] == pytest.approx(error, rel=1e-3)
 
-    model = site.get(f"/models/{name}").json()
-    model["live"]["comparisons"][0]["verdict"] = "worse"
-    page.route(f"**/models/{name}", lambda route: route.fulfill(json=model))
-    open_page(page, site, name, "versions")
-    expect(panel(page, "Change the release").locator("h3")).to_have_text(["End the shadow"])
+    # The gateway has counted nothing for a copy of the model and its records, as after a restart.
+    restarted, records = own_copy(name), store.with_name("records")
+    shutil.copytree(records / name, records / restarted)
+    open_page(page, site, restarted, "live")
+    expect(beside).to_contain_text("On 120 rows with outcomes")
+    expect(beside).to_contain_text("Since the gateway started, it has answered no row.")
 
 
 def test_a_canary_stands_beside_the_release_before_there_are_outcomes(page, site):

@@ -3,7 +3,7 @@ import math
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import number, numbers, open_page, wait_for_page
+from tests.console.actions import number, numbers, open_page, slow_link, wait_for_page
 
 
 def sigmoid(total):
@@ -36,6 +36,14 @@ def test_a_network_of_one_layer_and_one_too_broad_to_draw_show_their_activations
     open_page(page, site, "broad", "network")
     expect(page.locator(".squares i[title='3']")).to_have_count(40)
     expect(page.locator(".squares i").last).to_have_attribute("title", "121")
+
+
+def test_no_activation_of_an_earlier_input_shows_while_the_next_is_awaited(page, site):
+    open_page(page, site, "single", "network")
+    with slow_link(page, "**/*:predict"):
+        page.get_by_label("inputs[0]").fill("7")
+        expect(page.locator(".neuron .value:visible, .pass td:visible")).to_have_count(0)
+    expect(page.locator(".neuron .value:visible")).to_have_text(["7", "8"])
 
 
 def test_the_replay_shows_the_learning_with_its_loss_and_stays_on_its_axis(page, site):

@@ -177,3 +177,21 @@ def test_a_private_column_is_a_plain_text_field(page, site):
     page.get_by_label("tank").fill("T17")
     assert predict(page)["tank"] == "T17"
     expect(field.locator(".remark")).to_be_empty()
+
+
+def test_opening_a_model_adds_nothing_to_its_traffic(page, site):
+    for name, tab in (("houses", "playground"), ("demand", "playground"), ("bp", "network")):
+        before = site.get(f"/models/{name}").json()["traffic"]
+        open_page(page, site, name, tab)
+        assert site.get(f"/models/{name}").json()["traffic"] == before
+
+
+def test_a_phone_offers_digits_and_can_still_type_a_sign_and_a_decimal_comma(browser, site):
+    with browser.new_context(has_touch=True, is_mobile=True, viewport={"width": 390, "height": 800}) as phone:
+        page = phone.new_page()
+        for name, label in (("houses", "area_m2"), ("varied", "count"), ("bp", "inputs[0]")):
+            open_page(page, site, name)
+            expect(page.get_by_label(label)).to_have_attribute("inputmode", "decimal")
+        page.get_by_label("inputs[0]").fill("2,5")
+        page.get_by_role("button", name="Change the sign").first.tap()
+        assert predict(page) == [-2.5, 10]

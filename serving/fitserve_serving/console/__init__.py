@@ -43,7 +43,8 @@ def console_routes(settings: Settings, store: Store) -> Blueprint:
 
     @routes.get("/console/server.json")
     def server() -> Response:
-        return json_response({"needs_key": bool(settings.api_key), "grpc_port": settings.grpc_port})
+        facts = {"needs_key": bool(settings.api_key), "grpc_port": settings.grpc_port, "has_tls": bool(settings.tls)}
+        return json_response(facts)
 
     @routes.get("/paths.json")
     def paths() -> Response:

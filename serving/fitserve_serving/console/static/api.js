@@ -2,10 +2,11 @@
 
 const KEY_ITEM = "fitserve.key";
 const READ_TIMEOUT_MS = 30_000;
+const HANG_MS = 4000;
+const NO_ANSWER = "The gateway does not answer";
 
-/** This header keeps a request's rows out of drift and records. */
+/** This header keeps a request's rows out of the metrics, drift and records. */
 export const MADE_UP = { "X-Fitserve-Made-Up": "1" };
-export const NO_ANSWER = "The gateway does not answer";
 
 /** `status` is 0 when the gateway gave no answer at all. */
 export class GatewayError extends Error {
@@ -26,11 +27,17 @@ export const apiKey = {
   forget: () => sessionStorage.removeItem(KEY_ITEM),
 };
 
-/** What `withKey` has learnt of the gateway: {needs_key, grpc_port, store, records}. */
+/** What `withKey` has learnt of the gateway: {needs_key, grpc_port, has_tls, store, records}. */
 export const server = {};
 
 function throwNoAnswer() {
   throw new GatewayError(NO_ANSWER);
+}
+
+/** The result of `request`. A gateway that hangs refuses nothing, so after a long wait `onHang` gets an error. */
+export function noticingHang(request, onHang) {
+  const timer = setTimeout(() => onHang(new GatewayError(NO_ANSWER)), HANG_MS);
+  return request.finally(() => clearTimeout(timer));
 }
 
 /** The answer's {headers, body}. It is read whole here, because a connection can also break halfway. */

@@ -29,8 +29,8 @@ export function command(text) {
 /** A command on the store that is served, such as fitserve("rollback houses"). */
 export const fitserve = (words) => command(withStore(`fitserve ${words}`));
 
-/** The same under a heading that says what it is for. */
-export const step = (purpose, words) => html("div.field", html("h3", purpose), fitserve(words));
+/** The same under a heading that says what it is for, and any `caution`. */
+export const step = (purpose, words, caution) => html("div.field", html("h3", purpose), caution, fitserve(words));
 
 export const curl = (url, body, headers = {}) =>
   [

@@ -5,7 +5,7 @@ import { MADE_UP, apiKey, get } from "./api.js";
 import { curl } from "./commands.js";
 import { fill, html } from "./dom.js";
 import { withKey } from "./key.js";
-import { failure } from "./failures.js";
+import { RETRY_MS, failure } from "./failures.js";
 
 const main = document.querySelector("main");
 
@@ -29,14 +29,20 @@ const curlWithoutKey = {
   },
 };
 
-try {
-  const spec = await withKey(main, () => get("openapi.json"));
+/** Swagger UI's Logout drops only its own copy of the key. After the reload, the page asks for the key again. */
+function logout() {
+  apiKey.forget();
+  location.reload();
+}
+const logoutForgetsKey = { statePlugins: { auth: { wrapActions: { logout: () => logout } } } };
+
+function show(spec) {
   const domNode = html("div");
   fill(main, domNode);
   const ui = SwaggerUIBundle({
     domNode,
     spec: { ...spec, servers: [{ url: new URL(".", location).href.slice(0, -1) }] },
-    plugins: [curlWithoutKey],
+    plugins: [curlWithoutKey, logoutForgetsKey],
     requestInterceptor: (request) => ({ ...request, headers: { ...request.headers, ...MADE_UP } }),
     showMutatedRequest: false,
     tryItOutEnabled: true,
@@ -44,6 +50,16 @@ try {
     validatorUrl: null, // or it would send the document's address to swagger.io
     onComplete: () => apiKey.get() && ui.preauthorizeApiKey("api_key", apiKey.get()),
   });
-} catch (error) {
-  fill(main, failure(error));
 }
+
+async function open() {
+  const showFailure = (error) => fill(main, failure(error));
+  try {
+    show(await withKey(main, () => get("openapi.json"), { onHang: showFailure }));
+  } catch (error) {
+    showFailure(error);
+    setTimeout(open, RETRY_MS);
+  }
+}
+
+open();

@@ -1,5 +1,6 @@
 // What stands in for content that could not be loaded, until it can.
 
+import { noticingHang } from "./api.js";
 import { message } from "./commands.js";
 import { fill, html } from "./dom.js";
 import { empty } from "./parts.js";
@@ -14,13 +15,14 @@ export function failure(error) {
 
 /** A place that shows what `draw` makes of the result of `load`, which is tried for as long as the place is shown. */
 export function onceLoaded(load, draw) {
-  const place = html("div.stack", { "aria-busy": "true" });
+  const place = html("div.stack", { "aria-busy": "true" }, html("p.muted.waiting", "Loading…"));
   function failed(error) {
     setTimeout(() => place.isConnected && attempt(), RETRY_MS);
     return failure(error);
   }
   async function attempt() {
-    fill(place, await load().then(draw, failed)).removeAttribute("aria-busy");
+    const loading = noticingHang(load(), (error) => fill(place, failure(error)));
+    fill(place, await loading.then(draw, failed)).removeAttribute("aria-busy");
   }
   attempt();
   return place;

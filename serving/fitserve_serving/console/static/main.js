@@ -5,7 +5,7 @@
 // shows things is patched in place.
 
 import "./theme.js";
-import { GatewayError, NO_ANSWER, server } from "./api.js";
+import { GatewayError, server } from "./api.js";
 import { fill, html, patch } from "./dom.js";
 import { failure } from "./failures.js";
 import { withKey } from "./key.js";
@@ -14,7 +14,6 @@ import { modelPage } from "./pages/model.js";
 import { overviewPage } from "./pages/overview.js";
 
 const REFRESH_MS = 3000;
-const OUTAGE_AFTER_MS = 4000;
 const main = document.querySelector("main");
 let visits = 0;
 
@@ -43,19 +42,13 @@ async function visit() {
   }
 }
 
-/** {data} or {error}. A gateway that hangs refuses nothing, so a long wait is an outage too. */
+/** {data} or {error}. */
 async function load(page, isCurrent) {
-  const waiting = setTimeout(() => isCurrent() && outage.begin(NO_ANSWER), OUTAGE_AFTER_MS);
-  function onAsk() {
-    clearTimeout(waiting);
-    outage.end();
-  }
+  const onHang = (error) => isCurrent() && outage.begin(error.message);
   try {
-    return { data: await withKey(main, page.load, onAsk) };
+    return { data: await withKey(main, page.load, { onHang, onAsk: outage.end }) };
   } catch (error) {
     return { error: error instanceof GatewayError ? error : new GatewayError("The answer is not the gateway's", 502) };
-  } finally {
-    clearTimeout(waiting);
   }
 }
 

@@ -2,9 +2,11 @@
 
 import { bars } from "../charts/bars.js";
 import { html } from "../dom.js";
-import { METRICS, distinctly, capitalised, figure, percent, plural } from "../format.js";
+import { METRICS, distinctly, capitalised, figure, percent, plural, sentence } from "../format.js";
 import { roleOf } from "../pages/facts.js";
-import { panel, stateBadge } from "../parts.js";
+import { objectionsTo } from "../pages/status.js";
+import { callout, panel, stateBadge } from "../parts.js";
+import { targetsOf } from "../targets.js";
 
 const VERDICTS = { better: "clearly better", worse: "clearly worse", unclear: "no clear difference" };
 
@@ -16,21 +18,32 @@ export function challengers(model) {
 
 function challenger(model, version) {
   const { live, serving, disagreement, card } = model;
-  const compared = live?.comparisons.find((each) => each.version === version && each.against === serving);
+  const targets = targetsOf(card).map(({ target }) => target);
+  const differences = disagreement?.version === version ? targetsOf(disagreement) : [];
+  const objections = objectionsTo(model, version).filter(({ kind }) => kind === "live");
+  function ofTarget(target, at) {
+    const { comparisons = [] } = (live && targetsOf(live).find((each) => each.target === target?.name)) ?? {};
+    const compared = comparisons.find((each) => each.version === version && each.against === serving);
+    const toCome = `Its error is compared with that of v${serving} once both have outcomes from the same days.`;
+    return html(
+      "div.target",
+      targets.length > 1 && html("h3", target.name),
+      compared ? comparison(compared) : target && html("p.muted", toCome),
+      differences[at] && difference(differences[at], target),
+    );
+  }
   return panel(
     `${capitalised(roleOf(model, version))} v${version} beside v${serving}`,
     null,
-    compared
-      ? comparison(compared)
-      : card.target && html("p.muted", "Their errors are compared once both have outcomes."),
-    disagreement?.version === version && difference(disagreement, card.target),
+    objections.map(({ message }) => callout("bad", sentence(message))),
+    targets.map(ofTarget),
   );
 }
 
 function comparison(compared) {
   const { version, against, rows, against_rows, paired, metric, error, against_error } = compared;
   const { ratio, low, high, verdict } = compared;
-  const on = plural(rows, "row") + (paired ? "" : ` beside ${plural(against_rows, "other row")} of the same days`);
+  const on = `${plural(rows, "row")} with outcomes${paired ? "" : `, beside ${figure(against_rows)} of the same days`}`;
   const write = distinctly([1, low, ratio, high], { least: 3, most: 6 });
   const interval = low == null || high == null ? "" : ` (${write(low)} to ${write(high)}, with 95% confidence)`;
   return [
@@ -39,10 +52,7 @@ function comparison(compared) {
       { label: `Version ${against}`, value: against_error },
       { label: `Version ${version}`, value: error, tone: "second" },
     ]),
-    html(
-      "p.muted",
-      `On ${on}, its ${METRICS[metric]} is ${write(ratio)} times that of version ${against}${interval}.`,
-    ),
+    html("p.muted", `On ${on}, its ${METRICS[metric]} is ${write(ratio)} times that of version ${against}${interval}.`),
   ];
 }
 
@@ -50,7 +60,8 @@ function difference({ rows, dropped, failed, share, mean_difference }, target) {
   const how = !target ? "another answer" : target.classes ? "another label" : "a value outside the served interval";
   return html(
     "p.muted",
-    share == null ? "It has run on no row yet." : `It gave ${how} for ${percent(share, 1)} of ${plural(rows, "row")}.`,
+    "Since the gateway started, it has ",
+    share == null ? "answered no row." : `given ${how} for ${percent(share, 1)} of ${plural(rows, "row")}.`,
     mean_difference != null && ` The mean difference is ${figure(mean_difference)}.`,
     dropped > 0 && ` It skipped ${plural(dropped, "row")} under load.`,
     failed > 0 && ` It failed on ${plural(failed, "row")}.`,

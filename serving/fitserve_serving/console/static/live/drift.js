@@ -13,8 +13,7 @@ export function drift({ drift, canary_drift, card }) {
     const origin = card.kind === "network" ? "Its weights were given, not trained" : "It was trained elsewhere";
     return empty("Drift cannot be measured", `${origin}, so its card has no training distribution.`);
   }
-  const watched = [drift.predictions && { ...drift.predictions, name: "The predictions" }, ...drift.columns];
-  const columns = watched.filter(Boolean).sort((one, other) => other.shifted - one.shifted);
+  const columns = [...predictionsIn(drift), ...drift.columns].sort((one, other) => other.shifted - one.shifted);
   const hidden = columns.length - MOST_COLUMNS;
   return [
     verdict(drift, canary_drift),
@@ -26,10 +25,14 @@ export function drift({ drift, canary_drift, card }) {
   ];
 }
 
-const shiftedIn = ({ columns, predictions }) => [
-  ...columns.filter((column) => column.shifted).map((column) => column.name),
-  ...(predictions?.shifted ? ["the predictions"] : []),
-];
+/** The predictions of each target, as columns. */
+function predictionsIn({ predictions, other_predictions }) {
+  const all = [predictions, ...other_predictions].filter(Boolean);
+  return all.map((each) => ({ ...each, name: all.length > 1 ? `Predictions of ${each.name}` : "Predictions" }));
+}
+
+const shiftedIn = (drift) =>
+  [...drift.columns, ...predictionsIn(drift)].filter((column) => column.shifted).map((column) => column.name);
 
 function verdict(drift, ofCanary) {
   const { state, version, rows, columns, fewest_rows, threshold } = drift;
@@ -48,7 +51,8 @@ function verdict(drift, ofCanary) {
     );
   }
   const shifted = columns.filter((column) => column.shifted).length;
-  const calm = state === "shifted" ? "the predictions shifted" : "recent inputs look like the training data";
+  const steady = `recent ${columns.length ? "inputs" : "predictions"} look like those of training`;
+  const calm = state === "shifted" ? "the predictions shifted" : steady;
   return panel(
     `Drift: ${shifted ? `${plural(shifted, "column")} of ${columns.length} shifted` : calm}`,
     `From the latest ${plural(rows, "row")}, beside version ${version}'s training. ` +

@@ -1,65 +1,62 @@
 // The live error, on rows whose ground truth has come in, beside what training stated.
 
-import { server } from "../api.js";
 import { bars } from "../charts/bars.js";
 import { overTime } from "../charts/periods.js";
-import { quoted, step } from "../commands.js";
 import { html } from "../dom.js";
-import { METRICS, distinctly, figure, listed, moment, percent, percents, plural } from "../format.js";
+import { METRICS, distinctly, figure, moment, percent, percents, plural } from "../format.js";
 import { roleOf } from "../pages/facts.js";
 import { callout, figures, panel, table } from "../parts.js";
 import { foundAndMissed } from "../scores.js";
+import { targetsOf } from "../targets.js";
 
 const MOST_LINES = 3;
 
-const addOutcomes = (name) => `outcomes ${name} OUTCOMES.csv --record ${quoted(server.records ?? "records")}`;
+/**
+ * The figures of each target that has outcomes. `model` has {live, serving, released, canary, shadow} and the `card`
+ * or at least the `target`. `footer` goes under the last table. The review page shows this too, so it asks no server.
+ */
+export function measured(model, footer) {
+  const targets = targetsOf(model.card ?? model).map(({ target }) => target);
+  const parts = targetsOf(model.live).filter(({ versions }) => versions.length);
+  function section(evaluation) {
+    const target = targets.find((each) => each?.name === evaluation.target);
+    return [
+      (targets.length > 1 || parts.length > 1) && html("h2.of-target", evaluation.target),
+      ofTarget(model, evaluation, target, evaluation === parts.at(-1) && footer),
+    ];
+  }
+  return [caveats(model.live), parts.map(section)];
+}
 
-export function errors(model) {
+function ofTarget(model, evaluation, target, footer) {
   const { live, serving } = model;
-  if (!live?.versions.length) return [live && caveats(live), howToStart(model)];
-  const own = live.versions.find(({ version }) => version === serving);
+  const own = evaluation.versions.find(({ version }) => version === serving);
   const inUse = (each) => Boolean(roleOf(model, each.version));
-  const shown = live.versions.toSorted(
+  const shown = evaluation.versions.toSorted(
     (one, other) => (other === own) - (one === own) || inUse(other) - inUse(one) || other.version - one.version,
   );
+  const charted = shown.filter(({ metric }) => metric === shown[0].metric).slice(0, MOST_LINES);
   return [
     own
-      ? headline(own, model.target)
+      ? headline(own, target)
       : callout("accent", `No outcome has come in yet for version ${serving}, which answers now.`),
-    caveats(live),
-    html("div.halves", charts(model, shown.filter(({ metric }) => metric === shown[0].metric).slice(0, MOST_LINES))),
+    html("div.halves", charts(model, evaluation, charted)),
     panel(
       "Each version on its own rows",
       `Measured on ${moment(live.measured)}, from ${plural(live.outcomes, "outcome")}.` +
-        (live.waiting ? ` ${plural(live.waiting, "row")} had none yet.` : ""),
+        (live.waiting ? ` ${plural(live.waiting, "row")} had none yet.` : "") +
+        (evaluation.weight ? ` Rows are weighted by ${evaluation.weight}.` : ""),
       versionsTable(model, shown),
-      step("Add outcomes, and measure again", addOutcomes(model.name)),
+      footer,
     ),
   ];
 }
 
-function howToStart({ name, recording, records, card }) {
-  const { forecast, target } = card;
-  const key = card.key ?? "id";
-  const advice = forecast
-    ? `Add a table of ${listed([...(forecast.series ?? []), forecast.time, `the true ${target.name}`])}`
-    : `Send each row with its ${key}. Then add a table of ${key} and the true ${target.name}`;
-  const about = recording
-    ? `${plural(records?.written ?? 0, "row")} recorded since the gateway started. None has its true value yet.`
-    : "This gateway keeps no predictions, so it cannot tell whether they came true.";
-  return panel(
-    "No live error yet",
-    about,
-    !recording && step("Start the gateway with records, and your other options", "serve --record records"),
-    step(advice, addOutcomes(name)),
-  );
-}
-
-const caveats = ({ unmatched, ambiguous, warnings }) => [
-  unmatched > 0 && callout("warning", `${plural(unmatched, "outcome")} matched no recorded row.`),
-  ambiguous > 0 &&
-    callout("warning", `Left out: ${plural(ambiguous, "outcome")} whose key stands for more than one row.`),
-  warnings.map((warning) => callout("warning", warning)),
+export const caveats = (live) => [
+  live.unmatched > 0 && callout("warning", `${plural(live.unmatched, "outcome")} matched no recorded row.`),
+  live.ambiguous > 0 &&
+    callout("warning", `Left out: ${plural(live.ambiguous, "outcome")} whose key stands for more than one row.`),
+  [...new Set(targetsOf(live).flatMap(({ warnings }) => warnings))].map((warning) => callout("warning", warning)),
 ];
 
 function headline(own, target) {
@@ -67,7 +64,7 @@ function headline(own, target) {
   const write = distinctly([error, stated.error, recent?.error], { most: 7 });
   const share = percents([coverage, stated.coverage, accuracy, constant_accuracy]);
   return figures(
-    ...foundAndMissed(own.classes, target.positive),
+    ...foundAndMissed(own.classes, target?.positive),
     ["Live error", write(error), `${METRICS[metric]}; training stated ${write(stated.error)}`],
     recent?.rows < rows && ["Lately", write(recent.error), `${plural(recent.rows, "row")} since ${recent.start}`],
     coverage != null && ["Within the interval", share(coverage), `training stated ${share(stated.coverage)}`],
@@ -82,8 +79,7 @@ function headline(own, target) {
 
 const nameOf = (model, version) => [`v${version}`, roleOf(model, version)].filter(Boolean).join(", ");
 
-function charts(model, versions) {
-  const { period, period_column } = model.live;
+function charts(model, { period, period_column }, versions) {
   const across = `${period_column ?? "time of the request"}, by ${period}`;
   const series = (key, factor, write) =>
     versions
@@ -116,7 +112,13 @@ function charts(model, versions) {
 
 function stepsPanel({ version, metric, steps }) {
   const label = ({ first, last }) =>
-    last === 0 ? "in the past" : last === null ? `${first} or more` : last === first ? `${last}` : `${first} to ${last}`;
+    last === 0
+      ? "in the past"
+      : last === null
+        ? `${first} or more`
+        : last === first
+          ? `${last}`
+          : `${first} to ${last}`;
   return panel(
     "Error by step",
     `${METRICS[metric]} of version ${version}, by how many steps ahead the forecast was made.`,

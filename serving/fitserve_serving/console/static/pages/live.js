@@ -4,7 +4,7 @@ import { html } from "../dom.js";
 import { plural } from "../format.js";
 import { challengers } from "../live/challengers.js";
 import { drift } from "../live/drift.js";
-import { errors } from "../live/errors.js";
+import { outcomes } from "../live/outcomes.js";
 import { callout } from "../parts.js";
 
 export function live(model) {
@@ -12,7 +12,7 @@ export function live(model) {
   // Each has a place of its own, so that one that comes or goes does not disturb the others.
   return [
     dropped > 0 && callout("warning", `${plural(dropped, "row")} could not be recorded. The disk may be slow or full.`),
-    html("div.stack", model.card.target && errors(model)),
+    html("div.stack", model.card.target && outcomes(model)),
     html("div.stack", challengers(model)),
     html("div.stack", drift(model)),
   ];

@@ -11,6 +11,7 @@ import { layerBlocks } from "../network/layers.js";
 import { neuronDiagram } from "../network/neurons.js";
 import { callout, panel, table } from "../parts.js";
 import { InputForm } from "../playground/form.js";
+import { targetsOf } from "../targets.js";
 
 const TYPING_PAUSE_MS = 200;
 
@@ -41,13 +42,16 @@ function signature(card) {
 }
 
 function ensemble(card) {
-  const last = card.target.classes ? "and gives each class a probability" : "and adds the interval";
+  const ends = targetsOf(card).map(({ target }) =>
+    target.classes ? "gives each class a probability" : "adds the interval",
+  );
+  const shared = ends.length > 1 ? `, whose hidden layers serve all ${ends.length} targets` : "";
   const steps = card.forecast
     ? "holds each series' scaled history, combines the networks with the statistical forecasters"
     : "encodes the columns, averages the networks, blends in any linear model";
   return panel(
     "Layers",
-    `${plural(card.members, "network")} of this shape. The SavedModel ${steps}, ${last}.`,
+    `${plural(card.members, "network")} of this shape${shared}. The SavedModel ${steps}, and ${[...new Set(ends)].join(" or ")}.`,
     layerBlocks(card),
   );
 }
@@ -55,9 +59,15 @@ function ensemble(card) {
 /** The network, drawn again for each input of `form`. It has `weights` only if it is small enough to draw whole. */
 function followingInput(model, weights, form, errorSlot) {
   const { card } = model;
-  const drawing = html("div.stack", { "aria-busy": "true" });
+  const drawing = html("div.stack.activations", html("p.muted.waiting", "Loading…"));
   let calls = 0;
   let pause;
+
+  /** The style sheet hides the activations of a busy drawing, since they belong to another input. */
+  function outdate() {
+    drawing.setAttribute("aria-busy", "true");
+    return ++calls;
+  }
 
   function draw(values) {
     drawing.removeAttribute("aria-busy");
@@ -79,7 +89,7 @@ function followingInput(model, weights, form, errorSlot) {
   }
 
   async function update() {
-    const own = ++calls;
+    const own = outdate();
     const body = form.body();
     try {
       const values = body && (await activations(model, JSON.parse(body)));
@@ -106,7 +116,10 @@ function followingInput(model, weights, form, errorSlot) {
   }
 
   form.element.addEventListener("submit", update);
-  form.element.addEventListener("input", () => updateAfter(TYPING_PAUSE_MS));
+  form.element.addEventListener("input", () => {
+    outdate();
+    updateAfter(TYPING_PAUSE_MS);
+  });
   update();
   return drawing;
 }

@@ -4,11 +4,14 @@ import { get } from "../api.js";
 import { bars } from "../charts/bars.js";
 import { fitserve, message } from "../commands.js";
 import { html } from "../dom.js";
-import { errorName, figure, milliseconds, plural } from "../format.js";
-import { empty, fact, heading } from "../parts.js";
+import { errorName, figure, milliseconds, plural, sentence } from "../format.js";
+import { callout, empty, fact, heading } from "../parts.js";
 import { bestNaiveBaseline, foundInOneLine } from "../scores.js";
-import { mainVersion, pageOf } from "./facts.js";
-import { challengersOf, purpose, stateBadges } from "./status.js";
+import { targetsOf } from "../targets.js";
+import { pageOf } from "./facts.js";
+import { challengersOf, purpose, shownVersion, stateBadges } from "./status.js";
+
+const MOST_TARGETS = 3;
 
 export const overviewPage = {
   title: "Models",
@@ -16,7 +19,12 @@ export const overviewPage = {
   parts: [
     {
       watch: (data) => data,
-      draw: ({ models }) => [top(models), models.length ? list(models) : firstSteps()],
+      draw: ({ models, store_error }) => [
+        top(models),
+        store_error &&
+          callout("bad", message(sentence(store_error)), " What is loaded answers until the gateway stops."),
+        models.length ? list(models, store_error) : !store_error && firstSteps(),
+      ],
       isReadOnly: true,
     },
   ],
@@ -37,12 +45,18 @@ const firstSteps = () =>
     fitserve("train"),
   );
 
-const list = (models) => html("ul.models", models.map(entry));
+const list = (models, sharedError) =>
+  html(
+    "ul.models",
+    models.map((model) => entry(model, sharedError)),
+  );
 
-function entry(model) {
+function entry(model, sharedError) {
+  const problems = new Set([model.error, model.store_error].filter((each) => each && each !== sharedError));
   const { requests, errors, p50_ms, p99_ms } = model.traffic;
   const release = model.released ? `v${model.released}` : "–";
   const behind = model.serving && model.serving !== model.released && `v${model.serving} still answers`;
+  const stored = !model.store_error && `${model.versions.length} stored`;
   return html(
     "li.panel",
     html(
@@ -53,32 +67,40 @@ function entry(model) {
     ),
     html(
       "dl",
-      errorBars(model),
-      fact("Released", release, behind || challengersOf(model) || `${model.versions.length} stored`),
+      html("div.score", scores(model)),
+      fact("Released", release, behind || challengersOf(model) || stored),
       fact("Requests", figure(requests), requests > 0 && plural(errors, "error")),
       fact("Median time", milliseconds(p50_ms), p99_ms != null && `p99 ${milliseconds(p99_ms)}`),
     ),
-    model.error && html("p.reason", { class: model.state !== "unreleased" && "error" }, message(model.error)),
+    [...problems].map((each) => html("p.reason", { class: model.state !== "unreleased" && "error" }, message(each))),
   );
 }
 
-function errorBars(model) {
-  const { version, kind, score } = mainVersion(model);
-  if (!score) {
-    const why = kind === "network" ? "Nothing was trained, so there is none." : "Not measured.";
-    return html("div.score", html("dt", "Error"), html("dd.muted", why));
+function scores(model) {
+  const summary = shownVersion(model);
+  if (!summary.score) {
+    const why = summary.kind === "network" ? "Nothing was trained, so there is none." : "Not measured.";
+    return [html("dt", "Error"), html("dd.muted", why)];
   }
-  const live = version === model.serving ? model.live_error : null;
+  const parts = targetsOf(summary);
+  const whose = summary.version === model.released ? "This model" : `Version ${summary.version}`;
+  const rest = parts.length - MOST_TARGETS;
+  return [
+    parts.slice(0, MOST_TARGETS).map((part) => part.score && errorBars(part, whose, parts.length > 1)),
+    rest > 0 && html("dd.muted", `And ${plural(rest, "more target")}.`),
+  ];
+}
+
+function errorBars({ target, score, live_error }, whose, isNamed) {
   const rows = [
-    { label: live == null ? "This model" : "As stated", value: score.error },
-    live != null && { label: "Live", value: live, tone: "second" },
+    { label: live_error == null ? whose : "As stated", value: score.error },
+    live_error != null && { label: "Live", value: live_error, tone: "second" },
     bestNaiveBaseline(score),
   ];
-  const found = foundInOneLine(score, model.target?.positive);
-  return html(
-    "div.score",
-    html("dt", `${errorName(score)}, lower is better`),
+  const found = foundInOneLine(score, target?.positive);
+  return [
+    html("dt", isNamed && [html("b", target.name), ": "], `${errorName(score)}, lower is better`),
     html("dd", bars(rows.filter(Boolean))),
     found && html("dd.muted", found),
-  );
+  ];
 }

@@ -10,19 +10,21 @@ import { InputForm } from "../playground/form.js";
 import { exactIntegers, prediction } from "../playground/prediction.js";
 import { reasons } from "../playground/reasons.js";
 import { Snippets } from "../playground/snippets.js";
+import { takesColumns } from "../targets.js";
+
+const invitation = () => html("p.muted", "Fill in the form, then press Predict.");
 
 export function playground(model) {
   const { name, card } = model;
   const form = new InputForm(model, html("button.primary", "Predict"));
   const snippets = new Snippets(name);
   const status = html("div", { role: "status" });
-  const answer = html("div.answer", { role: "status" }, html("p.muted", "Fill in the form, then press Predict."));
+  const answer = html("div.answer", { role: "status" }, invitation());
   const why = html("div.field.reasons");
   const results = html(
     "div.stack",
     panel("Prediction", null, status, answer),
-    card.kind === "table" &&
-      panel("Reasons", "Each column's contribution, as a Shapley value. They are not causes.", why),
+    takesColumns(card) && panel("Reasons", "Each column's contribution, as a Shapley value. They are not causes.", why),
     panel("The same call", null, snippets.element),
   );
   let turn = 0; // counts changes of input, so that a late reply can tell that it is outdated
@@ -31,6 +33,7 @@ export function playground(model) {
   function outdate(reason) {
     const isShown = Boolean(answer.querySelector(".result"));
     results.classList.toggle("stale", isShown);
+    if (answer.querySelector(".waiting")) fill(answer, invitation());
     if (isShown && status.textContent !== reason) fill(status, callout("accent", reason));
     snippets.show(form.read().body);
     return ++turn;
@@ -45,19 +48,24 @@ export function playground(model) {
 
   async function predict() {
     const own = outdate("Predicting…");
+    if (!answer.querySelector(".result")) fill(answer, html("p.muted.waiting", "Predicting…"));
     const body = form.body();
     if (body === null) return show(callout("bad", "Correct the marked field, then predict again."));
     try {
-      const reply = await post(`predict/${name}`, body, card.kind === "imported" ? exactIntegers : undefined);
+      const reply = await post(
+        `predict/${name}`,
+        body,
+        card.kind === "imported" && !card.target ? exactIntegers : undefined,
+      );
       if (own !== turn) return;
       const notices = reply.notices ?? [];
       const elsewhere = form.mark(notices, "notice");
       show(
         prediction(model, reply, form.rows),
-        notices.length > 0 && callout("warning", "Some input is unlike the training data, so trust this less."),
+        notices.length > 0 && callout("warning", "Some input is missing or unusual, so trust this less."),
         elsewhere.map((notice) => callout("warning", `${notice.field} ${notice.message}`)),
       );
-      if (card.kind === "table") explain(body, reply.version, own);
+      if (takesColumns(card)) explain(body, reply.version, own);
     } catch (error) {
       if (own !== turn) return;
       form.mark(error.details ?? [], "error");
@@ -67,7 +75,8 @@ export function playground(model) {
 
   async function explain(body, version, own) {
     const failed = (error) => html("p.muted", message(error.message));
-    const content = await post(`explain/${name}?version=${version}`, body).then(reasons, failed);
+    const explained = (reply) => reasons(reply, card);
+    const content = await post(`explain/${name}?version=${version}`, body).then(explained, failed);
     if (own === turn) fill(why, content);
   }
 

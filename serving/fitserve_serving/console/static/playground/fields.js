@@ -1,6 +1,6 @@
 // A field for each kind of input. Each is {name, hint, control, example, json}, and may have more:
-// `suggestions` to type, `beside`, an element under the control, and `read` and `write`, if its state is more than
-// the control's value.
+// a `label` other than its name, `suggestions` to type, an element to stand `beside` the control, and `read` and
+// `write`, if its state is more than the control's value.
 //
 // `json` gives the value as JSON text, or throws a SyntaxError that says what is wrong. The request is joined from
 // those texts, because a JavaScript number would round a tensor's 64-bit integer.
@@ -10,12 +10,39 @@ import { distinctly, plural } from "../format.js";
 
 const MOST_CHOICES = 50;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const GROUPED_IN_THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$|,.*[,.]|\..*,/;
+const CLOCKS = ["h:mm", "m:ss"];
 
 export const textBox = (attributes) =>
   html("input", { type: "text", autocomplete: "off", spellcheck: "false", ...attributes });
 
-export const columnField = (column, example) => ({
+/** A phone's keypad for numbers may have no minus key, so a touch screen gets a button for the sign. */
+export function numberBox(attributes) {
+  const control = textBox({ inputmode: "decimal", ...attributes });
+  function onclick() {
+    control.value = control.value.replace(/^\s*([-−]?)\+?/, (_, minus) => (minus ? "" : "-"));
+    control.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  return { control, beside: html("button.sign", { type: "button", "aria-label": "Change the sign", onclick }, "±") };
+}
+
+/** In many countries that keypad has only a decimal comma. One that could also group thousands is refused. */
+export function withDecimalPoint(text) {
+  if (GROUPED_IN_THOUSANDS.test(text))
+    throw new SyntaxError("Write decimals with a point, and no thousands separators.");
+  return text.replace(",", ".");
+}
+
+/** The name of a column of numbers, with the unit that they had in the training table. 45% was read as 0.45. */
+export function withUnit(name, { reading }) {
+  const unit = new Map(Object.entries(reading.units ?? {})).get(name);
+  const meaning = unit === "%" ? "1 is 100%" : CLOCKS.includes(unit) ? "seconds" : unit;
+  return meaning ? `${name} (${meaning})` : name;
+}
+
+export const columnField = (card, column, example) => ({
   name: column.name,
+  label: column.kind === "number" ? withUnit(column.name, card) : column.name,
   example,
   ...KINDS[column.kind](column, example),
 });
@@ -23,22 +50,22 @@ export const columnField = (column, example) => ({
 const asString = (control) => () => JSON.stringify(control.value || null);
 
 export function number({ minimum, maximum, clock }, example, mayBeMissing = true) {
-  const control = textBox({ placeholder: mayBeMissing && "missing" });
+  const { control, beside } = numberBox({ placeholder: mayBeMissing && "missing" });
   function json() {
     const text = control.value.trim().replace("−", "-");
     if (!text && mayBeMissing) return "null";
     if (clock && text.includes(":")) return JSON.stringify(text);
-    if (text.includes(",")) throw new SyntaxError("Write decimals with a point, and no thousands separators.");
-    if (!NUMBER.test(text)) throw new SyntaxError("Expected a number, such as 12.5.");
-    if (!Number.isFinite(Number(text))) throw new SyntaxError("This number is too large.");
-    return String(Number(text));
+    const digits = withDecimalPoint(text);
+    if (!NUMBER.test(digits)) throw new SyntaxError("Expected a number, such as 12.5.");
+    if (!Number.isFinite(Number(digits))) throw new SyntaxError("This number is too large.");
+    return String(Number(digits));
   }
   // No thousands separators: the hint shows numbers as they are typed.
   const range = [minimum, maximum]
     .map(distinctly([minimum, maximum], { least: 6 }))
     .join(" to ")
     .replaceAll(",", "");
-  return { control, json, hint: minimum != null && `${range}${clock ? " seconds" : ""}` };
+  return { control, beside, json, hint: minimum != null && range };
 }
 
 /** A date or time that is half typed has no value, and must not pass for a missing one. */

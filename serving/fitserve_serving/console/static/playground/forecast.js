@@ -13,7 +13,7 @@ const NO_HISTORY = { times: [], values: [] };
 export function forecastPanel({ name, serving, card: { forecast, target, columns } }) {
   const { series = [], time, clock, horizon, public: shown = "nothing" } = forecast;
   const times = [time, clock?.column].filter(Boolean);
-  const drawing = html("div", { role: "status" });
+  const drawing = html("div.forecast", { role: "status" });
   let turn = 0;
 
   async function show(key, index) {

@@ -4,6 +4,8 @@ import { bars } from "../charts/bars.js";
 import { intervalLine } from "../charts/interval.js";
 import { html } from "../dom.js";
 import { distinctly, figure, percent, plural, shorten } from "../format.js";
+import { partsOf } from "../targets.js";
+import { withUnit } from "./fields.js";
 
 const MOST_CLASSES = 10;
 const MOST_FIGURES = 12;
@@ -16,19 +18,24 @@ export const exactIntegers = (key, value, context) =>
 /** The first `rows` predictions of a reply. */
 export function prediction({ card, canary }, { version, predictions }, rows) {
   const source = `Answered by version ${version}${version === canary?.version ? ", the canary" : ""}.`;
-  const [first] = predictions;
-  // A canary may have been trained for another task, so the reply's own form decides.
-  const draw = !card.target ? outputs : first.probabilities ? classes : "lower" in Object(first) ? estimate : outputs;
-  const answer = (row, at) => [rows > 1 && html("h3", `Row ${at + 1}`), draw(row, card)];
+  const answer = (row, at) => [rows > 1 && html("h3", `Row ${at + 1}`), ofRow(row, card)];
   return [predictions.slice(0, rows).map(answer), html("p.hint", source)];
+}
+
+function ofRow(row, card) {
+  const parts = partsOf(row, card);
+  const draw = (part, target) => (part.probabilities ? classes(part, target) : estimate(part, target, card));
+  return parts.length
+    ? parts.map(({ target, pick }) => html("div.target", draw(pick(row), target)))
+    : outputs(row, card);
 }
 
 const result = (label, value) => html("dl.result", html("dt", label), html("dd", value));
 
-function estimate(row, { target }) {
+function estimate(row, target, card) {
   const write = distinctly([row.lower, row.value, row.upper], { least: 5 });
   return [
-    result(target.name, write(row.value)),
+    result(withUnit(target.name, card), write(row.value)),
     intervalLine(row, write),
     html(
       "p.muted",
@@ -40,7 +47,7 @@ function estimate(row, { target }) {
   ];
 }
 
-function classes({ label, probabilities }, { target }) {
+function classes({ label, probabilities }, target) {
   const rows = Object.entries(probabilities)
     .map(([name, value]) => ({ label: name, value, text: chance(value), tone: name !== label && "faint" }))
     .sort((one, other) => other.value - one.value);

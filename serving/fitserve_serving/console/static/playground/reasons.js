@@ -3,11 +3,18 @@
 import { divergingBars } from "../charts/bars.js";
 import { html } from "../dom.js";
 import { distinctly, figure, percents, plural, sum } from "../format.js";
+import { partsOf } from "../targets.js";
 
 const MOST_REASONS = 10;
 
 /** `reply` is that of /explain for one row. */
-export function reasons({ predictions: [{ value, label, probabilities }], explanations: [{ base, contributions }] }) {
+export function reasons({ predictions: [prediction], explanations: [explanation] }, card) {
+  return partsOf(prediction, card).map(({ target, pick }, _, parts) =>
+    html("div.target", parts.length > 1 && html("h3", target.name), ofTarget(pick(prediction), pick(explanation))),
+  );
+}
+
+function ofTarget({ value, label, probabilities }, { base, contributions }) {
   const shares = Object.entries(contributions).sort(([, one], [, other]) => Math.abs(other) - Math.abs(one));
   const rest = shares.splice(MOST_REASONS);
   if (rest.length) shares.push([plural(rest.length, "other column"), sum(rest.map(([, share]) => share))]);

@@ -1,5 +1,6 @@
 // Which fields a model's form has, and how their values make a request.
 
+import { takesColumns } from "../targets.js";
 import { columnField, number } from "./fields.js";
 import { tensorField } from "./tensors.js";
 
@@ -7,11 +8,11 @@ const MOST_FIELDS = 32;
 
 /** {fields, join, rows, about}. `join` makes the body from the fields' JSON texts, which fill `rows` rows. */
 export function requestOf({ card, example }) {
-  if (card.kind === "imported") return ofTensors(card, example);
-  if (card.kind === "table") {
-    const fields = card.columns.map((column) => columnField(column, example[column.name]));
+  if (takesColumns(card)) {
+    const fields = card.columns.map((column) => columnField(card, column, example[column.name]));
     return { fields, join: (texts) => record(card.columns, texts), about: "An empty field is a missing value." };
   }
+  if (card.kind === "imported") return ofTensors(card, example);
   if (example.length > MOST_FIELDS) return { fields: [tensorField(card.inputs[0], example)], join: ([row]) => row };
   const field = (value, at) => ({
     name: `inputs[${at}]`,

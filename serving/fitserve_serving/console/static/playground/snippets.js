@@ -9,8 +9,8 @@ const LONGEST_BODY = 20_000;
 const BODY_FILE = "request.json";
 const PYTHON_READING = `json.loads(Path("${BODY_FILE}").read_bytes())`;
 
+/** It is the gateway's own port, which a proxy's TLS in front of this page does not cover. */
 const grpcAddress = () => `${location.hostname}:${server.grpc_port}`;
-const hasTls = location.protocol === "https:";
 
 const asPython = (json) => json.replace(/"(?:[^"\\]|\\.)*"|true|false|null/g, (token) => PYTHON_WORDS[token] ?? token);
 
@@ -22,12 +22,12 @@ const WRITERS = {
       ...(body ? [] : ["import json", "from pathlib import Path", ""]),
       "from fitserve import Client",
       "",
-      `with Client("${grpcAddress()}"${hasTls ? ", tls=True" : ""}) as client:`,
+      `with Client("${grpcAddress()}"${server.has_tls ? ", tls=True" : ""}) as client:`,
       `    answer = client.predict("${name}", ${body ? asPython(body) : PYTHON_READING})`,
       "print(answer.predictions)",
     ].join("\n"),
   "gRPC script": (name, body) =>
-    `python client/predict.py ${name} --server ${quoted(grpcAddress())}${hasTls ? " --tls" : ""} ` +
+    `python client/predict.py ${name} --server ${quoted(grpcAddress())}${server.has_tls ? " --tls" : ""} ` +
     (body ? quoted(body) : `- < ${BODY_FILE}`),
 };
 

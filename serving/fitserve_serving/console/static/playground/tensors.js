@@ -2,28 +2,32 @@
 
 import { fill, html } from "../dom.js";
 import { plural, tensorType } from "../format.js";
-import { textBox } from "./fields.js";
+import { numberBox, textBox, withDecimalPoint } from "./fields.js";
 
 /** A single string is typed as it is, and everything else as JSON. */
 export function tensorField(spec, example) {
   const shape = spec.shape?.slice(1);
   const isSingle = shape?.length === 0;
   const isText = isSingle && spec.dtype === "string";
-  const control = isSingle
-    ? textBox()
-    : html("textarea", { rows: JSON.stringify(example ?? "").length > 60 ? 5 : 1, spellcheck: "false" });
+  const isNumber = isSingle && !["string", "bool"].includes(spec.dtype);
+  const rows = JSON.stringify(example ?? "").length > 60 ? 5 : 1;
+  const { control, beside } = isNumber
+    ? numberBox()
+    : { control: isSingle ? textBox() : html("textarea", { rows, spellcheck: "false" }) };
   function json() {
     if (isText) return JSON.stringify(control.value);
+    const text = isNumber ? withDecimalPoint(control.value.trim()) : control.value.trim();
     try {
-      JSON.parse(control.value);
+      JSON.parse(text);
     } catch {
       throw new SyntaxError(`Expected JSON, such as ${isSingle ? "1 or true" : "[1, 2]"}.`);
     }
-    return control.value.trim();
+    return text;
   }
   const field = {
     name: spec.name,
     control,
+    beside,
     json,
     example: example == null ? "" : !isText ? JSON.stringify(example) : example.b64 ? atob(example.b64) : example,
     hint: isSingle ? spec.dtype : tensorType({ ...spec, shape }),
