@@ -1,9 +1,9 @@
 """`fitserve.add`: storing a network that was trained elsewhere and, with labelled rows, measuring it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
@@ -15,8 +15,12 @@ from fitserve_core.store import Store
 from fitserve_core.terminal import console, printable
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from fitserve.training import Table
     from fitserve_training.fitted import Trained
+
+    Arrays: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 _KERAS_SUFFIXES = ".keras", ".h5", ".hdf5"
 
@@ -25,8 +29,8 @@ def add(
     model: Any,
     *,
     name: str,
-    data: "Table | None" = None,
-    target: str | Sequence[str] | None = None,
+    data: "Table | Arrays | None" = None,
+    target: "str | Sequence[str] | Arrays | None" = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     output: str | Sequence[str] | None = None,
@@ -55,8 +59,8 @@ def add(
     Args:
         model: A Keras model, or the path of a `.keras` file, an `.h5` file or a SavedModel.
         name: The model's name.
-        data: A DataFrame or a table's path, with rows that the network did not learn from.
-        target: The column with the true values, or several.
+        data: A DataFrame or a table's path, with rows that the network did not learn from. Or its inputs as arrays.
+        target: The column with the true values, or a list of several. Or those values as arrays, which may be one-hot.
         columns: The columns that fill the network's inputs, in their order.
         ignore: Columns that are no inputs.
         output: The network's output for each target.
@@ -86,14 +90,14 @@ def add(
     require("train", "Adding a model")
     from fitserve_core.store.store import check_name
 
-    reading = reading or Reading()
-    settings = {
+    reading, labels = reading or Reading(), [] if classes is None else _lists_of_labels(classes)
+    settings: dict[str, Any] = {
         "target": target,
         "columns": columns,
         "ignore": ignore,
         "outputs": _listed(output),
         "output_types": _listed(output_type),
-        "classes": None if classes is None else _lists_of_labels(classes),
+        "classes": labels or None,
         "pixels": pixels,
         "metric": metric,
         "threshold": threshold,
@@ -121,6 +125,7 @@ def add(
 
     from fitserve_core.runtime.servable import Servable
     from fitserve_core.tables.reading.frames import frame_source
+    from fitserve_training.imported.arrays import table_of_arrays
     from fitserve_training.imported.network import open_network
     from fitserve_training.imported.spec import ImportSpec
     from fitserve_training.specs import convert
@@ -130,6 +135,9 @@ def add(
         if data is None:
             return _add_as_it_is(store, name, network.folder, signature, release, quiet)
         source = frame_source(data)
+        is_table = source is not None or isinstance(data, str | os.PathLike)
+        if not (isinstance(target, str) or (is_table and isinstance(target, list | tuple))):
+            source, settings["target"] = table_of_arrays(network, data, target, labels)
         title = source.name if source else str(table_path(data))
         spec = cast(ImportSpec, convert({**settings, "table": title}, ImportSpec, title))
         return Trainer(store, Servable, console(quiet=quiet)).add(name, network, spec, source, release)

@@ -155,6 +155,12 @@ def test_token_ids_of_any_length(add):
     assert (card.columns, card.inputs[0].shape, card.score.error) == ((), (None, None), pytest.approx(0.5, rel=1e-4))
 
 
+def test_arrays_as_keras_takes_them(add, tmp_path):
+    case = networks.images(tmp_path, rows=60)
+    card = add(case.model, case.inputs, keras.utils.to_categorical(case.indices), classes=case.classes).card
+    assert (card.target.classes, card.score.error) == (case.classes, pytest.approx(case.error(), rel=1e-4))
+
+
 @pytest.fixture(scope="module")
 def exported(multiclass, tmp_path_factory):
     multiclass.model.export(folder := tmp_path_factory.mktemp("exported") / "m", verbose=False)

@@ -13,7 +13,7 @@ from fitserve_training.evaluating.labelled import predict
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.dataset import Dataset
-from fitserve_training.tables.fitting.cross_validation import CrossValidation
+from fitserve_training.tables.fitting.multitask import MultiTask
 from fitserve_training.tables.heads.choice import training_head
 from fitserve_training.tables.judging import gate, measures
 from fitserve_training.tables.judging.baselines import CONSTANT, baseline_predictions
@@ -59,7 +59,7 @@ class ImportedFindings(Findings):
         if not columns:
             return {}
         dataset = replace(self.dataset, columns=columns, inputs={each.name: inputs[each.name] for each in columns})
-        return {LINEAR: CrossValidation(dataset, self._split).predictions(self.leading.validation)}
+        return {LINEAR: MultiTask(dataset, self._split).targets[0].predictions(self.leading.validation)}
 
 
 def judge(findings: ImportedFindings, incumbent: Incumbent | None, file: TableFile) -> gate.Verdict:

@@ -58,6 +58,7 @@ class KerasModel:
         if not isinstance(model, keras.Model):
             raise InputError(f"expected a Keras 3 model or a path, got {type(model).__name__}")
         self._model, self._structure = model, _input_structure(model)
+        self.declares_inputs = bool(getattr(model, "inputs", None))
         tensors = keras.tree.flatten_with_path(self._structure)
         self.inputs = tuple(
             TensorSpec(_input_name(path, tensor.name), tensor.dtype, (None, *tensor.shape[1:]))

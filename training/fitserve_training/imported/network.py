@@ -83,8 +83,12 @@ def open_network(model: Any, signature: str | None) -> Iterator[Network]:
             yield Network(folder, copy_saved_model(model, folder), signature)
             return
         keras = KerasModel(model)
-        keras.export(folder)
-        network = Network(folder, "the Keras model", signature, keras)
+        try:
+            keras.export(folder)
+            network = Network(folder, "the Keras model", signature, keras)
+        except ModelError as error:
+            advice = " Its inputs were taken for floats. To declare others, add keras.Model(inputs, model(inputs))."
+            raise ModelError(f"{error}.{advice * (not keras.declares_inputs)}") from None
         network.check_export()
         yield network
 

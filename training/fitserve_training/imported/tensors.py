@@ -92,6 +92,8 @@ class TensorReader:
 
     def _image(self, path: Path, shape: tuple[int | None, ...]) -> Tensor:
         """Decoded and resized as `keras.utils.image_dataset_from_directory` does it."""
+        if self._reading.pixels is None:
+            raise ValueError("the scale of the model's pixels is unknown. Add it again with --pixels")
         channels = (shape[2] or 3) if len(shape) == 3 else 1
         pixels = tf.io.decode_image(
             path.read_bytes(), channels=3 if channels == 1 else channels, expand_animations=False
@@ -100,7 +102,7 @@ class TensorReader:
             pixels = tf.image.rgb_to_grayscale(pixels)
         if len(shape) > 1 and None not in shape[:2]:
             pixels = tf.image.resize(pixels, shape[:2])
-        low, high = _PIXEL_RANGES[self._reading.pixels or "0..255"]
+        low, high = _PIXEL_RANGES[self._reading.pixels]
         scaled = np.asarray(pixels, np.float64) * ((high - low) / 255) + low
         return scaled if len(shape) == 3 else scaled[..., 0]
 
