@@ -5,13 +5,14 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import ColumnKind, Task
 from fitserve_core.model.score import RegressionMetric
+from fitserve_core.tables.reading.folders import STANDARD_INPUT, is_several, root_of
 from fitserve_core.terminal import console
 
 if TYPE_CHECKING:
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
     from fitserve_training.fitted import Trained
     from fitserve_training.specs import Job
 
-    Table: TypeAlias = str | os.PathLike[str] | pandas.DataFrame | polars.DataFrame | polars.LazyFrame
+    class ArrowStream(Protocol):
+        def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+    Table: TypeAlias = str | os.PathLike[str] | pandas.DataFrame | polars.DataFrame | polars.LazyFrame | ArrowStream
 
 
 def train(
@@ -62,8 +66,8 @@ def train(
     its own.
 
     Args:
-        source: A pandas or Polars DataFrame, a table's path, or a list of these to stack under the first one's columns.
-            Or a spec, by its name or as a .toml file.
+        source: A DataFrame, an Arrow stream, the path of a file or folder, a glob pattern, or a list of these to stack
+            under the first one's columns. Or a spec, by its name or as a .toml file.
         target: The column to predict, or a list of them. A table needs one.
         weight: The column that says how much each row counts.
         name: The model's name. By default it is the file's or, for a DataFrame, the target's.
@@ -122,7 +126,7 @@ def find_job(sources: Sequence["Table"], name: str | None, specs: Path, table: d
         return read_spec(path, name)
     if "target" in table:
         return _table_job(sources, name, table)
-    if path.is_file():
+    if path.is_file() or path == STANDARD_INPUT or is_several(path):
         raise InputError(f"to train on the table {path}, name the column to predict with --target")
     raise InputError(f"{source} is neither a file nor a spec's name; the specs are: {', '.join(known)}")
 
@@ -138,7 +142,7 @@ def run_job(job: "Job", models: Path, *, live: bool = False, quiet: bool = False
 
 
 def _table_job(tables: Sequence["Table"], name: str | None, table: dict[str, Any]) -> "Job":
-    """The model is named after the first file or, since a DataFrame has no name, after the target."""
+    """The model is named after the first file or folder or, where a table has no name, after the target."""
     from fitserve_core.store.store import check_name
     from fitserve_core.tables.reading.frames import frame_source
     from fitserve_training.specs import Job, convert
@@ -152,8 +156,9 @@ def _table_job(tables: Sequence["Table"], name: str | None, table: dict[str, Any
     targets = list(map(str, [given] if isinstance(given, str) or not isinstance(given, Iterable) else given))
     table = table | {"target": targets[0] if len(targets) == 1 else targets}
     table |= {"weight": str(table["weight"])} if "weight" in table else {}
-    if isinstance(first, Path):
-        name = name or _model_name(Path(re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", first.name)).stem, "--name")
+    if isinstance(first, Path) and first != STANDARD_INPUT:
+        named = root_of(first).resolve() if is_several(first) else first
+        name = name or _model_name(Path(re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", named.name)).stem, "--name")
     title = str(first) if isinstance(first, Path) else first.name
     spec = convert(table | {"table": title}, TableSpec, title)
     return Job(check_name(name or _model_name("-".join(targets), "name=")), spec, source=sources)
@@ -162,7 +167,7 @@ def _table_job(tables: Sequence["Table"], name: str | None, table: dict[str, Any
 def table_path(table: object) -> Path:
     """The path of a table that is no DataFrame. Raises InputError."""
     if not isinstance(table, str | os.PathLike):
-        raise InputError(f"expected a path, a spec's name, or a pandas or Polars DataFrame, got {type(table).__name__}")
+        raise InputError(f"expected a path, a spec's name, a DataFrame or an Arrow stream, got {type(table).__name__}")
     return Path(table)
 
 

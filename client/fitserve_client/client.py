@@ -23,7 +23,6 @@ from fitserve_core.model.card import CARD_SIGNATURE, Card, Reading
 from fitserve_core.model.examples import Run
 from fitserve_core.runtime.backend import ModelSpec
 from fitserve_core.tables.reading.frames import frame_source
-from fitserve_core.tables.reading.source import Source
 from fitserve_core.wire import Tensors
 from fitserve_core.wire.signatures import card_from_signatures
 
@@ -74,8 +73,8 @@ class Client:
 
         Args:
             model: The model's name.
-            rows: A DataFrame, or a row, a record or a list of either. NumPy arrays may stand for lists, and bytes for
-                text.
+            rows: A DataFrame or an Arrow stream, or a row, a record or a list of either. NumPy arrays may stand for
+                lists, and bytes for text.
             version: A loaded version, in place of the released one.
             explain: Whether to add each column's share in each prediction of a table model.
 
@@ -86,7 +85,9 @@ class Client:
             InputError: If a row does not fit the model. Its `details` have the row and column of each fault.
         """
         _check_version(version)
-        if frame_source(rows) is None and not explain:
+        if frame := frame_source(rows):
+            rows = frame
+        elif not explain:
             rows = plain(rows)
             if reply := self._connection.predict_rows(model, rows, self._deadline(), version):
                 return Prediction(**reply)
@@ -103,7 +104,7 @@ class Client:
     def score_file(
         self,
         model: str,
-        source: str | Path | Source,
+        source: Any,
         out: str | Path,
         *,
         version: int | None = None,
@@ -116,7 +117,7 @@ class Client:
 
         Args:
             model: The model's name.
-            source: The table to score, in any format that training reads.
+            source: The table to score: a file, a folder, a glob pattern, a DataFrame or an Arrow stream.
             out: The file to write. Its name gives the format: .csv, .tsv, either with .gz, .parquet or .xlsx.
             version: A loaded version, in place of the released one.
             reading: The encoding, decimal mark, order of dates and missing markers, where the file leaves them open.
@@ -128,8 +129,10 @@ class Client:
             How many `rows` were scored, how many were left `unscored` for a bad cell, and `notices` about the file.
         """
 
+        table = frame_source(source) or source  # A stream can be read only once, and the scoring may start again.
+
         def score(served: Model) -> "Scored":
-            return served.score_file(source, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
+            return served.score_file(table, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
 
         return self._with_one_version(model, version, score)
 
@@ -179,7 +182,7 @@ class Client:
         self._latest[name, wanted] = Model(name, version, card, partial(run, wanted))
         pinned, key = partial(run, version), _key_of(card)
         made_up = partial(pinned, made_up=True)
-        return Model(
+        return _RemoteModel(
             name, version, card, _with_optional_key(key, pinned) if key else pinned, key=key, run_made_up=made_up
         )
 
@@ -198,6 +201,10 @@ class Client:
                 raise
             return self._fetch_card(name, wanted, deadline)  # it was replaced between the two calls
         return version, Card.from_json(outputs["card"][0], f"the card of {name}")
+
+
+class _RemoteModel(Model):
+    is_remote = True
 
 
 class _ReplacedError(NotFoundError):

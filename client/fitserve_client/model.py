@@ -11,7 +11,6 @@ from fitserve_core import notebook
 from fitserve_core.model.card import Reading
 from fitserve_core.rows import raw_column, read_rows
 from fitserve_core.tables.reading.frames import frame_source
-from fitserve_core.tables.reading.source import Source
 
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
@@ -32,8 +31,8 @@ class Model(Predictor):
         """Predict some rows.
 
         Args:
-            rows: A DataFrame, or a row, a record or a list of either. NumPy arrays may stand for lists, and bytes for
-                text.
+            rows: A DataFrame or an Arrow stream, or a row, a record or a list of either. NumPy arrays may stand for
+                lists, and bytes for text.
             explain: Whether to add each column's share in each prediction of a table model.
 
         Returns:
@@ -53,7 +52,7 @@ class Model(Predictor):
 
     def score_file(
         self,
-        source: str | Path | Source,
+        source: Any,
         out: str | Path,
         *,
         reading: Reading | None = None,
@@ -64,7 +63,7 @@ class Model(Predictor):
         """Write a table with its predictions to a new file, which appears whole or not at all.
 
         Args:
-            source: The table to score, in any format that training reads.
+            source: The table to score: a file, a folder, a glob pattern, a DataFrame or an Arrow stream.
             out: The file to write. Its name gives the format: .csv, .tsv, either with .gz, .parquet or .xlsx.
             reading: The encoding, decimal mark, order of dates and missing markers, where the file leaves them open.
             sheet: A workbook's sheet.
@@ -76,7 +75,8 @@ class Model(Predictor):
         """
         from fitserve_client.scoring import score_file
 
-        return score_file(self, source, Path(out), reading or Reading(), sheet, progress, explain=explain)
+        table = frame_source(source) or Path(source)
+        return score_file(self, table, Path(out), reading or Reading(), sheet, progress, explain=explain)
 
     def __repr__(self) -> str:
         return f"<fitserve model {self.name}, version {self.version}: {self.card.summary}>"

@@ -82,7 +82,7 @@ class Prediction(_Reply):
 
     def _listed_notices(self) -> list[str]:
         notices = [Notice(str(each.field), each.message, [each.row]) for each in self.notices if each.row is not None]
-        cells = in_words(notices, len(self.predictions))
+        cells: list[str] = in_words(notices, len(self.predictions)).tolist()
         if len(notices) == MAX_DETAILS:
             for row in range(notices[-1].rows[0] + 1, len(cells)):
                 cells[row] = f"not known: only a DataFrame gets more than {MAX_DETAILS} notices"

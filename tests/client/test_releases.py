@@ -37,14 +37,14 @@ def change(folder, name, step):
 
 def test_a_release_while_a_file_is_scored_starts_it_again(scene):
     folder, client = scene
-    (folder / "in.csv").write_text("4\n" * 5000)
+    (folder / "in.csv").write_text("4\n" * 12_000)
 
     def release_version_2(done):
         change(folder, "line", lambda state: release.promote(state, 2))
         eventually(lambda: client.predict("line", 4).version == 2)
 
-    assert client.score_file("line", folder / "in.csv", folder / "out.csv", progress=release_version_2).rows == 5000
-    assert pandas.read_csv(folder / "out.csv")["prediction"].tolist() == [3 * 4 - 1] * 5000
+    assert client.score_file("line", folder / "in.csv", folder / "out.csv", progress=release_version_2).rows == 12_000
+    assert pandas.read_csv(folder / "out.csv")["prediction"].tolist() == [3 * 4 - 1] * 12_000
 
 
 def test_a_frames_records_meet_the_canary_and_the_frame_does_not(scene):

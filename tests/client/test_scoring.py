@@ -14,11 +14,20 @@ import pyarrow.parquet
 import pytest
 from msgspec.structs import replace
 
+from fitserve_client import scoring
 from fitserve_core.errors import InputError, UnavailableError
 from fitserve_core.model.card import Column, Reading
+from fitserve_core.tables.reading import delimited
 from tests.core.tables.cards import AREA, CITY, NEEDED_AREA, SOLD, doubling, model_of, table_card
 
 HOUSES = table_card(AREA, CITY)
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(scoring, "CHUNK_ROWS", 2000)
+    monkeypatch.setattr(scoring, "usable_cores", lambda: 2)
+    monkeypatch.setattr(delimited, "_MOST_CHARACTERS", 15_000)
 
 
 @pytest.fixture
@@ -161,7 +170,7 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
         finally:
             tracemalloc.stop()
 
-    assert peak(32_000) < 1.3 * peak(8_000)
+    assert peak(60_000) < 1.3 * peak(20_000)
 
 
 def test_headings_notes_and_empty_rows_are_copied_without_a_prediction(score):
@@ -247,7 +256,7 @@ def test_parquet_keeps_its_types_and_its_index(tmp_path):
 
 @pytest.mark.parametrize("name", ["out.xlsx", "out.parquet", "out.csv.gz"])
 def test_no_format_leaves_half_a_file(tmp_path, name):
-    (tmp_path / "in.csv").write_text(many(2100) + "5,Köln,7\n", "utf-8")
+    (tmp_path / "in.csv").write_text(many(2100) + '1,"Köln\n2,Bonn\n', "utf-8")
     with pytest.raises(InputError, match="line 2102"):
         model_of(HOUSES).score_file(tmp_path / "in.csv", tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
@@ -268,6 +277,16 @@ def test_a_row_with_a_bad_cell_is_left_unscored_and_counted(tmp_path, name):
     assert table["notices"][2050] == "not scored: area: expected a number in m², got '900 ft²' on line 2052"
 
 
+def test_a_row_with_too_many_or_too_few_cells_is_left_unscored_and_loses_none(score):
+    scored, rows = score("id,area,city\na,1,Köln\nb,2,Köln,NRW\nc,3,Köln\nd,4,Köln\ne,5")
+    assert (scored.rows, scored.unscored) == (3, 2)
+    assert [row[:4] for row in rows[2::3]] == [["b", "2", "Köln,NRW", ""], ["e", "5", "", ""]]
+    assert rows[2][-1].startswith("not scored: expected 3 cells, got 4. Put quotes")
+    assert "lines 3, 6" in scored.notices[0]
+    with pytest.raises(InputError, match=r"in\.csv, line 2: expected 2 cells, got 3"):
+        score("area,city\n1,5,Köln\n2,5,Köln\n3,Köln\n")
+
+
 def test_a_file_in_which_most_rows_are_bad_is_refused(score):
     with pytest.raises(InputError, match=r"'tbd' on line 2. See also line 4.*--missing"):
         score("area,city\ntbd,7\n1,7\ntbd,7\n")
@@ -275,8 +294,11 @@ def test_a_file_in_which_most_rows_are_bad_is_refused(score):
 
 SCORE = """
 import os, resource, signal, sys
+from fitserve_client import scoring
 from fitserve_core.errors import InputError
 from tests.core.tables.cards import AREA, NEEDED_AREA, doubling, model_of, table_card
+
+scoring.CHUNK_ROWS = 2000
 
 def predict(inputs):
     if sys.argv[3] == "terminate" and inputs["area"][0] > 1:

@@ -6,6 +6,7 @@ Nothing here imports TensorFlow, so that `up` can skip an unchanged spec quickly
 import difflib
 import hashlib
 import json
+import os
 import re
 import tomllib
 import typing
@@ -18,6 +19,7 @@ from msgspec import inspect
 
 from fitserve_core.errors import InputError, SpecError
 from fitserve_core.store.store import check_name
+from fitserve_core.tables.reading.folders import files_of, is_several, root_of
 from fitserve_training.networks.spec import NetworkSpec
 from fitserve_training.tables.spec import Sources, TableSpec
 
@@ -64,8 +66,12 @@ def read_spec(path: Path, name: str | None = None) -> Job:
     spec = convert(settings, TableSpec, path)
     table = path.parent / Path(spec.table).expanduser()
     try:
-        with table.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        for each in files_of(table) if is_several(table) else [table]:
+            with each.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+            digest.update(b"" if each == table else os.fsencode(each.relative_to(root_of(table))))
+    except InputError as error:
+        raise SpecError(f"{path}: table: {error}") from None
     except OSError as error:
         raise SpecError(f"{path}: table: {table}: {error.strerror}") from None
     return Job(name, msgspec.structs.replace(spec, table=str(table)), digest.hexdigest())

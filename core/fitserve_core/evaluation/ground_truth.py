@@ -12,9 +12,9 @@ from fitserve_core.model.card import Card, Column, ColumnKind, Reading, Target
 from fitserve_core.model.heads import Classes, head_of
 from fitserve_core.tables.columns.reader import CellReader
 from fitserve_core.tables.reading.advice import AmbiguousInputError
-from fitserve_core.tables.reading.cells import Cell, quote
+from fitserve_core.tables.reading.cells import quote
 from fitserve_core.tables.reading.chunks import Chunk, Table
-from fitserve_core.tables.reading.files import file_source
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.names import locate, suggest
 from fitserve_core.tables.reading.source import Source
 
@@ -33,6 +33,8 @@ class TableFile(NamedTuple):
         """
         if isinstance(self.path, Source):
             return self.path
+        from fitserve_core.tables.reading.files import file_source  # A gateway starts without pyarrow.
+
         return file_source(self.path, wanted, encoding=self.options.encoding, sheet=self.sheet, trained=trained)
 
 
@@ -67,7 +69,7 @@ class GroundTruthReader:
 
     def read(self, chunk: Chunk) -> NDArray[Any]:
         """Numbers with NaN for missing, or labels in the model's spelling with "" for missing."""
-        cells = [row[self._position] for row in chunk.rows]
+        cells = chunk.column(self._position)
         values, unparsed = self._reader.read(self._column, cells, chunk.lines)
         if unparsed:
             place = f"{self._table.name}, {self._table.source.place(chunk.lines[unparsed[0]])}"
@@ -75,8 +77,8 @@ class GroundTruthReader:
             raise AmbiguousInputError(f"{fault} If it means missing, empty the cell.", "name it with --missing")
         return np.array(list(map(self._classes.spelling, values)), object) if values.dtype == object else values
 
-    def _survey(self, kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
+    def _survey(self, kind: ColumnKind) -> Iterator[tuple[str, Cells]]:
         """Yield the cells of the target and the numeric inputs, which are all evidence for the decimal mark."""
         places = {name: found[0] for name, found in locate(self._numbers, self._table.names).items() if found}
         for chunk in self._table.chunks():
-            yield from ((name, [row[at] for row in chunk.rows]) for name, at in places.items())
+            yield from ((name, chunk.column(at)) for name, at in places.items())

@@ -70,6 +70,10 @@ class Head(ABC):
         """Such predictions as the columns that a scored file gains."""
 
     @abstractmethod
+    def output_columns(self, outputs: Tensors) -> Tensors:
+        """The same columns straight from the outputs, with labels as `str`. Raises InputError as `as_json` does."""
+
+    @abstractmethod
     def json_schema(self) -> dict[str, dict[str, Any]]:
         """The JSON Schema of each key of such a prediction."""
 
@@ -104,14 +108,17 @@ class Regression(Head):
     metrics, column_kind, main_output = ("rmse", "mae", "rmsle"), "number", "value"
     numeric_output, hit_rate, has_level = "value", "coverage", True
     specs = tuple(TensorSpec(name, "float64", (None,)) for name in ("value", "lower", "upper"))
+    _COLUMNS: ClassVar = {"prediction": "value", "lower": "lower", "upper": "upper"}
 
     def as_json(self, outputs: Tensors) -> list[dict[str, Any]]:
-        numbers = _finite(outputs["value"]), _finite(outputs["lower"]), _finite(outputs["upper"])
+        numbers = [_finite(outputs[key]).tolist() for key in ("value", "lower", "upper")]
         return [{"value": value, "lower": low, "upper": high} for value, low, high in zip(*numbers, strict=True)]
 
     def as_columns(self, predictions: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
-        keys = {"prediction": "value", "lower": "lower", "upper": "upper"}
-        return {name: list(map(itemgetter(key), predictions)) for name, key in keys.items()}
+        return {name: list(map(itemgetter(key), predictions)) for name, key in self._COLUMNS.items()}
+
+    def output_columns(self, outputs: Tensors) -> Tensors:
+        return {name: _finite(outputs[key]) for name, key in self._COLUMNS.items()}
 
     def json_schema(self) -> dict[str, dict[str, Any]]:
         return {spec.name: {"type": "number"} for spec in self.specs}
@@ -157,13 +164,21 @@ class Classification(Head):
 
     def as_json(self, outputs: Tensors) -> list[dict[str, Any]]:
         labels = map(bytes.decode, outputs["label"].tolist())
-        shares = map(dict, map(zip, repeat(self._classes), _finite(outputs["probabilities"])))
+        shares = map(dict, map(zip, repeat(self._classes), _finite(outputs["probabilities"]).tolist()))
         return [{"label": label, "probabilities": each} for label, each in zip(labels, shares, strict=True)]
 
     def as_columns(self, predictions: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
         shares = list(map(itemgetter("probabilities"), predictions))
-        columns = {f"probability_{label}": list(map(itemgetter(label), shares)) for label in self._classes}
-        return {"prediction": list(map(itemgetter("label"), predictions))} | columns
+        labels = list(map(itemgetter("label"), predictions))
+        return self._named(labels, [list(map(itemgetter(label), shares)) for label in self._classes])
+
+    def output_columns(self, outputs: Tensors) -> Tensors:
+        labels = np.fromiter(map(bytes.decode, outputs["label"].tolist()), object)
+        return self._named(labels, list(_finite(outputs["probabilities"]).T))
+
+    def _named(self, labels: Item, shares: Sequence[Item]) -> dict[str, Item]:
+        names = (f"probability_{label}" for label in self._classes)
+        return {"prediction": labels} | dict(zip(names, shares, strict=True))
 
     def json_schema(self) -> dict[str, dict[str, Any]]:
         shares = {label: {"type": "number"} for label in self._classes}
@@ -258,6 +273,12 @@ class Heads:
         """A reply's predictions as the columns that a scored file gains."""
         return self.join([head.as_columns(own) for head, own in zip(self, self.unnest(predictions), strict=True)])
 
+    def output_columns(self, outputs: Tensors) -> Tensors:
+        """The same columns straight from the model's outputs. Raises InputError if a prediction is not finite."""
+        return self.join(
+            [head.output_columns(own) for head, own in zip(self, self.split(outputs).values(), strict=True)]
+        )
+
 
 def targets_in(prediction: Any) -> tuple[Target, ...]:
     """The targets that one prediction of a reply shows, for a client that has no card. A plain network's shows none."""
@@ -293,8 +314,8 @@ class Classes:
         return "" if text in NO_VALUE else self._vocabulary.find(text) or ("" if is_blank(text) else text)
 
 
-def _finite(array: Tensor) -> list[Any]:
+def _finite(array: Tensor) -> Tensor:
     if not all_finite(array):
         rows = np.flatnonzero(~np.isfinite(array.reshape(len(array), -1)).all(axis=1))[:MAX_DETAILS]
         raise InputError.at([Detail(row, None, "the prediction is not finite for this row") for row in rows.tolist()])
-    return list(array.tolist())
+    return array

@@ -1,6 +1,6 @@
 """Adding a table of outcomes, the ground truth for recorded predictions, to the folder of records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import repeat
@@ -18,9 +18,11 @@ from fitserve_core.records.keys import key_text, recorded_values, request_key
 from fitserve_core.tables.columns import KINDS
 from fitserve_core.tables.columns.kind import is_missing
 from fitserve_core.tables.columns.reader import CellReader
-from fitserve_core.tables.reading.cells import Cell, quote, quote_all
+from fitserve_core.tables.reading.cells import quote, quote_all
 from fitserve_core.tables.reading.chunks import Chunk, Table
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.names import locate, loosely, suggest
+from fitserve_core.tables.reading.stacked import find_table
 
 _REQUEST, _ROW = "request_id", "row"
 
@@ -51,13 +53,13 @@ def add_outcomes(folder: RecordFolder, model: str, card: Card, file: TableFile, 
     target, usual = target_of(model, card), [*dict.fromkeys(filter(None, [card.key, "id", "key", _REQUEST]))]
     key = key or (card.forecast.key if card.forecast else ())
     wanted = [*dict.fromkeys([*(key or usual), target.name])]
-    table = Table(file.source(wanted, card.reading), wanted)
+    table = find_table(file.source(wanted, card.reading), wanted)
     keys = _KeyReader(table, card, file.options, [*dict.fromkeys(key)] or [_first_present(usual, table)])
     truths = GroundTruthReader(target, card, table, file.options)
     encoder, now, classes = msgspec.json.Encoder(), datetime.now(UTC), set(target.classes)
     rows = kept = without_key = unknown = 0
     with atomic_write(folder.new_outcomes(model), private=True) as out:
-        for chunk in (chunk for chunk in table.chunks() if chunk.rows):
+        for chunk in filter(len, table.chunks()):
             found, values = keys.read(chunk), truths.read(chunk)
             cells = enumerate(zip(found, values.tolist(), is_missing(values).tolist(), strict=True), rows)
             outcomes = [
@@ -104,12 +106,12 @@ class _KeyReader:
 
     def read(self, chunk: Chunk) -> list[tuple[str | None, dict[str, Any] | None] | None]:
         """`Outcome.key` and `Outcome.inputs` for each row, or None for a row that lacks a part of its key."""
-        keys = repeat(None) if self._key_at is None else (self._key(cells, self._key_at) for cells in chunk.rows)
+        keys = repeat(None) if self._key_at is None else self._keys(chunk, self._key_at)
         if not self._inputs:
             return [(key, None) if key else None for key in keys]
         columns = {}
         for column, at in self._inputs:
-            values = self._reader.read(column, [cells[at] for cells in chunk.rows], chunk.lines).array
+            values = self._reader.read(column, chunk.column(at), chunk.lines).array
             recorded = recorded_values(column, KINDS[column.kind].field(column).read(values.tolist())[0])
             columns[column.name] = [each if each == each else None for each in recorded]  # NaN is missing too.
         return [
@@ -117,17 +119,18 @@ class _KeyReader:
             for key, row in zip(keys, zip(*columns.values(), strict=True), strict=False)
         ]
 
-    def _key(self, cells: Sequence[Cell], at: int) -> str | None:
+    def _keys(self, chunk: Chunk, at: int) -> Iterable[str | None]:
+        keys: list[str | None] = chunk.column(at).mapped(key_text).tolist()
         if not self._is_request:
-            return key_text(cells[at])
-        request, row = key_text(cells[at]), "0" if self._row_at is None else key_text(cells[self._row_at])
-        return request_key(request, row) if request and row else None
+            return keys
+        rows = ["0"] * len(keys) if self._row_at is None else chunk.column(self._row_at).mapped(key_text).tolist()
+        return (request_key(request, row) if request and row else None for request, row in zip(keys, rows, strict=True))
 
-    def _survey(self, kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
+    def _survey(self, kind: ColumnKind) -> Iterator[tuple[str, Cells]]:
         for chunk in self._table.chunks():
             for column, at in self._inputs:
                 if column.kind == kind:
-                    yield column.name, [cells[at] for cells in chunk.rows]
+                    yield column.name, chunk.column(at)
 
 
 def _first_present(names: Sequence[str], table: Table) -> str:

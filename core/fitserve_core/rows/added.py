@@ -14,15 +14,14 @@ from fitserve_core.rows.notices import Notice, in_words
 from fitserve_core.tables.reading.cells import clean
 from fitserve_core.tables.reading.names import loosely
 
-Added = dict[str, list[Any]]
-"""Numbers, booleans or texts, by the column's name."""
+Added = dict[str, Any]
+"""A list or an array of numbers, booleans or texts, by the column's name."""
 NOTICES = "notices"
 
 
-def added_columns(card: Card, predictions: Any, notices: Sequence[Notice]) -> Added:
-    """The columns that a scored table gains: the predictions and, if the card has training statistics, the notices."""
-    columns = prediction_columns(predictions, card.targets)
-    return columns | ({NOTICES: in_words(notices, len(predictions))} if card.columns else {})
+def added_columns(card: Card, predicted: Added, notices: Sequence[Notice], rows: int) -> Added:
+    """The columns that a scored table gains: the `predicted` ones and, if the card has statistics, the notices."""
+    return predicted | ({NOTICES: in_words(notices, rows)} if card.columns else {})
 
 
 def prediction_columns(predictions: Any, targets: Sequence[Target]) -> Added:

@@ -6,10 +6,13 @@ it, so no type is inferred again. An error names the line of the bad cell.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.limits import MAX_DETAILS
@@ -24,10 +27,12 @@ from fitserve_core.tables.columns.reader import CellReader
 from fitserve_core.tables.columns.unparsed import NOTICE, is_remembered
 from fitserve_core.tables.reading.advice import AmbiguousInputError
 from fitserve_core.tables.reading.cells import Cell, clean, plural, quote, quote_all
-from fitserve_core.tables.reading.chunks import Chunk, Table
+from fitserve_core.tables.reading.chunks import NOT_SCORED, Chunk
+from fitserve_core.tables.reading.column import Cells, Encoded, decoded
 from fitserve_core.tables.reading.locale import DECIMAL_MARKS
 from fitserve_core.tables.reading.names import locate, suggest
 from fitserve_core.tables.reading.source import Source
+from fitserve_core.tables.reading.stacked import find_table
 
 
 class Checked(NamedTuple):
@@ -36,6 +41,16 @@ class Checked(NamedTuple):
     batch: Batch
     notices: list[Notice]
     """Every notice. The batch itself holds only the first few."""
+
+
+class _Parsed(NamedTuple):
+    """A chunk's input columns, parsed."""
+
+    values: list[NDArray[Any] | Encoded]
+    remembered: list[Notice]
+    """For the unparsed values that training met too."""
+    faults: list[Detail]
+    """For all other cells that the model cannot take, by row."""
 
 
 def wanted_names(card: Card) -> list[str]:
@@ -56,7 +71,7 @@ class ChunkReader:
         self._flat = None if card.takes_columns else FlatInputs(card)
         self._columns: Sequence[Column] = self._flat.columns if self._flat else card.columns
         by_place = self._flat is not None and self._flat.by_place
-        self.table = Table(source, wanted_names(card), optional_header=by_place, strict=strict)
+        self.table = find_table(source, wanted_names(card), optional_header=by_place, strict=strict)
         self._positions = self._locate(_namings(card), by_place)
         if not self._flat:
             self.table.row_filter = CardRowFilter(
@@ -69,39 +84,33 @@ class ChunkReader:
 
         Raises InputError. In errors and notices, rows count from the chunk's first.
         """
-        cells = self._cells(chunk)
-        values, unparsed = self._values(cells, chunk.lines)
-        with self.naming_lines(chunk):
-            if isinstance(self._schema, TableSchema):
-                batch, notices = self._schema.read_columns(values)
-                if unparsed:
-                    names = self._schema.names
-                    notices = sorted(superseded(notices, by=unparsed), key=lambda each: names.index(each.column))
-                    batch = batch._replace(notices=first_details(notices))
-                return Checked(batch, notices)
-            assert self._flat is not None
-            return Checked(self._schema.read(self._flat.document(cells, values)), list(self._flat.outside(values)))
+        return self._check(chunk, self._parse(chunk), compact=False)
 
-    def read_sound_rows(self, chunk: Chunk) -> tuple[Chunk, Checked | None]:
+    def read_sound_rows(self, chunk: Chunk, tolerated: int = 0) -> tuple[Chunk, Checked | None]:
         """Like `read`, but rows with a bad cell become skipped rows of the returned chunk. None if no row is left.
 
-        Once most rows so far have one, the file is at fault, and this raises InputError.
+        Once most rows so far are bad, and more than `tolerated`, the file is at fault, and this raises InputError.
+        The batch is only for the model, so its strings may have a fixed width.
         """
-        self._rows_read += len(chunk.rows)
-        first_error = None
-        while chunk.rows:
+        ragged = [row for row in chunk.skipped if row.notice]
+        self._rows_read += len(chunk) + len(ragged)
+        self._bad_rows += len(ragged)
+        if ragged and self._is_mostly_bad(tolerated):
+            place, fault = self.table.source.place(ragged[0].line), ragged[0].notice.removeprefix(NOT_SCORED)
+            raise InputError(f"{self.table.name}, {place}: {fault}")
+        while chunk:
+            parsed = self._parse(chunk)
             try:
-                return chunk, self.read(chunk)
+                return chunk, self._check(chunk, parsed, compact=True)
             except InputError as error:
                 faults: dict[int, list[str]] = {}
-                for detail in error.details:
+                for detail in parsed.faults or error.details:
                     if detail.row is not None:
                         faults.setdefault(detail.row, []).append(str(replace(detail, row=None)))
-                first_error = first_error or error
                 self._bad_rows += len(faults)
-                if not faults or 2 * self._bad_rows > self._rows_read:
-                    raise (first_error if faults else error) from None
-                chunk = chunk.without({row: f"not scored: {'; '.join(each)}" for row, each in faults.items()})
+                if not faults or self._is_mostly_bad(tolerated):
+                    raise
+                chunk = chunk.without({row: NOT_SCORED + "; ".join(each) for row, each in faults.items()})
         return chunk, None
 
     @contextmanager
@@ -124,7 +133,7 @@ class ChunkReader:
         decimal, delimiter = self._reader.decimal, self.table.source.delimiter
         inputs = zip(self._columns, self._cells(chunk), strict=True)
         numbers = [cells for column, cells in inputs if column.kind == "number"]
-        others = [] if delimiter == "," else chunk.columns()
+        others = () if delimiter == "," else map(chunk.column, range(len(self.table.names)))
         formats = chain(
             [decimal.given],
             map(decimal.first_evidence, numbers),
@@ -134,10 +143,10 @@ class ChunkReader:
         default = self._trained.decimal if delimiter in (";", "\t") else "."
         return next((DECIMAL_MARKS[format] for format in formats if format is not None), default)
 
-    def cells_under(self, name: str, chunk: Chunk) -> list[Cell] | None:
+    def cells_under(self, name: str, chunk: Chunk) -> Cells | None:
         """The chunk's cells in the column `name`, which need not be an input. None if the table has no such column."""
         found = locate([name], self.table.names)[name]
-        return [cells[found[0]] for cells in chunk.rows] if found else None
+        return chunk.column(found[0]) if found else None
 
     def dropped_units(self) -> list[Detail]:
         """A notice for each column that has a unit in this file, and had none in training."""
@@ -173,42 +182,67 @@ class ChunkReader:
                 raise InputError(f"{table.name} has {len(places)} columns named {quote(name)}. Rename all but one.")
         return [place for (place,) in found.values()]
 
-    def _cells(self, chunk: Chunk) -> list[tuple[Cell, ...]]:
-        columns = chunk.columns()
-        return [columns[at] if columns else () for at in self._positions]
+    def _cells(self, chunk: Chunk) -> list[Cells]:
+        return list(map(chunk.column, self._positions))
 
-    def _scan(self, kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
+    def _scan(self, kind: ColumnKind) -> Iterator[tuple[str, Cells]]:
         for chunk in self.table.chunks():
-            for column, cells in zip(self._columns, self._cells(chunk), strict=True):
+            for column, at in zip(self._columns, self._positions, strict=True):
                 if column.kind == kind:
-                    yield column.name, cells
+                    yield column.name, chunk.column(at)
 
-    def _values(self, columns: list[tuple[Cell, ...]], lines: list[int]) -> tuple[list[list[Any]], list[Notice]]:
-        """Each column's values, and notices for the unparsed values that training met too."""
-        values, known, faults = [], [], []
-        for at, (column, cells) in enumerate(zip(self._columns, columns, strict=True)):
-            array, unparsed = self._reader.read(column, cells, lines)
-            values.append(array.tolist())
+    def _is_mostly_bad(self, tolerated: int) -> bool:
+        return self._bad_rows > max(tolerated, self._rows_read / 2)
+
+    def _parse(self, chunk: Chunk) -> _Parsed:
+        parsed = _Parsed([], [], [])
+        for at, (column, cells) in enumerate(zip(self._columns, self._cells(chunk), strict=True)):
+            values, unparsed = self._reader.read_encoded(column, cells, chunk.lines)
+            parsed.values.append(values)
             if self._flat:
-                expected, bad = self._flat.invalid_rows(at, array)
+                expected, bad = self._flat.invalid_rows(at, decoded(values))
             else:
                 unit = f" in {self._trained.units[column.name]}" if column.name in self._trained.units else ""
                 expected = KINDS[column.kind].noun + unit
-                bad = [row for row in unparsed if not is_remembered(column, cells[row])]
-            if bad:
-                faults += [self._fault(column, expected, cells[row], row, lines[row]) for row in bad[:MAX_DETAILS]]
-            elif unparsed:
-                known.append(Notice(column.name, NOTICE, unparsed))
-        if faults:
-            faults = sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS]
-            fault = f"{self.table.name}, column {quote(str(faults[0].field))}: {faults[0].message}."
-            if others := sorted({lines[each.row or 0] for each in faults})[1:]:
-                fault += f" See also {self.table.source.places(others)}."
-            if self._flat:
-                raise InputError(fault, faults)
-            raise AmbiguousInputError(f"{fault} If it means missing, empty the cell.", "name it with --missing", faults)
-        return values, known
+                bad = _not_remembered(column, cells, unparsed)
+            parsed.faults.extend(self._fault(column, expected, cells[row], row, chunk.lines[row]) for row in bad)
+            if unparsed:
+                parsed.remembered.append(Notice(column.name, NOTICE, unparsed))
+        parsed.faults.sort(key=lambda fault: fault.row or 0)
+        return parsed
+
+    def _check(self, chunk: Chunk, parsed: _Parsed, *, compact: bool) -> Checked:
+        if parsed.faults:
+            raise self._refusal(parsed.faults[:MAX_DETAILS], chunk)
+        with self.naming_lines(chunk):
+            if isinstance(self._schema, TableSchema):
+                batch, notices = self._schema.read_columns(parsed.values, compact=compact)
+                if parsed.remembered:
+                    names, notices = self._schema.names, superseded(notices, by=parsed.remembered)
+                    notices.sort(key=lambda each: names.index(each.column))
+                    batch = batch._replace(notices=first_details(notices))
+                return Checked(batch, notices)
+            assert self._flat is not None
+            values = [decoded(each).tolist() for each in parsed.values]
+            batch = self._schema.read(self._flat.document(self._cells(chunk), values))
+            return Checked(batch, list(self._flat.outside(values)))
 
     def _fault(self, column: Column, expected: str, cell: Cell, row: int, line: int) -> Detail:
         got = quote(cell) if clean(cell) else "an empty cell"
         return Detail(row, column.name, f"expected {expected}, got {got} on {self.table.source.place(line)}")
+
+    def _refusal(self, faults: list[Detail], chunk: Chunk) -> InputError:
+        fault = f"{self.table.name}, column {quote(str(faults[0].field))}: {faults[0].message}."
+        if others := sorted({int(chunk.lines[each.row or 0]) for each in faults})[1:]:
+            fault += f" See also {self.table.source.places(others)}."
+        if self._flat:
+            return InputError(fault, faults)
+        return AmbiguousInputError(f"{fault} If it means missing, empty the cell.", "name it with --missing", faults)
+
+
+def _not_remembered(column: Column, cells: Cells, unparsed: list[int]) -> list[int]:
+    """Those of the `unparsed` rows whose cell training did not meet."""
+    if not unparsed:
+        return []
+    rows = np.array(unparsed)
+    return list(rows[~cells[rows].where(partial(is_remembered, column))].tolist())

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from fitserve_core.model.card import Column
 from fitserve_core.tables.columns import KINDS
 from fitserve_core.tables.columns.unparsed import is_remembered
-from fitserve_core.tables.reading.cells import NO_VALUE, Cell, clean
+from fitserve_core.tables.reading.cells import Cell, clean, is_gap
 from fitserve_core.tables.reading.numbers import is_amount
 
 
@@ -25,9 +25,9 @@ class CardRowFilter:
 
     def skip_reason(self, cells: list[Cell]) -> str | None:
         """Why the row of `cells` should be skipped, as a phrase for the user, or None if it is data."""
-        if len(cells) < 2 or not (_is_gap(cells[-1]) or _is_gap(cells[-2])):
-            return None  # This is the fast path, which most rows take.
-        filled = [at for at, cell in enumerate(cells) if not _is_gap(cell)]
+        if len(cells) < 2:
+            return None
+        filled = [at for at, cell in enumerate(cells) if not is_gap(cell)]
         if not filled:
             return None if any(self._holds(at, cell) for at, cell in enumerate(cells) if cell != "") else "empty"
         if len(filled) > 1:
@@ -55,7 +55,3 @@ class CardRowFilter:
         return (
             at in self._inputs and self._inputs[at].kind in ("category", "boolean") and self._belongs[at](clean(cell))
         )
-
-
-def _is_gap(cell: Cell) -> bool:
-    return type(cell) is str and (cell in NO_VALUE or cell.strip() in ("", "-"))

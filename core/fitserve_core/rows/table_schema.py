@@ -18,9 +18,10 @@ from fitserve_core.rows.notices import Notice, first_details
 from fitserve_core.rows.schema import Batch
 from fitserve_core.rows.typed import TypedDecoder
 from fitserve_core.tables.columns import KINDS
-from fitserve_core.tables.columns.field import Field
 from fitserve_core.tables.reading.cells import plural, quote, quote_all
+from fitserve_core.tables.reading.column import Encoded
 from fitserve_core.wire import Tensor, Tensors
+from fitserve_core.wire.dtypes import is_string
 from fitserve_core.wire.nested import describe
 
 _MISSING = "is missing, so the prediction is less certain"
@@ -52,31 +53,35 @@ class TableSchema:
             return TypedDecoder(msgspec.defstruct("Record", cells, gc=False))
         return None
 
-    def read_columns(self, columns: Sequence[Sequence[Any]]) -> tuple[Batch, list[Notice]]:
-        """Check a sequence of values for each of the card's columns. Returns the batch and all notices.
+    def read_columns(self, columns: Sequence[Any], *, compact: bool = False) -> tuple[Batch, list[Notice]]:
+        """Check the values of each of the card's columns: a sequence, or `Encoded`. Returns the batch and all notices.
 
-        Raises InputError, with a detail for each bad value.
+        With `compact`, strings may come in the fixed-width form. Raises InputError, with a detail for each bad value.
         """
         tensors: Tensors = {}
         notices: list[Notice] = []
         faults: list[Detail] = []
         for field, values in zip(self._fields, columns, strict=True):
             try:
-                tensor, rows = field.read(values)
+                tensor, rows = field.read_encoded(values, compact) if type(values) is Encoded else field.read(values)
             except InputError as error:
                 faults += error.details
                 continue
             tensors[field.name] = tensor
             if rows:
-                notices.append(_notice(field, tensor, rows))
+                notices.append(Notice(field.name, field.remark, rows, field.message, tensor))
             if field.name in self._needed and (gaps := _gaps(tensor, rows)):
                 notices.append(Notice(field.name, _MISSING, gaps))
         if faults:
             raise InputError.at(sorted(faults, key=lambda fault: fault.row or 0)[:MAX_DETAILS])
-        return Batch(tensors, len(columns[0]), first_details(notices) if notices else []), notices
+        return Batch(tensors, len(tensor), first_details(notices) if notices else []), notices
 
     def predictions(self, outputs: Tensors, rows: int) -> list[dict[str, Any]]:
         return self._heads.as_json(outputs)
+
+    def prediction_columns(self, outputs: Tensors) -> dict[str, Tensor]:
+        """The predictions as the columns that a scored table gains. Raises InputError if one is not finite."""
+        return self._heads.output_columns(outputs)
 
     def _columns(self, document: Any) -> Sequence[Sequence[Any]]:
         rows = document if type(document) is list else [document]
@@ -117,14 +122,10 @@ class TableSchema:
 
 def _gaps(tensor: Tensor, noticed: Sequence[int]) -> Sequence[int]:
     """The rows that lack a value, but for those that have a notice already. Nearly all requests have none."""
-    if tensor.dtype == object:
+    if is_string(tensor):
         if all(tensor.tolist()):
             return ()
     elif not math.isnan(tensor.item(0) if len(tensor) == 1 else tensor.min()):
         return ()
-    is_missing = tensor == b"" if tensor.dtype == object else np.isnan(tensor)
+    is_missing = tensor == b"" if is_string(tensor) else np.isnan(tensor)
     return sorted({*np.flatnonzero(is_missing).tolist()} - {*noticed})
-
-
-def _notice(field: Field, tensor: Tensor, rows: Sequence[int]) -> Notice:
-    return Notice(field.name, field.remark, rows, lambda row: field.message(tensor.item(row)))

@@ -14,9 +14,10 @@ from fitserve_core.rows.table_schema import TableSchema
 from fitserve_core.series.future import with_columns
 from fitserve_core.tables.columns import KINDS
 from fitserve_core.tables.reading.cells import quote_all
-from fitserve_core.tables.reading.chunks import SkipSummary, Table
+from fitserve_core.tables.reading.chunks import SkipSummary
 from fitserve_core.tables.reading.names import locate
 from fitserve_core.tables.reading.source import Source
+from fitserve_core.tables.reading.stacked import find_table
 from fitserve_core.wire import Tensors, joined
 
 
@@ -35,7 +36,7 @@ def read_table(
 ) -> TableRows:
     """The checked rows of a table that has at least the `required` inputs, and any `target`. Raises InputError."""
     names = [column.name for column in card.columns]
-    found = locate(names, Table(source, names).names)
+    found = locate(names, find_table(source, names).names)
     absent = [name for name in names if not found[name] and name not in required]
     present = with_columns(card, [name for name in names if name not in absent])
     reader = ChunkReader(present, TableSchema(present), source, options, strict=False)
@@ -43,10 +44,10 @@ def read_table(
     parts, targets, lines, skipped = [], [], [], SkipSummary()
     for chunk in reader.table.chunks():
         skipped.add(chunk.skipped)
-        if chunk.rows:
+        if chunk:
             parts.append(reader.read(chunk).batch.tensors)
             targets.append(ground_truth.read(chunk) if ground_truth else np.zeros(0))
-            lines += chunk.lines
+            lines += chunk.lines.tolist()
     if not lines:
         raise InputError(f"{source.name} has a header but no rows")
     missing = {
@@ -54,6 +55,6 @@ def read_table(
         for column in card.columns
         if column.name in absent
     }
-    remarks = [f"Left out: {phrase}." for phrase in skipped.phrases()]
+    remarks = [*reader.table.remarks, *(f"Left out: {phrase}." for phrase in skipped.phrases(source))]
     remarks += [f"{source.name} has no column {quote_all(absent)}, so its rows have no value there."] * bool(absent)
     return TableRows(joined(parts) | missing, np.concatenate(targets), np.array(lines), absent, remarks)

@@ -228,3 +228,8 @@ def test_a_request_may_be_a_workbook():
     assert summary["added"] == ["prediction", "lower", "upper", "notices"]
     with pytest.raises(InputError, match="neither CSV nor"):
         read_csv(HOUSES, schema_for(HOUSES), b"PAR1")
+
+
+def test_a_summary_gives_the_files_own_line_for_a_notice():
+    rows = read(HOUSES, "Houses,\n\narea,city\n1,7\n\n9999,7\n")
+    assert [(each["row"], each["line"]) for each in rows.summary()["notices"]] == [(None, None), (1, 6)]

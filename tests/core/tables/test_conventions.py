@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from msgspec.structs import asdict
 
+from fitserve_client import scoring
 from fitserve_core.errors import InputError
-from fitserve_core.tables.reading import chunks
 from fitserve_core.wire import as_tensor
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.understand import load_dataset
@@ -55,7 +55,7 @@ def test_scoring_reads_the_training_file_as_training_did(tmp_path, monkeypatch):
     trained = 0
     for seed in range(150):
         chance = random.Random(seed)
-        monkeypatch.setattr(chunks, "_CHUNK_ROWS", chance.choice([7, 2000]))
+        monkeypatch.setattr(scoring, "CHUNK_ROWS", chance.choice([7, 2000]))
         columns = {name: column(chance, DATES if chance.random() < 0.2 else NUMBERS) for name in "abc"}
         has_target = np.array([chance.random() < 0.9 for _ in range(ROWS)])
         columns["y"] = np.where(has_target, column(chance, NUMBERS[:5]), "")

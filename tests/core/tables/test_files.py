@@ -1,8 +1,8 @@
 import csv
 import io
-import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from types import SimpleNamespace
 
 import openpyxl
 import pyarrow
@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fitserve_core.errors import InputError, LimitError, SetupError
+from fitserve_core.errors import InputError, LimitError
 from fitserve_core.model.card import Reading
 from fitserve_core.tables.reading.chunks import Chunk, Table
 from fitserve_core.tables.reading.files import body_source, file_source
@@ -20,10 +20,10 @@ quick = settings(derandomize=True, deadline=None, database=None)
 
 
 def whole(source, wanted=("b",)):
-    table, rows = Table(source, wanted), Chunk()
-    for chunk in table.chunks():
-        rows.extend(chunk)
-    return table.names, rows
+    table = Table(source, wanted)
+    chunk = Chunk.joined(list(table.chunks()))
+    rows = [cells for _, cells in chunk.block.take(chunk.is_data).rows()]
+    return table.names, SimpleNamespace(rows=rows, lines=chunk.lines.tolist(), skipped=chunk.skipped)
 
 
 def from_text(text):
@@ -92,7 +92,7 @@ def test_limits_on_a_line():
 
 def test_chunks_stay_small_when_cells_are_long():
     table = Table(body_source(b"a,b\n" + (b"x" * 100_000 + b",1\n") * 120, ["b"], Reading()), ["b"])
-    sizes = [len(chunk.rows) for chunk in table.chunks()]
+    sizes = [len(chunk) for chunk in table.chunks()]
     assert sum(sizes) == 120
     assert max(sizes) < 50
 
@@ -159,11 +159,6 @@ def test_parquet(tmp_path, monkeypatch):
     }
     pyarrow.parquet.write_table(pyarrow.table(columns), path := tmp_path / "t.parquet")
     assert from_file(path)[1].rows == [[0.1, "2024-03-09 14:00:00+09:00", "x", 1.234], ["", "", "y", ""]]
-
-    monkeypatch.delitem(sys.modules, "fitserve_core.tables.reading.arrow")
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(SetupError, match="pip install pyarrow"):
-        from_file(path)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ import xlwt
 
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tables.reading import packing, xlsx
-from fitserve_core.tables.reading.chunks import Chunk, Table
+from fitserve_core.tables.reading.chunks import Table
 from fitserve_core.tables.reading.dates import parse_date
 from fitserve_core.tables.reading.files import file_source
 
@@ -35,10 +35,9 @@ def path(tmp_path):
 
 
 def read(path, wanted=("b",)):
-    table, whole = Table(file_source(path, wanted, encoding=None, sheet=None), wanted), Chunk()
-    for chunk in table.chunks():
-        whole.extend(chunk)
-    return [table.names, *whole.rows]
+    table = Table(file_source(path, wanted, encoding=None, sheet=None), wanted)
+    columns = ([chunk.column(at) for at in range(len(table.names))] for chunk in table.chunks())
+    return [table.names, *(list(row) for each in columns for row in zip(*each, strict=True))]
 
 
 def write_zip(path, members):

@@ -20,6 +20,7 @@ from fitserve_core.errors import InputError, LimitError
 from fitserve_core.tables.columns import KINDS
 from fitserve_core.tables.columns.text import MAX_CHARACTERS
 from fitserve_core.tables.reading.frames import frame_source
+from fitserve_core.wire import joined
 from fitserve_training.tables import raw_table
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.understand import load_dataset
@@ -239,7 +240,7 @@ COLUMNS = {
 }
 
 
-def _as_csv(columns, path, delimiter=",", encoding="utf-8", opener=open):
+def _as_csv(columns, path, delimiter=",", encoding="utf-8", opener=open, ending="\r\n"):
     def spell(value):
         if delimiter == ";" and isinstance(value, float):
             return f"{value:.4f}".replace(".", ",")
@@ -247,7 +248,7 @@ def _as_csv(columns, path, delimiter=",", encoding="utf-8", opener=open):
 
     with opener(path, "wt", encoding=encoding, newline="") as file:
         rows = ([spell(value) for value in row] for row in zip(*columns.values(), strict=True))
-        csv.writer(file, delimiter=delimiter).writerows([columns, *rows])
+        csv.writer(file, delimiter=delimiter, lineterminator=ending).writerows([columns, *rows])
 
 
 def _as_workbook(columns, path):
@@ -255,6 +256,12 @@ def _as_workbook(columns, path):
     for row in (list(columns), *zip(*columns.values(), strict=True)):
         book.active.append(row)
     book.save(path)
+
+
+def _as_folder(columns, path):
+    path.mkdir()
+    for number, rows in enumerate((slice(0, 7), slice(7, None))):
+        _as_csv({name: columns[name][rows] for name in list(columns)[:: (1, -1)[number]]}, path / f"{number}.csv")
 
 
 def _records(columns):
@@ -265,16 +272,20 @@ FILES = {
     "csv": _as_csv,
     "german": lambda columns, path: _as_csv(columns, path, ";", "utf-8-sig"),
     "utf-16": lambda columns, path: _as_csv(columns, path, "\t", "utf-16"),
+    "row by row": lambda columns, path: _as_csv(columns, path, ending="\r"),  # pyarrow is not given such lines.
     "gzip": lambda columns, path: _as_csv(columns, path, opener=gzip.open),
     "xlsx": _as_workbook,
     "parquet": lambda columns, path: pyarrow.parquet.write_table(pyarrow.table(columns), path, row_group_size=7),
+    "folder": _as_folder,
     "json": lambda columns, path: path.write_bytes(msgspec.json.encode(_records(columns))),
     "json lines": lambda columns, path: path.write_bytes(msgspec.json.Encoder().encode_lines(_records(columns))),
 }
 FRAMES = {
     "pandas": pandas.DataFrame,
     "pandas, nullable": lambda columns: pandas.DataFrame(columns).convert_dtypes(),
+    "pandas, objects": lambda columns: pandas.DataFrame(columns, dtype=object),
     "polars": polars.DataFrame,
+    "arrow": pyarrow.table,
 }
 
 
@@ -287,7 +298,7 @@ def tables(draw):
     return columns | {"x": X[:24], "y": Y[:24]}
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(tables(), st.randoms(use_true_random=False))
 def test_training_and_scoring_read_each_cell_alike_in_every_format(tmp_path_factory, columns, chance):
     folder = tmp_path_factory.mktemp("formats")
@@ -302,8 +313,10 @@ def test_training_and_scoring_read_each_cell_alike_in_every_format(tmp_path_fact
             wanted = [missing if value is None else COLUMNS[name][1](value) for value in columns[name]]
             np.testing.assert_equal(served.dataset.inputs[name].tolist(), wanted, f"{name} from {trained_on}")
         for scored in (trained_on, chance.choice([*FILES, *FRAMES])):
+            served.seen.clear()
             if scored in FRAMES:
                 served.model.predict(frames[scored])
             else:
                 served.model.score_file(folder / scored, folder / "out.csv")
+            served.seen = [joined(served.seen)]
             served.check_agreement()

@@ -18,7 +18,8 @@ from fitserve_core.rows.batches import ChunkReader, wanted_names
 from fitserve_core.series.grid import Grid
 from fitserve_core.tables.columns.kind import is_missing
 from fitserve_core.tables.reading.cells import clean, plural, quote
-from fitserve_core.tables.reading.chunks import Chunk, SkipSummary
+from fitserve_core.tables.reading.chunks import Chunk, SkipSummary, Table
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.wire import Tensors, joined, rows_of
 
 
@@ -41,7 +42,7 @@ def predict(name: str, card: Card, run: Run, file: TableFile, dated_by: str | No
     skipped, unlabelled = SkipSummary(), 0
     for chunk in reader.table.chunks():
         skipped.add(chunk.skipped)
-        if not chunk.rows:
+        if not chunk:
             continue
         targets, batch = ground_truth.read(chunk), reader.read(chunk).batch
         with reader.naming_lines(chunk):
@@ -49,7 +50,7 @@ def predict(name: str, card: Card, run: Run, file: TableFile, dated_by: str | No
             schema.predictions(outputs, batch.rows)  # it refuses what a server would
         known = ~is_missing(targets)
         unlabelled += int(np.sum(~known))
-        about = {"lines": np.array(chunk.lines), "targets": targets, "subjects": _subjects(card, reader, chunk)}
+        about = {"lines": chunk.lines, "targets": targets, "subjects": _subjects(card, reader, chunk)}
         parts.append([rows_of(side, known) for side in (batch.tensors, outputs, about)])
     if not any(len(about["lines"]) for _, _, about in parts):
         raise InputError(f"{source.name} has no row with a value for {quote(target.name)}")
@@ -60,7 +61,7 @@ def predict(name: str, card: Card, run: Run, file: TableFile, dated_by: str | No
     if card.forecast:
         grid = Grid(card.forecast)
         scored = scored._replace(ahead=grid.ahead(grid.moments(inputs)))
-    return Labelled(inputs, outputs, scored, list(_remarks(skipped, unlabelled, target)))
+    return Labelled(inputs, outputs, scored, list(_remarks(reader.table, skipped, unlabelled, target)))
 
 
 def _subjects(card: Card, reader: ChunkReader, chunk: Chunk) -> NDArray[np.int64]:
@@ -71,7 +72,9 @@ def _subjects(card: Card, reader: ChunkReader, chunk: Chunk) -> NDArray[np.int64
     uses = card.score.uses if card.score else ()
     recur = uses and uses[0].new_subjects is not None and uses[0].new_subjects < 0.5
     names = (name for use in uses if use.split == "group" and not recur for name in use.columns)
-    columns = [cells for name in names if (cells := reader.cells_under(name, chunk))] or [[""] * len(chunk.rows)]
+    columns = [cells for name in names if (cells := reader.cells_under(name, chunk))] or [
+        Cells.repeated("", len(chunk))
+    ]
     return np.array([hash(tuple(map(clean, cells))) for cells in zip(*columns, strict=True)])
 
 
@@ -84,7 +87,8 @@ def _scored(target: Target, outputs: Tensors, about: Tensors, days: NDArray[np.i
     return ScoredRows(about["lines"], days, *head_of(target).score(about["targets"], outputs), about["subjects"])
 
 
-def _remarks(skipped: SkipSummary, unlabelled: int, target: Target) -> Iterator[str]:
-    yield from (f"Left out: {phrase}." for phrase in skipped.phrases())
+def _remarks(table: Table, skipped: SkipSummary, unlabelled: int, target: Target) -> Iterator[str]:
+    yield from table.remarks
+    yield from (f"Left out: {phrase}." for phrase in skipped.phrases(table.source))
     if unlabelled:
         yield f"Left out: {plural(unlabelled, 'row')} with no value for {quote(target.name)}."

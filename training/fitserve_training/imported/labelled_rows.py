@@ -206,5 +206,5 @@ class _Reader:
         if known.all() or not known.any():
             return []
         first = table.place(table.lines[int(known.argmin())])
-        table.keep(known.tolist())
+        table.keep(known)
         return [f"Left out: {plural(int(np.sum(~known)), 'row')} with no target, from {first}."]

@@ -67,7 +67,7 @@ def infer_input(table: RawTable, reader: CellReader, at: int, kind: ColumnKind, 
     # Ids are judged by the first file, since those of a later one may start again.
     first_file = known & (np.arange(len(cells)) < rows_of_file(table.lines, 0).stop)
     if kind == "number" and not reader.units.get(name) and len(np.unique(values[first_file])) > 1:
-        if kinds.is_counter(values[first_file], lambda: table.distinct_rows):
+        if kinds.is_counter(values[first_file], table.has_more_distinct_rows_than):
             return LeftOut("a row counter", "counter")
         if kinds.is_identifier(name, values[first_file], targets[first_file]):
             return LeftOut("an id", "id")

@@ -3,14 +3,14 @@
 The cells decide, and what they measurably have to do with the target. A name only confirms that a column is an id.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from fitserve_core.model.card import ColumnKind
 from fitserve_core.tables.columns import KINDS
 from fitserve_core.tables.columns.sample import Sample, words_of
-from fitserve_core.tables.reading.cells import Cell
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.locale import Markers
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.association import are_related, is_unordered, trend_share
@@ -23,7 +23,7 @@ _TIMES = _YEARS, SERIAL_DATES, (10**9, 2**31), (10**12, 1000 * 2**31)
 _FEWEST_CODES = 8
 
 
-def guess_kind(cells: Sequence[Cell], markers: Markers) -> ColumnKind:
+def guess_kind(cells: Cells, markers: Markers) -> ColumnKind:
     """The kind of most of the cells, so that a few unparsed values change nothing."""
     sample = Sample(cells, markers)
     return next(each for each, kind in KINDS.items() if kind.recognises(sample))
@@ -48,7 +48,7 @@ def is_identifier(name: str, numbers: Floats, targets: Floats) -> bool:
     return is_id_name(name) or (looks_like_id and not are_related(numbers, targets))
 
 
-def is_counter(numbers: Floats, distinct_rows: Callable[[], int]) -> bool:
+def is_counter(numbers: Floats, has_more_rows_than: Callable[[int], bool]) -> bool:
     """Whether these are whole numbers, a new one in each row, that fill most of their range."""
     distinct = np.unique(numbers)
     return bool(
@@ -57,7 +57,7 @@ def is_counter(numbers: Floats, distinct_rows: Callable[[], int]) -> bool:
         and not _tell_time(distinct)
         and distinct[-1] - distinct[0] < 2 * len(distinct)
         and 2 * len(distinct) >= len(numbers)
-        and len(distinct) >= distinct_rows()
+        and not has_more_rows_than(len(distinct))
     )
 
 

@@ -3,27 +3,32 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import compress
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fitserve_core.errors import InputError, LimitError
 from fitserve_core.model.card import ColumnKind
 from fitserve_core.tables.columns.category import hardly_repeat
-from fitserve_core.tables.reading.cells import Cell, plural, quote, quote_all
+from fitserve_core.tables.columns.kind import Lines
+from fitserve_core.tables.reading.cells import plural, quote, quote_all
 from fitserve_core.tables.reading.chunks import SkipSummary, Table
+from fitserve_core.tables.reading.column import Cells, concatenate
 from fitserve_core.tables.reading.files import file_source
 from fitserve_core.tables.reading.layout import is_data
 from fitserve_core.tables.reading.locale import Markers
 from fitserve_core.tables.reading.names import locate, suggest
 from fitserve_core.tables.reading.source import Source
+from fitserve_core.tables.reading.stacked import find_table
 from fitserve_core.tables.reading.text import is_unicode
+from fitserve_training.tables.arrays import paired
 from fitserve_training.tables.kinds import guess_kind
 from fitserve_training.tables.spec import Sources, TableSpec
 
 MAX_CELLS = 100_000_000
 MAX_INPUTS = 1000
-LINES_PER_FILE = 10**12
+LINES_PER_FILE = 10**15
 """The lines of each further file count from the next multiple of this, so that one number places a row."""
 _SPARE_COLUMNS = 20
 """So many more columns than MAX_INPUTS may vary, since some will turn out to be ids."""
@@ -43,7 +48,7 @@ class RawTable:
         ]
         self.source = self.sources[0]
         self._check_size(sum(source.declared_cells for source in self.sources))
-        self._table = Table(self.source, spec.targets)
+        self._table = find_table(self.source, spec.targets)
         self.name, self.names, self._markers = self._table.name, self._table.names, Markers(spec.missing)
         self.targets = [_find(self._table, name, "--target")[0] for name in spec.targets]
         self.weight = None if spec.weight is None else _find(self._table, spec.weight, "--weight")[0]
@@ -53,16 +58,14 @@ class RawTable:
         self.kinds = {_find(self._table, name, "--kind")[0]: kind for name, kind in spec.kinds.items()}
         """The kinds that are not to be inferred."""
         self._check_names()
-        self.lines: list[int] = []
-        self.columns: list[list[Cell]] = [[] for _ in self.names]
-        self.dropped_lines: list[int] = []
-        self.dropped_columns: list[list[Cell]] = [[] for _ in self.names]
-        """The rows that `keep` did not."""
+        self.lines = self.dropped_lines = np.zeros(0, np.int64)
+        self.columns = self.dropped_columns = [Cells.of([])] * len(self.names)
+        """The dropped ones are the rows that `keep` did not."""
         self.remarks: list[str] = []
         """What to tell the user about each file."""
         self._load(self._table, range(len(self.names)), 0)
         for number, source in enumerate(self.sources[1:], 1):
-            self._append(Table(source, spec.targets), number)
+            self._append(find_table(source, spec.targets), number)
         self._take_categoricals()
 
     def kind_of(self, at: int) -> ColumnKind:
@@ -77,19 +80,20 @@ class RawTable:
         """Such as "line 12", with the name of the file if there are several."""
         return place_in(self.sources, line)
 
-    def keep(self, rows: Sequence[bool]) -> None:
-        """Drop the rows that are not flagged."""
-        others = [not row for row in rows]
-        self.dropped_lines += compress(self.lines, others)
-        for dropped, cells in zip(self.dropped_columns, self.columns, strict=True):
-            dropped += compress(cells, others)
-        self.lines = list(compress(self.lines, rows))
-        self.columns = [list(compress(cells, rows)) for cells in self.columns]
+    def keep(self, rows: NDArray[np.bool_]) -> None:
+        """Drop the rows that are not flagged. It is called once."""
+        self.dropped_lines, self.dropped_columns = self.lines[~rows], [cells[~rows] for cells in self.columns]
+        self.lines, self.columns = self.lines[rows], [cells[rows] for cells in self.columns]
 
-    @cached_property
-    def distinct_rows(self) -> int:
-        """In the first file."""
-        return len(set(map(hash, zip(*(cells[rows_of_file(self.lines, 0)] for cells in self.columns), strict=True))))
+    def has_more_distinct_rows_than(self, count: int) -> bool:
+        """Whether the first file has more than `count` different rows."""
+        rows = rows_of_file(self.lines, 0)
+        if rows.stop <= count:
+            return False
+        codes = np.zeros(rows.stop, np.int64)
+        for cells in self.columns:
+            codes = paired(codes, cells[rows].encoded().codes)
+        return bool(codes.max() + 1 > count)
 
     def _append(self, table: Table, number: int) -> None:
         """A later file's columns are found by name. Its others, such as predictions, are passed over."""
@@ -106,24 +110,28 @@ class RawTable:
             self.remarks.append(f"Left out: {quote_all(extra)} of {table.name}, which {self.name} lacks.")
 
     def _load(self, table: Table, positions: Sequence[int | None], number: int) -> None:
-        skipped, before = SkipSummary(), len(self.lines)
+        skipped, lines, size = SkipSummary(), [], len(self.lines)
+        parts = [[cells] for cells in self.columns]
         constant = wanted = set(range(len(self.names))) - self.ignored - self.reserved
         for chunk in table.chunks():
             skipped.add(chunk.skipped)
-            self.lines += (number * LINES_PER_FILE + line for line in chunk.lines)
-            cells = chunk.columns()
-            for column, at in zip(self.columns, positions if cells else (), strict=False):
-                column += [""] * len(chunk.rows) if at is None else cells[at]
-            self._check_size((len(self.lines) + skipped.count) * len(self.names))
-            if len(wanted) > MAX_INPUTS + _SPARE_COLUMNS and cells:
+            size += len(chunk.block)
+            self._check_size(size * len(self.names))
+            if not chunk:
+                continue
+            lines.append(number * LINES_PER_FILE + chunk.lines)
+            for column, at in zip(parts, positions, strict=True):
+                column.append(Cells.repeated("", len(chunk)) if at is None else chunk.column(at))
+            if len(wanted) > MAX_INPUTS + _SPARE_COLUMNS:
                 # A table that is far too wide is refused here, before the rest of it is read.
-                constant = {at for at in constant if len(set(self.columns[at][-len(chunk.rows) - 1 :])) == 1}
+                constant = {at for at in constant if len(concatenate(parts[at][-2:]).distinct) == 1}
                 if len(wanted) - len(constant) > MAX_INPUTS + _SPARE_COLUMNS:
                     raise self.too_wide()
-        if len(self.lines) == before:
+        if not lines:
             raise InputError(f"{table.name} has a header but no rows")
-        self.remarks.append(_summary(table, len(self.lines) - before))
-        self.remarks += [f"Left out: {phrase}." for phrase in skipped.phrases()]
+        self.lines, self.columns = np.concatenate([self.lines, *lines]), list(map(concatenate, parts))
+        self.remarks += [_summary(table, sum(map(len, lines))), *table.remarks]
+        self.remarks += [f"Left out: {phrase}." for phrase in skipped.phrases(table.source)]
 
     def too_wide(self) -> LimitError:
         return LimitError(
@@ -141,7 +149,7 @@ class RawTable:
             if (
                 name in self.source.categoricals
                 and name not in self.source.index
-                and not hardly_repeat(Counter(map(str, self.columns[at])))
+                and not hardly_repeat(Counter(self.columns[at].mapped(str).tolist()))
             ):
                 self.kinds.setdefault(at, "category")
 
@@ -159,14 +167,14 @@ class RawTable:
                 raise InputError(f"{self.name} has {count} columns named {quote(name)}. Rename them, or add --ignore.")
 
 
-def rows_of_file(lines: Sequence[int], number: int) -> slice:
+def rows_of_file(lines: Lines, number: int) -> slice:
     """Which of these ascending lines are in the file of this number, counted from 0."""
     return slice(bisect_left(lines, number * LINES_PER_FILE), bisect_left(lines, (number + 1) * LINES_PER_FILE))
 
 
 def place_in(sources: Sequence[Source], line: int) -> str:
     """Where a line of the stacked `sources` is, for a person to look it up."""
-    number, line = divmod(line, LINES_PER_FILE)
+    number, line = divmod(int(line), LINES_PER_FILE)
     return sources[number].place(line) + (f" of {sources[number].name}" if len(sources) > 1 else "")
 
 

@@ -1,6 +1,6 @@
 """Parsing the columns of a training table. If it is stacked from several files, each keeps its own locale."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Column, ColumnKind, Reading
+from fitserve_core.tables.columns.kind import Lines
 from fitserve_core.tables.columns.reader import CellReader, Values
-from fitserve_core.tables.reading.cells import Cell, quote
+from fitserve_core.tables.reading.cells import quote
+from fitserve_core.tables.reading.column import Cells
 from fitserve_training.tables.raw_table import LINES_PER_FILE, RawTable, rows_of_file
 
 
@@ -21,7 +23,7 @@ class TableReader(CellReader):
     """
 
     def __init__(self, table: RawTable, kinds: Mapping[int, ColumnKind], options: Reading, trained: Reading) -> None:
-        def scan(number: int, kind: ColumnKind) -> Iterator[tuple[str, Sequence[Cell]]]:
+        def scan(number: int, kind: ColumnKind) -> Iterator[tuple[str, Cells]]:
             rows = rows_of_file(table.lines, number)
             return ((table.names[at], table.columns[at][rows]) for at in kinds if kinds[at] == kind)
 
@@ -34,7 +36,7 @@ class TableReader(CellReader):
             fallback = Reading(decimal=decimal, day_first=first.day_first, missing=(*options.missing, *trained.missing))
             self._later.append(CellReader(source, Reading(), fallback, partial(scan, number)))
 
-    def read(self, column: Column, cells: Sequence[Cell], lines: Sequence[int]) -> Values:
+    def read(self, column: Column, cells: Cells, lines: Lines) -> Values:
         if not self._later:
             return super().read(column, cells, lines)
         rows = rows_of_file(lines, 0)
@@ -43,7 +45,7 @@ class TableReader(CellReader):
         for number, reader in enumerate(self._later, 1):
             rows = rows_of_file(lines, number)
             reader.utc_offsets = self.utc_offsets
-            values = reader.read(column, cells[rows], [line % LINES_PER_FILE for line in lines[rows]])
+            values = reader.read(column, cells[rows], np.mod(lines[rows], LINES_PER_FILE))
             if column.kind == "number":
                 self._check_units(column.name, first, reader, values.array)
             arrays.append(values.array)

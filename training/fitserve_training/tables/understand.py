@@ -191,7 +191,7 @@ def _drop_rows_without_target(table: RawTable, targets: Parsed, counted: Flags) 
         if rows.any()
     ]
     if sentences:
-        table.keep(kept.tolist())
+        table.keep(kept)
     return kept, sentences
 
 
@@ -256,7 +256,7 @@ def _key(table: RawTable, roles: Roles) -> str | None:
         role = roles.get(at)
         is_id = _is_left_out(role, "id", "counter") or (is_id_name(name) and not isinstance(role, Input))
         first = cells[rows_of_file(table.lines, 0)]
-        if is_id and at not in table.reserved and len(set(first)) >= 0.99 * len(first):
+        if is_id and at not in table.reserved and len(first.distinct) >= 0.99 * len(first):
             return name
     return None
 

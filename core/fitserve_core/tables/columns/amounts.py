@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,17 +20,19 @@ from fitserve_core.tables.reading.numbers import MAGNITUDES, Number, is_currency
 
 CLOCKS: dict[str, Clock] = {"h:mm": "h:mm", "m:ss": "m:ss"}
 """The units that mark a column of durations."""
-_PLAIN = re.compile(r"[-+0-9.,eE]*")
 
 
 def parse_plain(raw: RawColumn) -> NDArray[np.float64] | None:
-    """The fast path: each row's number, if the column is as plain as programs write it. Otherwise None."""
+    """The fast path: each row's number, if all of the column's are as plain as programs write them. Otherwise None."""
     cells, locale = raw.cells, raw.locale
-    array = _stored_numbers(cells) if locale.source.delimiter is None else _plain_texts(raw)
-    if array is None or np.isinf(array).any():
+    array, mark = cells.plain_numbers
+    is_other = np.isnan(array)
+    if is_other.any() and any(map(_may_be_amount, cells[is_other].distinct)):
+        return None
+    if mark and not locale.decimal.confirms(raw.column.name, cells, DECIMAL_MARKS.index(mark)):
         return None
     if locale.markers.numbers:
-        array[np.isin(array, np.array(locale.markers.numbers))] = np.nan
+        array = np.where(np.isin(array, np.array(locale.markers.numbers)), np.nan, array)
     _note_span(raw, array)
     return array
 
@@ -39,9 +41,9 @@ def parse(raw: RawColumn) -> dict[Cell, Any]:
     """The value of each distinct cell that is a number in the column's unit, or a duration."""
     column, cells, _, locale = raw
     trained_unit, is_new = locale.trained.units.get(column.name, ""), raw.is_training
-    distinct = dict.fromkeys(cells)
+    distinct = cells.distinct
     clock = column.clock or CLOCKS.get(trained_unit) or (clock_of(distinct) if is_new else None)
-    durations = locale.parsed(partial(parse_duration, clock=clock), cells) if clock else {}
+    durations = locale.parsed(partial(parse_duration, clock=clock), distinct) if clock else {}
     if clock and is_new:
         locale.units[column.name] = clock
     scaled = has_magnitudes(distinct) if is_new else trained_unit not in MAGNITUDES
@@ -87,29 +89,8 @@ def has_magnitudes(cells: Collection[Cell]) -> bool:
     return len(units) > 1 and bool(letters) and letters <= MAGNITUDES.keys()
 
 
-def _stored_numbers(cells: Sequence[Cell]) -> NDArray[np.float64] | None:
-    types = set(map(type, cells))
-    if str in types and any(cell for cell in cells if type(cell) is str):
-        return None
-    try:
-        return np.array([np.nan if cell == "" else cell for cell in cells] if str in types else cells, np.float64)
-    except OverflowError:
-        return None
-
-
-def _plain_texts(raw: RawColumn) -> NDArray[np.float64] | None:
-    texts, decimal = cast(Sequence[str], raw.cells), raw.locale.decimal
-    try:
-        joined = "".join(texts)
-        formats = [format for format, mark in enumerate(DECIMAL_MARKS) if mark in joined]
-        if len(formats) > 1 or not _PLAIN.fullmatch(joined):
-            return None
-        if formats == [1] or "" in texts:
-            texts = [text.replace(",", ".") or "nan" for text in texts]
-        array = np.array(list(map(float, texts)))
-    except (TypeError, ValueError):
-        return None
-    return array if not formats or decimal.confirms(raw.column.name, raw.cells, formats[0]) else None
+def _may_be_amount(cell: Cell) -> bool:
+    return parse_number(cell) is not None or any(parse_duration(cell, clock) is not None for clock in CLOCKS.values())
 
 
 def _of_one_unit(raw: RawColumn, numbers: dict[Cell, Number]) -> dict[Cell, Number]:
@@ -117,7 +98,10 @@ def _of_one_unit(raw: RawColumn, numbers: dict[Cell, Number]) -> dict[Cell, Numb
     if not any(number.unit for number in numbers.values()):
         return numbers
     name, locale = raw.column.name, raw.locale
-    units = Counter(numbers[cell].unit for cell in raw.cells if cell in numbers)
+    units: Counter[str] = Counter()
+    for cell, rows in zip(raw.cells.distinct, raw.cells.counts().tolist(), strict=True):
+        if cell in numbers:
+            units[numbers[cell].unit] += rows
     if any(map(is_currency, units)):
         del units[""]
     unit = locale.trained.units.get(name) or locale.units.setdefault(name, units.most_common(1)[0][0])

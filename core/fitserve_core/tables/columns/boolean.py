@@ -42,7 +42,7 @@ class Boolean(Category):
         return sample.share(lambda cell: clean(cell).lower() in ("true", "false")) > 0.9
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
-        return raw.locale.parsed(_value, raw.cells)
+        return raw.locale.parsed(_value, raw.cells.distinct)
 
     def field(self, column: Column) -> StringField:
         return BooleanField(column)

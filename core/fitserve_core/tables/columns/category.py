@@ -139,7 +139,7 @@ class Category(Kind):
         return True
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
-        return raw.locale.parsed(clean, raw.cells)
+        return raw.locale.parsed(clean, raw.cells.distinct)
 
     def describe(self, name: str, values: NDArray[Any], locale: Locale) -> Description | str:
         texts, counts, merged = gather(values.tolist())

@@ -24,7 +24,8 @@ from fitserve_core.tables.columns.kind import CONSTANT, Description, Json, Kind,
 from fitserve_core.tables.columns.sample import Sample
 from fitserve_core.tables.reading.advice import AmbiguousInputError
 from fitserve_core.tables.reading.ambiguity import Disambiguator, chosen, undecided
-from fitserve_core.tables.reading.cells import Cell, clean
+from fitserve_core.tables.reading.cells import Cell, clean, is_blank
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.dates import (
     POSIX_FIRST_YEAR,
     from_days,
@@ -96,13 +97,16 @@ class Date(Kind):
         return (dates > 0.9 and sample.share(is_amount) < 0.1) or _are_short_periods(sample)
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
-        locale = raw.locale
-        if raw.is_training and has_year_first(dict.fromkeys(raw.cells)):
+        locale, distinct = raw.locale, raw.cells.distinct
+        iso = locale.parsed(partial(_from_iso, utc_offset=raw.utc_offset()), distinct)
+        if all(is_blank(clean(cell)) for cell in distinct if cell not in iso):
+            return iso  # This is the fast path. Such dates have one reading, whatever the rest of the file holds.
+        if raw.is_training and has_year_first(distinct):
             locale.units[raw.column.name] = _YEAR_FIRST
         year_first = _YEAR_FIRST in (locale.units.get(raw.column.name), locale.trained.units.get(raw.column.name))
         first_year = POSIX_FIRST_YEAR if year_first else _first_year(raw)
         parse = partial(parse_date, periods=_holds_periods(raw), first_year=first_year, utc_offset=raw.utc_offset())
-        dates = locale.parsed(lambda cell: parse(with_century(cell, first_year) if year_first else cell), raw.cells)
+        dates = locale.parsed(lambda cell: parse(with_century(cell, first_year) if year_first else cell), distinct)
         with_points = {cell: dates.pop(cell) for cell in list(filter(has_points, dates))}
         return _resolved(raw, dates, locale.order) | _resolved(raw, with_points, locale.order_with_points)
 
@@ -132,6 +136,10 @@ class Date(Kind):
         return _spell_day(math.ceil(days) if math.ceil(days) <= (column.maximum or 0) else math.floor(days))
 
 
+def _from_iso(cell: Cell, utc_offset: int | None) -> str | None:
+    return parse_iso(cell, utc_offset) if isinstance(cell, str) else None
+
+
 def _are_short_periods(sample: Sample) -> bool:
     """Whether cells such as Jan-15, 01.2015 or 201501 are months or quarters, and no labels or numbers."""
     texts = list(map(clean, sample.cells))
@@ -157,7 +165,7 @@ def _holds_periods(raw: RawColumn) -> bool:
 def _first_year(raw: RawColumn) -> int:
     """Where two-digit years start. For a file to score, the 100 years lie around training's dates."""
     if raw.is_training:
-        return guess_first_year(dict.fromkeys(raw.cells))
+        return guess_first_year(raw.cells.distinct)
     first, last = (int(from_days(days or 0)[:4]) for days in (raw.column.minimum, raw.column.maximum))
     return max((first + last + 1) // 2 - 50, last - 99)
 
@@ -185,9 +193,9 @@ def _resolved(raw: RawColumn, dates: dict[Cell, Any], order: Disambiguator) -> d
     return values
 
 
-def _are_rare(ambiguous: dict[Cell, Any], cells: Sequence[Cell]) -> bool:
+def _are_rare(ambiguous: dict[Cell, Any], cells: Cells) -> bool:
     """A few dates typed as 01/02/2024 among ISO dates are left unparsed, so that they do not cost the whole file."""
-    return 20 * sum(cell in ambiguous for cell in cells) <= len(cells) - cells.count("")
+    return bool(20 * cells.where(ambiguous.__contains__).sum() <= cells.where(lambda cell: cell != "").sum())
 
 
 def days_of(values: Tensor) -> Tensor:

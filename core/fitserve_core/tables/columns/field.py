@@ -16,7 +16,8 @@ from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Column
 from fitserve_core.tables.columns import unparsed
 from fitserve_core.tables.reading.cells import clean, quote
-from fitserve_core.wire import Tensor
+from fitserve_core.tables.reading.column import Encoded, decoded
+from fitserve_core.wire import Tensor, fixed_width
 from fitserve_core.wire.nested import describe
 
 CONVERSION_ERRORS = (ValueError, OverflowError)
@@ -38,6 +39,15 @@ class Field(ABC):
     @abstractmethod
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         """Convert `values` to a tensor. Returns it with the rows that are unlike training's, or raises InputError."""
+
+    def read_encoded(self, column: Encoded, compact: bool) -> tuple[Tensor, Sequence[int]]:
+        """Like `read`, but each distinct value is checked once. A `compact` tensor may have a fixed width."""
+        try:
+            tensor, unusual = self.read(column.values)
+        except InputError:
+            return self.read(decoded(column).tolist())  # Its error names the rows.
+        rows = np.flatnonzero(np.isin(column.codes, unusual, kind="table")).tolist() if unusual else ()
+        return (fixed_width(tensor) if compact else tensor)[column.codes], rows
 
     @abstractmethod
     def _convert(self, value: Any) -> Any:

@@ -12,10 +12,12 @@ from fitserve_core.tables.columns.bins import Bins
 from fitserve_core.tables.columns.field import Field
 from fitserve_core.tables.columns.sample import Sample
 from fitserve_core.tables.reading.cells import Cell, quote
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.locale import Locale, Markers
 from fitserve_core.tables.reading.zones import guess_utc_offset
 
 Json = dict[str, Any]
+Lines = Sequence[int] | NDArray[np.int64]
 EMPTY, CONSTANT = "empty", "the same in every row"
 
 
@@ -24,8 +26,8 @@ class RawColumn(NamedTuple):
 
     column: Column
     """The card's. In training it has only a name and a kind."""
-    cells: Sequence[Cell]
-    lines: Sequence[int]
+    cells: Cells
+    lines: Lines
     locale: Locale
 
     @property
@@ -37,11 +39,11 @@ class RawColumn(NamedTuple):
         """The zone in which to read the column's times. Training takes it from the cells."""
         if not self.is_training:
             return self.column.utc_offset
-        return self.locale.utc_offsets.setdefault(self.column.name, guess_utc_offset(dict.fromkeys(self.cells)))
+        return self.locale.utc_offsets.setdefault(self.column.name, guess_utc_offset(self.cells.distinct))
 
     def place(self, cell: Cell) -> str:
         """Where a cell first stands in the file, and its text, for an error."""
-        source, line = self.locale.source, self.lines[self.cells.index(cell)]
+        source, line = self.locale.source, self.lines[int(self.cells.where(lambda each: each == cell).argmax())]
         return f"{source.name}, {source.place(line)}, column {quote(self.column.name)}: {quote(cell)}"
 
 
@@ -73,7 +75,7 @@ class Kind(ABC):
         """The value of each distinct cell that has one. Raises InputError if a cell is ambiguous."""
 
     def parse_plain(self, raw: RawColumn) -> NDArray[Any] | None:
-        """The fast path: each row's value, or None if the cells need `parse`."""
+        """The fast path: each row's number, with NaN where `parse` would give none. None if the cells need `parse`."""
         return None
 
     @abstractmethod
@@ -98,7 +100,7 @@ class Kind(ABC):
 
     def belonging(self, column: Column) -> Callable[[str], bool]:
         """A test of whether clean text, alone in its row, may be a value of the column. If not, it is a heading."""
-        return lambda text: self.recognises(Sample([text], Markers(())))
+        return lambda text: self.recognises(Sample(Cells.of([text]), Markers(())))
 
     def as_json(self, value: Any) -> Any:
         """What a caller sends for a value."""

@@ -53,7 +53,7 @@ class NumberField(Field):
 
     def read(self, values: Sequence[Any]) -> tuple[Tensor, Sequence[int]]:
         """The values as a float64 array, with NaN for missing, and the rows that need a notice, as out of range."""
-        types = set(map(type, values))
+        types = {float} if isinstance(values, np.ndarray) and values.dtype == np.float64 else set(map(type, values))
         is_plain = types <= _JSON_NUMBERS
         try:
             array = np.array(values if is_plain else list(map(self._convert, values)), np.float64)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from itertools import filterfalse, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from fitserve_core.model.card import Column
 from fitserve_core.tables.columns import KINDS
-from fitserve_core.tables.columns.kind import RawColumn
+from fitserve_core.tables.columns.kind import Lines, RawColumn
 from fitserve_core.tables.reading.cells import Cell, clean, is_blank
+from fitserve_core.tables.reading.column import Cells, Encoded, decoded
 from fitserve_core.tables.reading.locale import Locale
 
 _ESCAPED_FORMULA = re.compile(r"'\s*[-=+@＝＋－＠].")
@@ -29,20 +30,28 @@ class Values(NamedTuple):
 class CellReader(Locale):
     """Reads the columns of one file, whole or chunk by chunk."""
 
-    def read(self, column: Column, cells: Sequence[Cell], lines: Sequence[int]) -> Values:
+    def read(self, column: Column, cells: Cells, lines: Lines) -> Values:
         """Parse the cells of `column`, which stand on these `lines`. Raises InputError if one is ambiguous."""
+        values, unparsed = self.read_encoded(column, cells, lines)
+        return Values(decoded(values), unparsed)
+
+    def read_encoded(self, column: Column, cells: Cells, lines: Lines) -> tuple[NDArray[Any] | Encoded, list[int]]:
+        """Like `read`, but strings stay dictionary-encoded. Two cells may give the same string."""
         kind, raw = KINDS[column.kind], RawColumn(column, cells, lines, self)
         if (plain := kind.parse_plain(raw)) is not None:
-            return Values(plain, [])
-        values = kind.parse(raw)
-        if self.source.delimiter and kind.dtype == "string":
-            values |= {cell: text[1:] for cell, text in values.items() if _is_escaped(text, column)}
-        unread = set(cells).difference(values)
-        unparsed = {cell for cell in unread if not is_blank(text := clean(cell)) and text not in self.markers}
-        is_string = kind.dtype == "string"
-        values |= dict.fromkeys(unread, "" if is_string else math.nan)
-        array = np.array(list(map(values.__getitem__, cells)), object if is_string else kind.dtype)
-        return Values(array, [row for row, cell in enumerate(cells) if cell in unparsed] if unparsed else [])
+            rows = np.flatnonzero(np.isnan(cells.plain_numbers.array))
+            return plain, rows[cells[rows].where(self._says_something)].tolist() if len(rows) else []
+        parsed, is_string = kind.parse(raw), kind.dtype == "string"
+        if self.source.delimiter and is_string and "'" in cells.text:
+            parsed |= {cell: text[1:] for cell, text in parsed.items() if _is_escaped(text, column)}
+        distinct, codes = cells.encoded()
+        values = list(map(parsed.get, distinct, repeat("" if is_string else math.nan)))
+        unread = set(filter(self._says_something, filterfalse(parsed.__contains__, distinct)))
+        unparsed = np.flatnonzero(cells.where(unread.__contains__)).tolist() if unread else []
+        return Encoded(values, codes) if is_string else np.array(values, kind.dtype)[codes], unparsed
+
+    def _says_something(self, cell: Cell) -> bool:
+        return not is_blank(text := clean(cell)) and text not in self.markers
 
 
 def _is_escaped(text: str, column: Column) -> bool:

@@ -86,7 +86,7 @@ class Text(Kind):
         return hardly_repeat(texts) or (len(texts) > 100 and (is_prose or alone > texts.total() / 5))
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
-        return raw.locale.parsed(_value, raw.cells)
+        return raw.locale.parsed(_value, raw.cells.distinct)
 
     def describe(self, name: str, values: NDArray[Any], locale: Locale) -> Description | str:
         if is_constant(values):

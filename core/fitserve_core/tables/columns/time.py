@@ -48,11 +48,11 @@ class Time(Kind):
             return False
         if all((parse_time(cell) or "") < _MORNING for cell in sample.cells) and sample.share(parse_duration) > 0.5:
             return False
-        return not any(parse_duration(cell) is not None and not parse_time(cell) for cell in sample.counts)
+        return not any(parse_duration(cell) is not None and not parse_time(cell) for cell in sample.distinct)
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
         utc_offset = raw.utc_offset()
-        return raw.locale.parsed(lambda cell: parse_time(cell, utc_offset) or _share_of_a_day(cell), raw.cells)
+        return raw.locale.parsed(lambda cell: parse_time(cell, utc_offset) or _share_of_a_day(cell), raw.cells.distinct)
 
     def describe(self, name: str, values: NDArray[Any], locale: Locale) -> Description | str:
         if is_constant(values):

@@ -11,11 +11,15 @@ from typing import Any
 
 from fitserve_core.model.card import Ambiguity, Override
 from fitserve_core.tables.reading.cells import Cell
+from fitserve_core.tables.reading.column import Cells
 
-Scan = Callable[[], Iterable[tuple[str, Sequence[Cell]]]]
+Scan = Callable[[], Iterable[tuple[str, Cells]]]
 """A pass over a whole file, which yields the name and some cells of each column of one kind."""
 Parsed = Mapping[Cell, Any]
 """Each cell's value in format 0 and in format 1, either of which is None if it is impossible."""
+
+_FIRST_ROWS = 16
+"""Evidence mostly comes at once, so these are looked at before a whole column is encoded."""
 
 
 class Disambiguator:
@@ -54,7 +58,7 @@ class Disambiguator:
         self._used.setdefault(name, format)
         return chosen(parsed, format)
 
-    def confirms(self, name: str, cells: Iterable[Cell], format: int) -> bool:
+    def confirms(self, name: str, cells: Cells, format: int) -> bool:
         """The fast path: whether cells that hold no evidence for the other format can all be read in `format`."""
         is_contested = name in self._overrides or 1 - format in self._evidence[name]
         if format != (self.given if is_contested or self.given is not None else self.first_evidence(cells)):
@@ -63,9 +67,15 @@ class Disambiguator:
         self._used.setdefault(name, format)
         return True
 
-    def first_evidence(self, cells: Iterable[Cell]) -> int | None:
-        """The format of the first unambiguous cell, if there is one."""
-        return next((int(both[0] is None) for both in map(self._parse, cells) if both and None in both), None)
+    def first_evidence(self, cells: Cells) -> int | None:
+        """The format of the first unambiguous cell, if there is one. Bare digits and stored values never are."""
+        if not cells.text or cells.text.isdecimal():
+            return None
+        for part in (cells[:_FIRST_ROWS], cells):
+            for both in map(self._parse, part.distinct):
+                if both and None in both:
+                    return int(both[0] is None)
+        return None
 
     def of_file(self) -> int | None:
         """The whole file's format. None if its columns hold no evidence, or disagree."""
@@ -101,7 +111,7 @@ class Disambiguator:
         """The first evidence in each column. It costs a pass over the file, so it is computed only when needed."""
         formats = {}
         for name, cells in self._scan():
-            if name not in formats and (format := self.first_evidence(dict.fromkeys(cells))) is not None:
+            if name not in formats and (format := self.first_evidence(cells)) is not None:
                 formats[name] = format
         return formats
 

@@ -1,119 +1,114 @@
 """Reading Parquet and Feather files with pyarrow, a batch of rows at a time."""
 
 import json
-import sys
 from abc import abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow
+from pyarrow import compute
 
-from fitserve_core.errors import InputError, SetupError
+from fitserve_core.errors import InputError
 from fitserve_core.limits import MIB
+from fitserve_core.tables.reading.arrow_cells import ArrowCells, without_views
 from fitserve_core.tables.reading.cells import Cell
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.packing import File
-from fitserve_core.tables.reading.source import Row, Source, as_cell, date_index_name
+from fitserve_core.tables.reading.source import CHUNK_ROWS, ColumnarSource, date_index_name
 
-try:
-    import pyarrow as pyarrow
-    import pyarrow.parquet
-    from pyarrow import feather
-except ImportError:
-    raise SetupError("Parquet and Feather need pyarrow. Install it with: pip install pyarrow") from None
-
-_BATCH_ROWS = 2000
 _BATCH_BYTES = 4 * MIB
 _LONG_CELL = 1 << 14
 _UNMEASURED_ROWS = 64
 """The rows in a batch, where the size of a cell cannot be told without reading it."""
 
 
-class ArrowSource(Source):
-    """A file of Arrow record batches. The names count as line 1, so a row has the line that it would have in CSV."""
+class ArrowSource(ColumnarSource):
+    """So many `rows` in record batches of one `schema`, with what pandas has noted in that."""
 
-    is_laid_out = False
     _format: str
 
-    def __init__(self, file: File, schema: Any, rows: int) -> None:
-        self._file, self.name, self.schema, self._rows = file, file.name, schema, rows
+    def __init__(self, schema: Any, rows: int) -> None:
+        self.schema = pyarrow.schema([each.with_type(without_views(each.type)) for each in schema], schema.metadata)
         self.declared_cells = rows * len(schema)
         pandas = schema.pandas_metadata or {}
         self.categoricals = [
             each.get("field_name") for each in pandas.get("columns", ()) if each.get("pandas_type") == "categorical"
         ]
-        self._periods = list(map(_period_frequency, schema))
-        self._names, self.index = list(schema.names), []
+        periods = list(map(_period_frequency, schema))
+        self._spellings = [partial(_period, frequency=each) if each else None for each in periods]
+        self.names, self.index = list(schema.names), []
         for at, field in enumerate(schema):
             if field.name in pandas.get("index_columns", ()):
-                has_dates = self._periods[at] or pyarrow.types.is_timestamp(field.type)
+                has_dates = periods[at] or pyarrow.types.is_timestamp(field.type)
                 if has_dates and field.name.startswith("__index_level_"):
-                    self._names[at] = date_index_name(self._names)
-                self.index.append(self._names[at])
+                    self.names[at] = date_index_name(self.names)
+                self.index.append(self.names[at])
 
-    def rows(self) -> Generator[Row]:
-        yield 1, list(self._names)
-        read = 0
-        with self._readable(self._file):
-            for batch in self.batches(share_long_cells=True):
-                self.done = (read + len(batch)) / max(1, self._rows)
-                columns = map(_cells, batch.columns, self._periods)
-                yield from enumerate(map(list, zip(*columns, strict=True)), read + 2)
-                read += len(batch)
+    def batches(self) -> Iterator[list[Cells]]:
+        with self._readable():
+            for batch in self._record_batches():
+                yield list(map(ArrowCells, map(_checked, batch.columns), self._spellings))
 
     @abstractmethod
-    def batches(self, *, share_long_cells: bool = False) -> Iterator[Any]:
-        """The file's record batches. With `share_long_cells`, long texts that repeat may come as dictionaries."""
+    def _record_batches(self) -> Iterator[Any]: ...
 
-    @classmethod
     @contextmanager
-    def _readable(cls, file: File) -> Iterator[None]:
+    def _readable(self) -> Iterator[None]:
         try:
             yield
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise InputError(f"{file.name} is no readable {cls._format} file ({error})") from None
+            raise InputError(f"{self.name} is no readable {self._format} ({error})") from None
 
 
 class FeatherSource(ArrowSource):
     """A Feather file or an Arrow IPC stream, which is held in memory."""
 
-    _format = "Feather"
+    _format = "Feather file"
 
     def __init__(self, file: File) -> None:
-        with self._readable(file), file.open() as content:
+        from pyarrow import feather
+
+        self.name = file.name
+        with self._readable(), file.open() as content:
             is_stream = file.start() == b"\xff" * 4
             self._table = pyarrow.ipc.open_stream(content).read_all() if is_stream else feather.read_table(content)
-            super().__init__(file, self._table.schema, len(self._table))
+            super().__init__(self._table.schema, len(self._table))
 
-    def batches(self, *, share_long_cells: bool = False) -> Iterator[Any]:
-        return filter(len, self._table.to_batches(_BATCH_ROWS))
+    def _record_batches(self) -> Iterator[Any]:
+        yield from self._table.to_batches(CHUNK_ROWS)
 
 
 class ParquetSource(ArrowSource):
     """A Parquet file, which is streamed one row group at a time."""
 
-    _format = "Parquet"
+    _format = "Parquet file"
 
     def __init__(self, file: File) -> None:
-        self._file = file
+        self._file, self.name = file, file.name
         with self._open() as table:
             self._metadata = table.metadata
             groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
             chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
             file.check_growth(sum(chunk.total_uncompressed_size for chunk in chunks))
-            super().__init__(file, table.schema_arrow, self._metadata.num_rows)
+            super().__init__(table.schema_arrow, self._metadata.num_rows)
 
-    def batches(self, *, share_long_cells: bool = False) -> Iterator[Any]:
-        """Batches of a few MiB each. A file stores a repeated cell once, so its sizes do not tell how many rows fit."""
+    def _record_batches(self) -> Iterator[Any]:
+        """Batches of a few MiB each. A file stores a repeated cell once, so its sizes do not tell how many rows fit.
+
+        A column with long cells comes dictionary-encoded, which keeps them so.
+        """
         for group in range(self._metadata.num_row_groups):
             chunks = list(map(self._metadata.row_group(group).column, range(self._metadata.num_columns)))
             rows = max(1, self._metadata.row_group(group).num_rows)
             longest = self._longest_cells(group, chunks)
-            shared = [name for name, size in longest.items() if share_long_cells and size > _LONG_CELL]
+            shared = [name for name, size in longest.items() if size > _LONG_CELL]
             width = sum(size for name, size in longest.items() if name not in shared)
             width += sum(chunk.total_uncompressed_size + 16 * chunk.num_values for chunk in chunks) // rows
             is_measured = all(chunk.path_in_schema in longest for chunk in chunks if _may_hide_its_size(chunk))
-            size = min(_BATCH_ROWS if is_measured else _UNMEASURED_ROWS, _BATCH_BYTES // (width + 1) + 1)
+            size = min(CHUNK_ROWS if is_measured else _UNMEASURED_ROWS, _BATCH_BYTES // (width + 1) + 1)
             with self._open(metadata=self._metadata, read_dictionary=shared) as table:
                 yield from table.iter_batches(size, [group], use_threads=False)
 
@@ -128,18 +123,28 @@ class ParquetSource(ArrowSource):
         with self._open(metadata=self._metadata, read_dictionary=names) as table:
             first = next(table.iter_batches(1, [group], names, use_threads=False), None) if names else None
             return {
-                name: max(map(len, column.dictionary.cast(pyarrow.large_binary()).to_pylist()), default=0)
+                name: compute.max(compute.binary_length(column.dictionary)).as_py() or 0
                 for name, column in (zip(first.schema.names, first.columns, strict=True) if first else ())
                 if pyarrow.types.is_dictionary(column.type)
             }
 
     @contextmanager
     def _open(self, **options: Any) -> Iterator[Any]:
-        with self._readable(self._file), self._file.open() as file:
+        from pyarrow import parquet
+
+        with self._readable(), self._file.open() as file:
             # As nanoseconds, the INT96 timestamps of Spark and Hive would end in 2262.
-            yield pyarrow.parquet.ParquetFile(
+            yield parquet.ParquetFile(
                 file, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
             )
+
+
+def _checked(array: Any) -> Any:
+    """The array without views. Raises ArrowInvalid if its texts are not UTF-8, which Parquet's reader lets pass."""
+    dtype = without_views(array.type)
+    array = array if array.type == dtype else array.cast(dtype)
+    array.validate(full=_is_bytes(dtype))
+    return array
 
 
 def _is_bytes(dtype: Any) -> bool:
@@ -178,26 +183,3 @@ def _period(ordinal: int, frequency: str) -> Cell:
             return str(np.busday_offset("1970-01-01", ordinal, "forward"))
     units: Any = {"H": "h", "T": "m", "min": "m", "S": "s"}
     return str(np.datetime64(ordinal, units.get(unit, unit)))
-
-
-def _cells(column: Any, period: str | None = None) -> list[Cell]:
-    types, dtype = pyarrow.types, column.type
-    if period:
-        ordinals = getattr(column, "storage", column).to_pylist()
-        return ["" if ordinal is None else _period(ordinal, period) for ordinal in ordinals]
-    if types.is_dictionary(dtype):
-        used = column.indices.unique().drop_null()
-        # Interned, a long cell is held once however many batches have it.
-        cells = (sys.intern(cell) if type(cell) is str else cell for cell in _cells(column.dictionary.take(used)))
-        entries = dict(zip(used.to_pylist(), cells, strict=True))
-        return [entries.get(index, "") for index in column.indices.to_pylist()]
-    if types.is_float32(dtype):
-        # By way of text, a float32's 0.1 stays 0.1.
-        column = column.cast(pyarrow.string()).cast(pyarrow.float64())
-    elif types.is_timestamp(dtype):
-        column = column.cast(pyarrow.timestamp("us", dtype.tz), safe=False)
-    elif types.is_duration(dtype):
-        column = column.cast(pyarrow.duration("us"), safe=False)
-    elif types.is_time64(dtype):
-        column = column.cast(pyarrow.time64("us"), safe=False)
-    return list(map(as_cell, column.to_pylist()))

@@ -13,6 +13,8 @@ NO_VALUE = frozenset(
     | {"(null)", "<NA>", "\\N", "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#WERT!"}
 )
 """Missing in any column."""
+GAPS = NO_VALUE | {"-"}
+"""What a row may hold and still count as empty."""
 NO_MEASURE = {text.casefold() for text in NO_VALUE} | {"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing"}
 
 TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "wahr", "ja", "vrai", "oui"), True)
@@ -55,6 +57,11 @@ def plural(count: int, noun: str) -> str:
 def is_blank(text: str) -> bool:
     """Whether clean text is missing where a number, date or boolean belongs. "None" and "-" can be categories."""
     return text.casefold() in NO_MEASURE
+
+
+def is_gap(cell: Cell) -> bool:
+    """Whether a cell says nothing about what its row is."""
+    return isinstance(cell, str) and cell.strip() in GAPS
 
 
 def truth(text: str) -> bool | None:

@@ -132,6 +132,9 @@ def parse_date(
 def parse_iso(text: str, utc_offset: int | None = None) -> str | None:
     """An ISO 8601 date or moment in the form that a model takes, or None if the text is neither."""
     try:
+        if len(text) == 10 and text[4] == text[7] == "-":  # This is the fast path, for a day that needs no respelling.
+            date.fromisoformat(text)
+            return text
         return spell(datetime.fromisoformat(text), utc_offset) if _ISO.fullmatch(text) else None
     except (ValueError, OverflowError):
         return None

@@ -1,4 +1,4 @@
-"""Reading CSV and its relatives with the csv module.
+"""Reading CSV and its relatives with the csv module, or with pyarrow wherever a stretch of lines is clean.
 
 The delimiter is sniffed from the first lines: the one that yields the most wanted names, then the most even rows.
 """
@@ -12,16 +12,24 @@ from itertools import islice
 from typing import cast
 
 from fitserve_core.errors import InputError
+from fitserve_core.tables.buffers import from_texts
+from fitserve_core.tables.reading.arrow_cells import ArrowCells
+from fitserve_core.tables.reading.block import Block
 from fitserve_core.tables.reading.cells import Cell
+from fitserve_core.tables.reading.clean_csv import parse_clean
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.layout import count_names
 from fitserve_core.tables.reading.names import loosely
 from fitserve_core.tables.reading.numbers import is_amount
 from fitserve_core.tables.reading.source import MAX_COLUMNS, Row, Source
-from fitserve_core.tables.reading.text import Text
+from fitserve_core.tables.reading.text import Lines, Text
 
 _DELIMITERS = "\t;|,"
 """In a tie the first wins, because commas also stand in text and numbers."""
 _SAMPLE_LINES = 60
+_CHARACTERS_PER_COLUMN = 150_000
+_MOST_CHARACTERS = 3_000_000
+"""The size of the stretch of lines that is parsed at once."""
 _DECLARATION = re.compile(r'"?sep=([\t;|, :])"?[\t;|,]*[\r\n]+', re.IGNORECASE)
 _LONE_NUMBER = re.compile(r"[-\d.]*+,?\d*+\s*")
 
@@ -38,31 +46,47 @@ class DelimitedSource(Source):
         self._spaced = mark == " " or re.search(rf'[{mark}] +"[^"{mark}\r\n]', "".join(sample)) is not None
 
     def rows(self) -> Generator[Row]:
-        latest = ""
+        with self._text.open() as file:
+            yield from self._parsed(Lines(self._text, file))
 
-        def remembered(lines: Iterator[str]) -> Iterator[str]:
-            nonlocal latest
-            for line in _aligned(lines) if self._delimiter == " " else lines:
-                latest, self.done = line, self._text.done
-                yield line
+    def body(self, header_line: int, width: int) -> Generator[Row | Block]:
+        if self._spaced or width == 1:
+            yield from super().body(header_line, width)
+            return
+        with self._text.open() as file:
+            lines = Lines(self._text, file)
+            rows = self._parsed(lines)
+            while lines.count < header_line:
+                next(rows)
+            while stretch := lines.stretch(min(_MOST_CHARACTERS, width * _CHARACTERS_PER_COLUMN)):
+                self.done = self._text.done
+                if parsed := parse_clean(stretch, self._delimiter, width, lines.count + 1):
+                    lines.count += parsed[1]
+                    yield parsed[0]
+                else:
+                    lines.put_back(stretch)
+                    while lines.is_within_stretch:
+                        yield next(rows)
 
-        with closing(self._text.lines()) as lines:
-            reader = csv.reader(
-                remembered(lines), delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True
-            )
-            start = 1
-            while True:
-                try:
-                    for cells in reader:
-                        yield start, cast(list[Cell], cells)
-                        start = reader.line_num + 1
-                    self.done = 1.0
-                    return
-                except csv.Error:
-                    if reader.line_num > start:
-                        raise self._unclosed(start) from None
-                yield start, self._forgiving(start, latest)
-                start += 1
+    def column(self, cells: Sequence[Cell]) -> Cells:
+        return ArrowCells(from_texts(cast(Sequence[str], cells)))
+
+    def _parsed(self, lines: Lines) -> Iterator[Row]:
+        """The csv module's rows. It reads no line before it needs it, so `lines` may move on between two rows."""
+        texts = _aligned(lines) if self._delimiter == " " else lines
+        reader = csv.reader(texts, delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True)
+        while True:
+            start, self.done = lines.count + 1, self._text.done
+            try:
+                cells = cast("list[Cell] | None", next(reader, None))
+            except csv.Error:
+                if lines.count > start:
+                    raise self._unclosed(start) from None
+                cells = self._forgiving(start, next(_aligned([lines.latest])) if texts is not lines else lines.latest)
+            if cells is None:
+                self.done = 1.0
+                return
+            yield start, cells
 
     def _forgiving(self, number: int, line: str) -> list[Cell]:
         """The cells of a line with text after a closing quote. Within one line, that cannot swallow other rows."""

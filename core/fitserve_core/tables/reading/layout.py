@@ -1,7 +1,7 @@
 """Heuristics that tell a table's header and rows from what people put around them: titles, units, totals and notes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median_low
 
 from fitserve_core.tables.reading.cells import Cell, clean, is_blank
@@ -77,7 +77,7 @@ def is_units(cells: Sequence[Cell], below: Sequence[list[Cell]]) -> bool:
     return True
 
 
-def total_label(cells: Sequence[Cell], above: Sequence[list[Cell]]) -> int | None:
+def total_label(cells: Sequence[Cell], above: Iterable[list[Cell]]) -> int | None:
     """If this last row is a total, the position of its label.
 
     A total has a word such as "Total", which is new to its column, and then only numbers.

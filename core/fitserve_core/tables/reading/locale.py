@@ -7,6 +7,7 @@ from typing import Any, Literal
 from fitserve_core.model.card import ColumnKind, Reading
 from fitserve_core.tables.reading.ambiguity import Disambiguator
 from fitserve_core.tables.reading.cells import Cell, clean
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.dates import Date, has_points, parse_date
 from fitserve_core.tables.reading.numbers import parse_number
 from fitserve_core.tables.reading.source import Source
@@ -21,6 +22,9 @@ class Markers:
         self._texts = {clean(marker).casefold() for marker in markers}
         numbers = [number for number in map(parse_number, self._texts) if number and not number.unit]
         self.numbers = [comma if point is None else point for point, comma, _ in numbers]
+
+    def __bool__(self) -> bool:
+        return bool(self._texts)
 
     def __contains__(self, text: str) -> bool:
         if text.casefold() in self._texts:
@@ -41,7 +45,7 @@ class Locale:
         source: Source,
         options: Reading,
         trained: Reading,
-        scan: Callable[[ColumnKind], Iterable[tuple[str, Sequence[Cell]]]],
+        scan: Callable[[ColumnKind], Iterable[tuple[str, Cells]]],
     ) -> None:
         self.source, self.trained, self._options = source, trained, options
         self.markers = Markers((*trained.missing, *options.missing))
@@ -51,7 +55,9 @@ class Locale:
         marks = _format(options.decimal, "."), _format(trained.decimal, ".")
         self.decimal = Disambiguator("decimal", parse_number, numbers, *marks, overrides)
         given = _format(options.day_first, True)
-        self.order = Disambiguator("order", parse_date, dates, given, _format(trained.day_first, True), overrides)
+        self.order = Disambiguator(
+            "order", _date_with_year_last, dates, given, _format(trained.day_first, True), overrides
+        )
         self.order_with_points = Disambiguator(
             "order_with_points", _date_with_points, dates, given, int(trained.month_first_with_points), overrides
         )
@@ -65,13 +71,10 @@ class Locale:
         self.spans: dict[str, tuple[float, float]] = {}
         """The range of each column that had numbers beyond the card's."""
 
-    def parsed(self, parse: Callable[[Cell], Any], cells: Sequence[Cell]) -> dict[Cell, Any]:
-        """What `parse` makes of each distinct cell, leaving out markers and the cells for which it gives None."""
-        return {
-            cell: value
-            for cell in dict.fromkeys(cells)
-            if (value := parse(cell)) is not None and clean(cell) not in self.markers
-        }
+    def parsed(self, parse: Callable[[Cell], Any], distinct: Iterable[Cell]) -> dict[Cell, Any]:
+        """What `parse` makes of each of the `distinct` cells, leaving out markers and those for which it gives None."""
+        unmarked = (cell for cell in distinct if clean(cell) not in self.markers) if self.markers else distinct
+        return {cell: value for cell in unmarked if (value := parse(cell)) is not None}
 
     def reading(self, names: Sequence[str]) -> Reading:
         """What a card keeps of a training file's locale, once the columns of these names have been read."""
@@ -95,6 +98,10 @@ class Locale:
 
 def _format(choice: object, first: object) -> int | None:
     return None if choice is None else int(choice != first)
+
+
+def _date_with_year_last(cell: Cell) -> Date | None:
+    return None if str(cell)[:4].isdecimal() else parse_date(cell)
 
 
 def _date_with_points(cell: Cell) -> Date | None:

@@ -25,7 +25,7 @@ _ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY})? *- *({_CURRENCY})?")
 _BARE_ACCOUNTING_ZERO = " -   "
 """A spreadsheet's accounting format shows 0 as a dash. Without a currency, only its padding tells it from a gap."""
 _SIGNS = str.maketrans("−–’", "--'")
-_LONGEST = 80
+LONGEST = 80
 
 
 def _digits(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -54,7 +54,7 @@ def parse_number(cell: Cell) -> Number | None:
     """
     if not isinstance(cell, str):
         return Number(float(cell), float(cell)) if abs(cell) <= sys.float_info.max else None
-    if len(cell) > _LONGEST:
+    if len(cell) > LONGEST:
         return None
     if cell.isdecimal():
         return Number(float(cell), float(cell))

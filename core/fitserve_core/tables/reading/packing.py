@@ -4,11 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
+import sys
 import tempfile
 import weakref
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO
 
@@ -31,6 +33,7 @@ class File:
 
     def __init__(self, name: str, content: Path | bytes) -> None:
         self.name, self._content, self.is_request = name, content, isinstance(content, bytes)
+        self.path = None if isinstance(content, bytes) else content
 
     def open(self) -> BinaryIO:
         """Open the content for reading, from its start."""
@@ -61,18 +64,29 @@ def unpacked(file: File) -> File:
     try:
         if stream := next((stream for magic, stream in STREAMS.items() if start.startswith(magic)), None):
             with file.open() as raw, stream(raw) as packed:
-                return _copy(packed, file)
+                return _copy(packed, file.name, file.check_growth)
         if start == ZIP:
             with file.archive() as archive:
                 if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
                     member = _only_table(file.name, archive)
                     file.check_growth(member.file_size)
                     with archive.open(member) as zipped:
-                        return _copy(zipped, file)
+                        return _copy(zipped, file.name, file.check_growth)
     except (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         what = "zip file or xlsx workbook" if start == ZIP else "compressed file"
         raise InputError(f"{file.name} is no readable {what} ({error})") from None
     return file
+
+
+@cache
+def standard_input() -> File:
+    """What standard input holds, in a temporary file, since a table is read more than once. Raises InputError."""
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("- stands for standard input, and nothing is piped into it")
+    try:
+        return _copy(sys.stdin.buffer, "standard input")
+    except OSError as error:
+        raise InputError(f"standard input cannot be copied into the temporary folder: {error.strerror}") from None
 
 
 def _only_table(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
@@ -86,11 +100,11 @@ def _only_table(name: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def _copy(packed: IO[bytes], original: File) -> File:
+def _copy(content: IO[bytes], name: str, check_size: Callable[[int], None] = lambda size: None) -> File:
     with tempfile.NamedTemporaryFile(prefix="fitserve-", delete=False) as temporary:
-        copy = File(original.name, path := Path(temporary.name))
+        copy = File(name, path := Path(temporary.name))
         weakref.finalize(copy, path.unlink, missing_ok=True)
-        while block := packed.read(MIB):
+        while block := content.read(MIB):
             temporary.write(block)
-            original.check_growth(temporary.tell())
+            check_size(temporary.tell())
     return copy

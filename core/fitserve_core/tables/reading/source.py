@@ -1,20 +1,24 @@
-"""The interface that every file format implements: numbered rows of cells, each a text or a number."""
+"""The interface that every file format implements: numbered rows of cells, one by one or in blocks of columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import closing
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
+from fitserve_core.tables.reading.block import Block
+from fitserve_core.tables.reading.block import Row as Row
 from fitserve_core.tables.reading.cells import Cell
 from fitserve_core.tables.reading.clock import spell_duration
+from fitserve_core.tables.reading.column import Cells
 
 MAX_COLUMNS = 20_000
-_MOST_PLACES = 10
-
-Row = tuple[int, list[Cell]]
-"""The line on which a row starts, and its cells."""
+CHUNK_ROWS = 32_768
+"""The most rows that are worked on at once. So many make the cost of a column's distinct cells small beside them."""
+MOST_PLACES = 10
 
 
 class Source(ABC):
@@ -38,10 +42,21 @@ class Source(ABC):
     categoricals: Collection[str] = ()
     index: Collection[str] = ()
     """The columns that a DataFrame had as categoricals, and as its index."""
+    schema: Any = None
+    """The Arrow schema of the blocks, if the format stores one."""
 
     @abstractmethod
     def rows(self) -> Generator[Row]:
         """Every row from the top. Several calls may be under way at once. Raises InputError."""
+
+    def body(self, header_line: int, width: int) -> Generator[Row | Block]:
+        """The rows below the header. A format that can gives them as blocks, which are `width` columns wide."""
+        with closing(self.rows()) as rows:
+            yield from (row for row in rows if row[0] > header_line)
+
+    def column(self, cells: Sequence[Cell]) -> Cells:
+        """Cells that came row by row, in the form that suits the format."""
+        return Cells.of(cells)
 
     def place(self, line: int) -> str:
         """Where a row is, for a message, such as "line 12"."""
@@ -53,8 +68,38 @@ class Source(ABC):
         `count` is how many there are, if these are only the first.
         """
         count = count or len(lines)
-        rest = f" and {count - _MOST_PLACES:,} more" if count > _MOST_PLACES else ""
-        return f"{self.counts}{'s' * (count > 1)} {', '.join(map(str, lines[:_MOST_PLACES]))}{rest}"
+        rest = f" and {count - MOST_PLACES:,} more" if count > MOST_PLACES else ""
+        return f"{self.counts}{'s' * (count > 1)} {', '.join(map(str, lines[:MOST_PLACES]))}{rest}"
+
+
+class ColumnarSource(Source):
+    """A table that is stored column by column, with nothing around its rows."""
+
+    is_laid_out = False
+    names: list[str]
+    first_line = 2
+    """The number of the first row. In a file the names count as line 1, so a row has the line that it would in CSV."""
+
+    @abstractmethod
+    def batches(self) -> Iterator[list[Cells]]:
+        """The columns, a bounded number of rows at a time."""
+
+    def rows(self) -> Generator[Row]:
+        yield self.first_line - 1, list(self.names)
+        for block in self._blocks():
+            yield from block.rows()
+
+    def body(self, header_line: int, width: int) -> Generator[Row | Block]:
+        yield from self._blocks()
+
+    def _blocks(self) -> Iterator[Block]:
+        read = 0
+        for columns in self.batches():
+            if rows := len(columns[0]):
+                lines = self.first_line + read + np.arange(rows)
+                read += rows
+                self.done = read * len(columns) / max(1, self.declared_cells)
+                yield Block(lines, columns)
 
 
 def date_index_name(taken: Collection[str]) -> str:

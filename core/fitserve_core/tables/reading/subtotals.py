@@ -8,9 +8,10 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
+from fitserve_core.tables.reading.block import Block
 from fitserve_core.tables.reading.cells import Cell, clean, is_blank
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.numbers import is_amount, parse_number
 
 _STEMS = "total", "totaal", "sum", "gesamt", "ergebnis", "合计", "总计", "合計", "小计", "小計", "итого"
@@ -28,19 +29,23 @@ class Subtotals:
     def __init__(self) -> None:
         self._above: deque[Sequence[Cell]] = deque(maxlen=_MOST_ROWS)
         self._follows_subtotal = False
+        self._passed: Block | None = None
+        """The block before, if it had no label. Its rows are only needed once one comes."""
 
-    def find(self, rows: Sequence[Sequence[Cell]]) -> dict[int, int]:
-        """The subtotals among the next rows: the index of each, and the position of its label."""
-        text = "\n".join(cell for cell in set(chain.from_iterable(rows)) if type(cell) is str).lower()
-        if not any(stem in text for stem in _STEMS):  # This is the fast path, which most chunks take.
-            self._add(rows)
+    def find(self, block: Block) -> dict[int, tuple[int, Cell]]:
+        """The subtotals among the next rows: by the line of each, the position of its label and that label."""
+        labels = {cell for cells in block.columns for cell in _labels_in(cells)}
+        if not labels:  # This is the fast path, which most blocks take.
+            self._passed = block
             return {}
-        labels = {cell for cell in set(chain.from_iterable(rows)) if type(cell) is str and _LABEL.fullmatch(cell)}
+        if self._passed:
+            self._add(cells for _, cells in self._passed.take(slice(-_MOST_ROWS, None)).rows())
+        self._passed = None
         found = {}
-        for index, cells in enumerate(rows):
+        for line, cells in block.rows():
             at = None if labels.isdisjoint(cells) else next(at for at, cell in enumerate(cells) if cell in labels)
             if at is not None and self._is_new(cells, at) and (self._adds_up(cells) or self._is_bare(cells, at)):
-                found[index], self._follows_subtotal = at, True
+                found[line], self._follows_subtotal = (at, cells[at]), True
             elif cells:
                 self._add([cells])
         return found
@@ -76,3 +81,10 @@ class Subtotals:
         gaps = [above for cell, above in others if cell == "" and not is_blank(clean(above))]
         has_gap = not all(map(is_amount, gaps)) or 2 * len(gaps) >= len(others) > 0
         return has_gap and all(cell == "" or is_amount(cell) for cell, _ in others)
+
+
+def _labels_in(cells: Cells) -> list[str]:
+    text = cells.text.lower()
+    if not any(stem in text for stem in _STEMS):
+        return []
+    return [cell for cell in cells.distinct if isinstance(cell, str) and _LABEL.fullmatch(cell)]

@@ -11,6 +11,7 @@ from fitserve_core.model.card import Reading
 from fitserve_core.tables.reading.advice import AmbiguousInputError
 
 MAX_LINE = 1 << 20
+_LONGEST_QUOTE = 1 << 14
 _OFFERED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 """Offered more than these, chardet misreads ordinary Western tables: they hold too little prose."""
 
@@ -40,15 +41,57 @@ class Text:
 
     def lines(self) -> Generator[str]:
         """Yield the lines with their endings, and update `done`. Raises LimitError at a line that is too long."""
-        with self.open() as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-                if len(line) == MAX_LINE:
-                    raise LimitError(f"{self.name}, line {number}: a line may hold {MAX_LINE:,} characters")
-                if number % 256 == 0:
-                    self.done = text.buffer.tell() / self.size
-                if not line.isascii():
-                    line.encode()  # This refuses half of a surrogate pair, which UTF-7 can spell.
-                yield line.removeprefix("\ufeff")
+        with self.open() as file:
+            yield from Lines(self, file)
+
+
+class Lines(Iterator[str]):
+    """One pass over a `text` that is open as `file`, line by line or a stretch of lines at a time."""
+
+    def __init__(self, text: Text, file: TextIO) -> None:
+        self._text, self._file = text, file
+        self._returned, self._unread = io.StringIO(), 0
+        self.count, self.latest = 0, ""
+        """How many lines have been read, and the last of them."""
+
+    def __next__(self) -> str:
+        line = (self._returned if self._unread else self._file).readline(MAX_LINE)
+        if not line:
+            raise StopIteration
+        self.count, self._unread = self.count + 1, max(0, self._unread - len(line))
+        if len(line) == MAX_LINE:
+            raise LimitError(f"{self._text.name}, line {self.count}: a line may hold {MAX_LINE:,} characters")
+        if self.count % 256 == 0:
+            self._note_progress()
+        if not line.isascii():
+            line.encode()  # This refuses half of a surrogate pair, which UTF-7 can spell.
+        self.latest = line.removeprefix("\ufeff")
+        return self.latest
+
+    def stretch(self, characters: int) -> str:
+        """Read so many characters, and on to the end of a line that is not inside quotes, if one comes soon.
+
+        The caller then adds the lines to `count`, or else hands them to `put_back`.
+        """
+        parts = [self._file.read(characters) + self._file.readline(MAX_LINE)]
+        quotes, room = parts[0].count('"') if '"' in parts[0] else 0, _LONGEST_QUOTE
+        while quotes % 2 and room > 0 and (line := self._file.readline(MAX_LINE)):
+            parts.append(line)
+            quotes, room = quotes + line.count('"'), room - len(line)
+        self._note_progress()
+        return "".join(parts)
+
+    def put_back(self, stretch: str) -> None:
+        """Have a stretch read again, line by line."""
+        self._returned, self._unread = io.StringIO(stretch, newline=""), len(stretch)
+
+    @property
+    def is_within_stretch(self) -> bool:
+        """Whether some of what was put back is still to be read."""
+        return self._unread > 0
+
+    def _note_progress(self) -> None:
+        self._text.done = self._file.buffer.tell() / max(1, self._text.size)
 
 
 def is_unicode(encoding: str | None) -> bool:
@@ -57,11 +100,13 @@ def is_unicode(encoding: str | None) -> bool:
 
 
 def _detect(file: BinaryIO, trained: Reading | None) -> str:
-    import chardet
-
     # The first accent may be a million rows down.
     blocks = iter(lambda: file.read(1 << 16) + file.readline(1 << 16), b"")
     sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
+    if not sample:
+        return "utf-8"
+    import chardet
+
     found = chardet.detect(sample, include_encodings=_OFFERED, no_match_encoding="cp1252", compat_names=False)
     encoding = found["encoding"] or "utf-8"
     if trained is None or is_unicode(encoding):

@@ -13,9 +13,11 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.writer.excel import ExcelWriter
 
 from fitserve_core.errors import LimitError
-from fitserve_core.rows.added import Added
+from fitserve_core.tables.buffers import Array
+from fitserve_core.tables.reading.cells import Cell
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.dates import parse_iso
-from fitserve_core.tables.writing.writer import ScoredRow, Writer
+from fitserve_core.tables.writing.writer import Writer
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _MOMENT = re.compile(r"(?:19|2\d)\d\d-\d\d-\d\d(?: \d\d:\d\d:\d\d)?")
@@ -27,8 +29,8 @@ class XlsxWriter(Writer):
 
     _sheet: Any = None
 
-    def _begin(self, header: list[str], added: Added) -> None:
-        width = len(header) + len(added)
+    def _begin(self, header: list[str]) -> None:
+        width = len(header) + len(self.names)
         if width > MAX_COLUMNS or self._table.source.declared_cells >= MAX_ROWS * len(header):
             raise self._too_large()
         self._book = openpyxl.Workbook(write_only=True)
@@ -36,12 +38,16 @@ class XlsxWriter(Writer):
         self._sheet.freeze_panes = "A2"
         self._sheet.append(list(map(self._text, [*header, *self.names.values()])))
 
-    def _write(self, rows: Iterable[ScoredRow]) -> None:
-        for cells, added in rows:
+    def _encode(self, own: list[Cells], added: Iterable[Array]) -> list[tuple[tuple[Cell, ...], tuple[Any, ...]]]:
+        cells = zip(*(cells.mapped(self._typed).tolist() for cells in own), strict=True)
+        return list(zip(cells, zip(*(array.to_pylist() for array in added), strict=True), strict=True))
+
+    def append(self, encoded: Any) -> None:
+        for cells, added in encoded:
             self._rows += 1
             if self._rows > MAX_ROWS:
                 raise self._too_large()
-            self._sheet.append([*(self._own(self._typed(cell)) for cell in cells), *map(self._cell, added)])
+            self._sheet.append([*map(self._own, cells), *map(self._cell, added)])
 
     def finish(self) -> None:
         # Workbook.save leaves its archive open on a full disk, which prints a traceback when it is collected.
