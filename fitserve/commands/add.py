@@ -10,7 +10,7 @@ import fitserve
 from fitserve.commands import options
 from fitserve.commands.train import announce
 from fitserve.defaults import DEFAULT_MODELS
-from fitserve_core.model.card import OutputType, PixelRange, Reading
+from fitserve_core.model.card import OutputType, PixelRange
 from fitserve_core.model.score import RegressionMetric
 
 
@@ -18,7 +18,9 @@ def _of_rows(help: str, metavar: str | None = None) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Measuring it on labelled rows")
 
 
+@options.takes(options.table_options)
 def add(
+    how: options.TableOptions,
     name: options.Name,
     model: Annotated[
         Path, Argument(help="A .keras or .h5 file, a SavedModel, or a folder of numbered ones.", show_default=False)
@@ -41,10 +43,6 @@ def add(
     ] = False,
     custom_objects: Annotated[Path | None, Option(metavar="FILE.py", help="It defines your own layers.")] = None,
     release: Annotated[bool, Option(help="Release it if it may be, or only store it.")] = True,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """Store a network that was trained elsewhere as a new version. With --data and --target, also measure it.
@@ -66,8 +64,8 @@ def add(
         threshold=threshold,
         public=public or None,
         private=private or None,
-        reading=Reading(encoding, decimal, missing=tuple(missing or ())),
-        sheet=sheet,
+        reading=how.reading,
+        sheet=how.sheet,
         signature=signature,
         allow_code=allow_code,
         custom_objects=custom_objects,

@@ -9,11 +9,12 @@ import fitserve
 from fitserve.commands import options
 from fitserve.commands.figures import print_evaluation
 from fitserve.defaults import DEFAULT_MODELS
-from fitserve_core.model.card import Reading
 from fitserve_core.store import Store
 
 
+@options.takes(options.table_options)
 def evaluate(
+    how: options.TableOptions,
     name: options.Name,
     table: Annotated[Path, Argument(help="Rows with their true values.", show_default=False)],
     version: Annotated[
@@ -22,13 +23,8 @@ def evaluate(
     period: options.Period = None,
     as_json: options.AsJson = False,
     models: options.Models = DEFAULT_MODELS,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
 ) -> None:
     """Measure stored versions on a labelled table, and compare them on the same rows. It needs no server."""
-    reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
+    reading, sheet = how
     found = fitserve.evaluate(name, table, version=version, period=period, models=models, reading=reading, sheet=sheet)
     print_evaluation(found, Store(models).release(name).released, as_json)

@@ -12,11 +12,12 @@ from fitserve.commands.predict import advising_on_servers
 from fitserve.commands.train import announce
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve_core.files import exit_on_sigterm
-from fitserve_core.model.card import Reading
 from fitserve_core.tables.reading.cells import plural
 
 
+@options.takes(options.table_options)
 def forecast(
+    how: options.TableOptions,
     name: options.Name,
     out: Annotated[Path, Option(help="Where to write it: a name in .csv, .tsv, .parquet or .xlsx.")],
     future: Annotated[Path | None, Option(help="A table of the inputs that are known ahead.")] = None,
@@ -28,11 +29,6 @@ def forecast(
     tls: options.Tls = False,
     ca_file: options.CaFile = None,
     timeout: options.Timeout = 30,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
 ) -> None:
     """Write the next steps of every series, with their predictions and intervals. It needs no server."""
     from fitserve.loading import load
@@ -41,8 +37,7 @@ def forecast(
 
     check_name(out, future)
     with exit_on_sigterm():
-        reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
-        steps = forecasting.next_steps(name, future, version, models, reading, sheet)
+        steps = forecasting.next_steps(name, future, version, models, how.reading, how.sheet)
         if server:
             with advising_on_servers("drop it"), Client(server, timeout=timeout, tls=tls, ca_file=ca_file) as client:
                 scored = client.score_file(name, steps.source, out, version=steps.version)
@@ -52,21 +47,17 @@ def forecast(
         say(line)
 
 
+@options.takes(options.table_options)
 def update(
+    how: options.TableOptions,
     name: options.Name,
     table: Annotated[Path, Argument(help="The latest rows, with their true values.", show_default=False)],
     release: Annotated[bool, Option(help="Release it unless the rows look spoilt, or only store it.")] = True,
     models: options.Models = DEFAULT_MODELS,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
 ) -> None:
     """Add the latest rows to a forecast's history, as a new version. Nothing is refitted.
 
     The exit status is 3 if the version was held back.
     """
-    reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
-    trained = forecasting.update(name, table, models=models, release=release, reading=reading, sheet=sheet)
+    trained = forecasting.update(name, table, models=models, release=release, reading=how.reading, sheet=how.sheet)
     raise typer.Exit(announce(trained, release, models))

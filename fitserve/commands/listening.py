@@ -1,9 +1,6 @@
 """The options that `serve`, `up` and `model-server` share, and how they and their variables become `Settings`."""
 
-import functools
-import inspect
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,35 +10,14 @@ from urllib.parse import urlsplit
 import typer
 from typer import Option
 
-from fitserve.commands.options import Timeout
+from fitserve.commands.options import Timeout, takes
 from fitserve_core.errors import InputError, SetupError
 from fitserve_core.limits import MIB
 from fitserve_core.runtime.device import Device
 from fitserve_serving.backends.remote import Remote
 from fitserve_serving.settings import Settings, Tls
 
-Command = Callable[..., Any]
-
 DEFAULT = Settings()
-
-
-def takes(group: Callable[..., Settings]) -> Callable[[Command], Command]:
-    """Give a command the options of `group`, in place of its first parameter. That gets the group's result."""
-
-    def decorate(command: Command) -> Command:
-        shared = inspect.signature(group).parameters
-        own = list(inspect.signature(command).parameters.values())[1:]
-        parameters = [*own, *shared.values()]
-
-        @functools.wraps(command)
-        def with_settings(**given: Any) -> Any:
-            return command(group(**{name: given.pop(name) for name in shared}), **given)
-
-        with_settings.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_settings.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return with_settings
-
-    return decorate
 
 
 def _option(variable: str, help: str, *names: str, **bounds: Any) -> Any:

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 from typer import Context, Option
 
 from fitserve.commands import say
-from fitserve.commands.listening import DEFAULT, server_options, takes
+from fitserve.commands.listening import DEFAULT, server_options
+from fitserve.commands.options import takes
 from fitserve.extras import require
 from fitserve_core.errors import InputError
 from fitserve_serving.settings import Settings

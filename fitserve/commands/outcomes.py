@@ -17,9 +17,9 @@ from fitserve.extras import require
 from fitserve_core.errors import InputError, NotFoundError, SetupError, StoreError
 from fitserve_core.evaluation.figures import LiveEvaluation
 from fitserve_core.files import atomic_write
-from fitserve_core.model.card import Reading
 from fitserve_core.store import Store
 from fitserve_core.tables.reading.cells import plural, quote
+from fitserve_core.tables.reading.folders import is_among
 
 if TYPE_CHECKING:
     from fitserve_core.records.join import Versions
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 Record = Annotated[Path, Option(envvar="FITSERVE_RECORD", file_okay=False, help="The folder of `serve --record`.")]
 
 
+@options.takes(options.table_options)
 def outcomes(
+    how: options.TableOptions,
     name: options.Name,
     record: Record,
     table: Annotated[Path | None, Argument(help="Keys and their true values.", show_default=False)] = None,
@@ -39,11 +41,6 @@ def outcomes(
     period: options.Period = None,
     as_json: options.AsJson = False,
     models: options.Models = DEFAULT_MODELS,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
 ) -> None:
     """Add true values to the recorded predictions, and give each version's live error."""
     require("serve", "Joining outcomes")
@@ -60,14 +57,14 @@ def outcomes(
     _require_folder(record)
     if out:
         check_name(out)
-        if table and table.exists() and (real := Path(os.path.realpath(out))).exists() and real.samefile(table):
-            raise InputError(f"{out} is the table of outcomes. Give the joined table another name.")
+        if table and is_among(out, table):
+            raise InputError(f"{out} is the table of outcomes, or a part of it. Give the joined table another name.")
     if key and not table:
         raise InputError("--key names columns of a table of outcomes, and none was given")
     with _disk_errors(record), folder.locked(name, "outcomes"), scratch_database() as database:
         next(record.iterdir(), None)  # A folder that cannot be listed would look empty.
         if table:
-            file = TableFile(table, Reading(encoding, decimal, day_first, tuple(missing or ())), sheet)
+            file = TableFile(table, how.reading, how.sheet)
             added = add_outcomes(folder, name, versions.cards[versions.lead], file, key or [])
             skipped = {"no key": added.without_key, "no true value": added.without_value}
             reasons = "".join(f" Skipped {plural(rows, 'row')} with {why}." for why, rows in skipped.items() if rows)

@@ -16,7 +16,6 @@ from fitserve.defaults import DEFAULT_MODELS
 from fitserve_client import DEFAULT_SERVER
 from fitserve_core.errors import InputError
 from fitserve_core.files import exit_on_sigterm
-from fitserve_core.model.card import Reading
 from fitserve_core.tables.reading.cells import plural, quote
 from fitserve_core.terminal import console
 
@@ -25,10 +24,14 @@ if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
 
 
+@options.takes(options.table_options)
 def predict(
+    how: options.TableOptions,
     model: options.Name,
     rows: Annotated[str | None, Argument(help="JSON such as '[5,10]', or - to read it.", show_default=False)] = None,
-    file: Annotated[Path | None, Option(help="A table to score.")] = None,
+    file: Annotated[
+        Path | None, Option(help="A table to score: a file, a folder, a glob pattern, or - to read it.")
+    ] = None,
     out: Annotated[Path | None, Option(help="Where to write it: a name in .csv, .tsv, .parquet or .xlsx.")] = None,
     version: Annotated[
         int | None, Option(help="In place of the released one: a loaded version or, with --local, any stored one.")
@@ -40,11 +43,6 @@ def predict(
     tls: options.Tls = False,
     ca_file: options.CaFile = None,
     timeout: options.Timeout = 30,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
 ) -> None:
     """Print the gateway's JSON for some rows, or score a table with --file and --out."""
     if rows and re.search(r"\.[a-z]\w+$", rows):
@@ -75,9 +73,8 @@ def predict(
             print_utf8(answer(document, explain=explain).to_json().encode())
             return
         assert file and out
-        reading = Reading(encoding, decimal, day_first, tuple(missing or ()))
         with _progress() as progress:
-            scored = score(file, out, reading=reading, sheet=sheet, explain=explain, progress=progress)
+            scored = score(file, out, reading=how.reading, sheet=how.sheet, explain=explain, progress=progress)
     for notice in scored.notices:
         say(notice)
     unscored = f", and left {plural(scored.unscored, 'row')} unscored" if scored.unscored else ""

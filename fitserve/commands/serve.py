@@ -9,7 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from fitserve.commands import complain, options, say
-from fitserve.commands.listening import DEFAULT, gateway_options, remote_backend, takes
+from fitserve.commands.listening import DEFAULT, gateway_options, remote_backend
+from fitserve.commands.options import takes
 from fitserve.commands.train import changed_specs, train_jobs
 from fitserve.defaults import DEFAULT_MODELS, DEFAULT_SPECS
 from fitserve.extras import require

@@ -27,7 +27,9 @@ NOT_RELEASED = 3
 _PANEL = "Training on a table"
 
 
+@options.takes(options.table_options)
 def train(
+    how: options.TableOptions,
     sources: Annotated[list[str] | None, Argument(metavar="[NAME | SPEC.toml | TABLE]...", show_default=False)] = None,
     target: Annotated[
         list[str] | None,
@@ -78,11 +80,6 @@ def train(
         ),
     ] = None,
     release: Annotated[bool, Option(help="Release it if it passes the gate, or only store it.")] = True,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    day_first: options.DayFirst = None,
-    sheet: options.Sheet = None,
     live: Annotated[bool, Option("--live", help="Redraw a one-input network's curve in a window.")] = False,
     as_json: options.AsJson = False,
     specs: options.Specs = DEFAULT_SPECS,
@@ -111,11 +108,11 @@ def train(
         "series": series or None,
         "metric": _for_targets("--metric", metric, str),
         "threshold": _for_targets("--threshold", threshold, float),
-        "missing": missing or None,
-        "encoding": encoding,
-        "decimal": decimal,
-        "day_first": day_first,
-        "sheet": sheet,
+        "missing": how.reading.missing or None,
+        "encoding": how.reading.encoding,
+        "decimal": how.reading.decimal,
+        "day_first": how.reading.day_first,
+        "sheet": how.sheet,
     }
     table = {key: value for key, value in given.items() if value is not None}
     if (table or name) and not (len(sources or ()) == 1 or (sources and target)):
