@@ -41,25 +41,25 @@ def retrains(table: dict, first: dict, random: np.random.Generator) -> Iterator[
         yield "a shuffled column", first | {"b": random.permutation(first["b"])}, {}
 
 
-def trials(kind, seed: int, only: str, folder: Path) -> Iterator[tuple[str, float, bool]]:
-    """What changed, the new version's true error over the released one's, and whether it was released."""
+def verdicts(kind, seed: int, only: str, folder: Path) -> Iterator[tuple[str, float, tuple[str, ...]]]:
+    """What changed, the new version's true error over the released one's, and the gate's objections to it."""
     random = np.random.default_rng(seed)
     table, use = kind(random)
     first = take(table, slice(len(table["y"]) * 4 // 5))
 
-    def train(rows: dict, models: Path, **options) -> tuple[float, bool]:
+    def train(rows: dict, models: Path, **options) -> tuple[float, tuple[str, ...]]:
         path = generated.write(folder / "table.csv", rows)
         trained = fitserve.train(
             path, target="y", models=models, quiet=True, **{"layers": LAYERS, "horizon": 0} | options
         )
-        return generated.rmse(generated.answers(models, trained, use), use), trained.released
+        return generated.rmse(generated.answers(models, trained, use), use), trained.objections
 
-    old, is_released = train(first, folder / "released")
-    for change, rows, options in retrains(table, first, random) if is_released else ():
+    old, objections = train(first, folder / "released")
+    for change, rows, options in () if objections else retrains(table, first, random):
         if not re.search(only, change):
             continue
-        new, is_released = train(rows, shutil.copytree(folder / "released", folder / change), **options)
-        yield change, new / old, is_released
+        new, objections = train(rows, shutil.copytree(folder / "released", folder / change), **options)
+        yield change, new / old, objections
 
 
 def main() -> None:
@@ -72,13 +72,11 @@ def main() -> None:
     for seed in arguments.seeds:
         for kind in [each for each in generated.KINDS if each.__name__ in (arguments.kinds or [each.__name__])]:
             with tempfile.TemporaryDirectory() as scratch:
-                for change, ratio, is_released in trials(kind, seed, arguments.only, Path(scratch)):
+                for change, ratio, objections in verdicts(kind, seed, arguments.only, Path(scratch)):
                     truth = "25% worse" if ratio >= WORSE else "as good" if ratio <= AS_GOOD else "in between"
-                    counts[truth, is_released] += 1
-                    print(
-                        f"{kind.__name__:18}{change:32}{ratio:5.2f}  {'released' if is_released else 'held back'}",
-                        flush=True,
-                    )
+                    counts[truth, not objections] += 1
+                    verdict = f"held back: {objections[0]}" if objections else "released"
+                    print(f"{kind.__name__:18}{change:32}{ratio:5.2f}  {verdict}", flush=True)
     for truth in ("25% worse", "in between", "as good"):
         print(f"Truly {truth}: {counts[truth, True]} released, {counts[truth, False]} held back")
 
