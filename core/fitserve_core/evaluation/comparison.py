@@ -25,6 +25,9 @@ _FEWEST_BLOCKS = 3
 """Two blocks give one degree of freedom, with which no difference is ever significant."""
 _FEWEST_DEGREES = 4
 """One outlying block already swells the standard error. Below this it would widen the interval twice over."""
+_SMALL_SAMPLE_ROWS = 3
+"""The standard error is raised by this many parts in the number of rows. A few rows seldom show the tail of a skewed
+loss, which makes both the error and its spread look small. In simulation it takes this at 20 rows."""
 
 
 class Totals(NamedTuple):
@@ -86,7 +89,9 @@ def _jackknife(ours: Totals, theirs: Totals, power: int) -> Ratio:
     count, squares = len(estimates), (estimates - estimates.mean()) ** 2
     # Satterthwaite's approximation: where a few blocks make most of the variance, there are fewer degrees of freedom.
     degrees = 2 * count * squares.mean() ** 2 / squares.var() if squares.var() else count
-    return Ratio(value, math.sqrt((count - 1) * squares.mean()), min(max(degrees, _FEWEST_DEGREES), count - 1))
+    rows = max(min(ours.rows.sum(), theirs.rows.sum()), count)
+    standard_error = math.sqrt((count - 1) * squares.mean()) * (1 + _SMALL_SAMPLE_ROWS / rows)
+    return Ratio(value, standard_error, min(max(degrees, _FEWEST_DEGREES), count - 1))
 
 
 def _log_means(totals: Totals) -> tuple[float, NDArray[Any]]:

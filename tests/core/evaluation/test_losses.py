@@ -34,7 +34,7 @@ def test_copying_the_rows_proves_nothing_more():
     assert copied.standard_error([np.arange(900) % 100]) == pytest.approx(once.standard_error([np.arange(100)]))
 
 
-@pytest.mark.parametrize("rows", [40, 1000])
+@pytest.mark.parametrize("rows", [20, 40, 1000])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_equal_errors_of_another_shape_are_seldom_called_better(shape, rows):
     random, size = np.random.default_rng(0), (RUNS, rows)
