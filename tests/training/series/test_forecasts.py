@@ -26,7 +26,9 @@ def predict(models, rows, version=None):
     return fitserve.load("m", version, models).predict(rows).to_pandas()
 
 
-def coverage(found, actual):
+def coverage(found, truth):
+    """Over many draws of the noise around the `truth`, since one draw of 84 rows could be 7 points off."""
+    actual = truth.to_numpy() * np.random.default_rng(1).normal(1, 0.05, (200, len(truth)))
     return np.mean((found.lower.to_numpy() <= actual) & (actual <= found.upper.to_numpy()))
 
 
@@ -48,13 +50,34 @@ def test_small_and_large_series_are_forecast_alike_and_as_stated(trained):
     found = NEXT.assign(date=NEXT.date.astype(str)).merge(found, validate="1:1")
     assert len(found) == len(NEXT) and not any(found.notices)
     assert (found.prediction / found.truth - 1).abs().groupby(found.shop).mean().max() < 0.07
-    assert 0.8 < coverage(found, found.y) < 0.99
 
     score = fitserve.load("m", models=trained).card.score
     assert 0.6 < np.sqrt(np.mean((found.prediction - found.y) ** 2)) / score.error < 1.6
     assert score.mase < 0.5 and score.error < min(score.uses[0].baselines.values()) / 2
-    steps = read_report(trained / "m/1").horizons
+    steps = [each for each in read_report(trained / "m/1").horizons if each.end <= HORIZON]
     assert (steps[0].start, steps[-1].end, sum(each.rows for each in steps)) == (1, HORIZON, score.rows)
+
+
+def test_intervals_hold_for_every_kind_of_row(trained, tmp_path):
+    """Each calibration rests on 60 days, and is itself about 4 points off, so the claim is about several tables."""
+    shares = []
+    for seed in range(4):
+        table, models = shops(400, seed), tmp_path / str(seed) if seed else trained
+        past, near, far = table[: len(TRAIN)], table[len(TRAIN) :][: len(NEXT)], table[len(TRAIN) + len(NEXT) :]
+        if seed:
+            train(past, models, horizon=HORIZON)
+        model = fitserve.load("m", models=models)
+        kinds = near, far, past, near.assign(shop="new"), near.assign(deal=np.nan)
+        shares.append([coverage(model.predict(rows).to_pandas(), rows.truth) for rows in kinds])
+    assert np.mean(shares, axis=0).min() > 0.85
+    assert np.mean(shares, axis=0)[0] < 0.95
+
+
+def test_the_error_past_the_horizon_is_stated_too(trained):
+    far = next(each for each in read_report(trained / "m/1").horizons if each.start == HORIZON + 1)
+    rows = LATER[len(NEXT) : int(far.end) * len(SIZES)]
+    error = np.sqrt(np.mean((predict(trained, rows).prediction - rows.y.to_numpy()) ** 2))
+    assert 0.75 < error / far.error < 1.33
 
 
 @pytest.mark.parametrize(
@@ -67,10 +90,9 @@ def test_small_and_large_series_are_forecast_alike_and_as_stated(trained):
     ],
     ids=["far", "past", "unknown", "no inputs"],
 )
-def test_other_rows_get_a_notice_and_an_interval_that_holds(trained, rows, notice):
+def test_other_rows_get_a_notice_and_a_useful_interval(trained, rows, notice):
     found = predict(trained, rows)
     assert found.notices.str.startswith(notice).all()
-    assert coverage(found, rows.y.to_numpy()) > 0.75
     assert np.mean(np.isclose(found.prediction, rows.y, rtol=1e-4)) < 0.02
     if "new" not in set(rows.shop):
         assert np.median((found.upper - found.lower) / rows.truth) < 1

@@ -28,10 +28,17 @@ _ROWS_FOR_ORIGINS = 2_000_000
 _NEAR_ROWS, _FAR_ROWS = 30_000, 3000
 """The most that are forecast from one origin, within the horizon and past it."""
 _WEIGHED_ROWS = 10_000
+"""Eight weights need no more forecasts than this to be fitted."""
 _SHRINKAGE = 0.5
+"""The L2 penalty that pulls the weights towards their prior, where one horizon of one series is all the evidence."""
 _PERIODS = 16
+"""The backtest is cut into so many periods, which are the blocks of its standard errors."""
 _FEWEST_EFFECTIVE_ROWS = 4
+"""With fewer, Student's t would more than double an interval."""
 _ROWS_FOR_A_WIDTH = 100
+"""A 90% quantile needs about ten rows beyond it."""
+_RANGE_GROWTH = 4
+"""Each range of distances reaches this many times as far as the last, which doubles the error of a random walk."""
 
 
 class Backtest(NamedTuple):
@@ -46,12 +53,18 @@ class Backtest(NamedTuple):
     errors: Any
     distance: Any
     """`values`, `errors` and `distance` are as in `Forecasts`."""
-    blind_values: Any
-    blind_errors: Any
+    masked_values: Any
+    masked_errors: Any
     """`values` and `errors` again, with all future covariates (the inputs that are known ahead) masked."""
-    units: Any
+    mase_scales: Any
     """The series' mean absolute change over a season up to the origin, by which MASE divides. It may be NaN."""
     tolerances: Any
+    """The series' threshold for the Huber loss."""
+
+    @property
+    def ahead(self) -> Indices:
+        """How many steps each forecast lies past its origin."""
+        return np.asarray(self.steps - self.origins)
 
     def only(self, kept: Flags | Indices) -> "Backtest":
         return Backtest._make(part[kept] for part in self)
@@ -59,16 +72,18 @@ class Backtest(NamedTuple):
     def validation(self) -> ValidationSet:
         """These forecasts as a validation set, clustered by period and by origin, since such errors are correlated."""
         folds, periods = codes_of(self.origins), periods_of(self.steps, _PERIODS)
-        ahead = (self.steps - self.origins).astype(float)
-        return ValidationSet("time", self.rows, folds, ahead, (periods, folds), np.zeros(len(folds), bool))
+        is_new = np.zeros(len(folds), bool)
+        return ValidationSet("time", self.rows, folds, self.ahead.astype(float), (periods, folds), is_new)
 
 
 class Combination(NamedTuple):
+    """Turns the forecasters' values into one forecast and its interval."""
+
     weights: Any
     """Those of the forecasters, in a line for the steps within the horizon and in one for those past it."""
     stretches: Any
     """For each distance from 0 to the reach, half the interval's width over the error that the network expects."""
-    blind_stretch: float
+    masked_stretch: float
     """The factor that widens the interval of a row that lacks an input."""
     horizon: int
 
@@ -78,7 +93,7 @@ class Combination(NamedTuple):
         weights = tf.gather(self.weights, tf.cast(distance > self.horizon, tf.int32))
         growth = tf.sqrt(tf.clip_by_value(tf.cast(distance, tf.float64) / reach, 1, 100))
         widths = forecasts.errors * tf.gather(self.stretches, tf.minimum(distance, reach)) * growth
-        widths = tf.where(forecasts.lacks_inputs, widths * self.blind_stretch, widths)
+        widths = tf.where(forecasts.lacks_inputs, widths * self.masked_stretch, widths)
         return tf.reduce_sum(forecasts.values * weights, 1), widths
 
 
@@ -105,14 +120,14 @@ def run(
         near, far = np.flatnonzero((ahead > 0) & (ahead <= features.horizon)), np.flatnonzero(ahead > features.horizon)
         picked = np.append(random.permutation(near)[:_NEAR_ROWS], random.permutation(far)[:_FAR_ROWS])
         forecasters, rows = Forecasters(features, learnt, known), history.rows.take(picked)
-        about = picked, np.full(len(picked), origin), rows.steps, rows.series, history.values[picked]
-        units, zeros = naive_errors(known, features.seasons)[rows.series], forecasters.summary.zeros[rows.series]
-        whole = blind = forecasters(rows)
+        keys = picked, np.full(len(picked), origin), rows.steps, rows.series, history.values[picked]
+        scales, zeros = naive_errors(known, features.seasons)[rows.series], forecasters.summary.zeros[rows.series]
+        whole = masked = forecasters(rows)
         if rows.numbers.size or rows.categories.size:
             blank = rows._replace(numbers=rows.numbers * np.nan, categories=0 * rows.categories + features.missing)
-            blind = forecasters(blank)
-        found = whole.values, whole.errors, whole.distance, blind.values, blind.errors
-        parts.append((*about, *map(np.asarray, found), units, features.tolerances(zeros)))
+            masked = forecasters(blank)
+        found = whole.values, whole.errors, whole.distance, masked.values, masked.errors
+        parts.append((*keys, *map(np.asarray, found), scales, features.tolerances(zeros)))
         on_origin()
     return Backtest._make(map(np.concatenate, zip(*parts, strict=True)))
 
@@ -130,37 +145,56 @@ def naive_errors(history: History, seasons: tuple[int, ...]) -> Floats:
     return np.where(errors > 0, errors, np.nan)
 
 
-def as_they_came(backtest: Backtest, horizon: int, learnt_rows: int) -> Floats:
-    """The combined forecast for each backtest row, with weights fitted only to outcomes known at its origin."""
+def out_of_sample(backtest: Backtest, features: Features, learnt_rows: int) -> Floats:
+    """The combined forecast for each backtest row, with weights fitted only to the outcomes known at its origin."""
     combined = np.empty(len(backtest.rows))
     for origin in np.unique(backtest.origins):
         own, past = backtest.origins == origin, backtest.only(backtest.steps <= origin)
-        combined[own] = backtest.values[own] @ _weights(past, horizon, _prior(learnt_rows))
+        weights = _near_and_far_weights(past, features, learnt_rows)[(backtest.ahead[own] > features.horizon) * 1]
+        combined[own] = np.sum(backtest.values[own] * weights, axis=1)
     return combined
 
 
 def combination_of(backtest: Backtest, features: Features, learnt_rows: int, level: float) -> Combination:
     """The weights from the whole backtest, and intervals that held `level` of its rows, by conformal prediction."""
-    horizon, is_far = features.horizon, backtest.steps - backtest.origins > features.horizon
-    near = _weights(backtest.only(~is_far), horizon, _prior(learnt_rows))
-    weights = np.array([near, _weights(backtest.only(is_far), features.reach // 2, near)])
-    scores, blind_scores = (
-        np.log(
-            np.abs(np.sum(values * weights[(backtest.distance > horizon) * 1], 1) - backtest.targets) / errors + 1e-3
-        )
-        for values, errors in ((backtest.values, backtest.errors), (backtest.blind_values, backtest.blind_errors))
+    horizon, weights = features.horizon, _near_and_far_weights(backtest, features, learnt_rows)
+
+    def conformity_scores(values: Floats, expected_errors: Floats) -> Floats:
+        combined = np.sum(values * weights[(backtest.distance > horizon) * 1], axis=1)
+        return np.asarray(np.log(np.abs(combined - backtest.targets) / expected_errors + 1e-3))
+
+    scores = conformity_scores(backtest.values, backtest.errors)
+    masked_scores, is_near = (
+        conformity_scores(backtest.masked_values, backtest.masked_errors),
+        backtest.ahead <= horizon,
     )
-    blind = np.quantile(blind_scores[~is_far], level) - np.quantile(scores[~is_far], level)
+    masked = np.quantile(masked_scores[is_near], level) - np.quantile(scores[is_near], level)
     knots: list[float] = []
     logs: list[float] = []
     for own in _by_distance(backtest.distance, horizon):
         knots.append(np.log(backtest.distance[own]).mean())
         rows = effective_rows(scores[own], backtest.only(own).validation(), level)
         log = conformal_quantile(scores[own], max(rows, _FEWEST_EFFECTIVE_ROWS), level)
-        # The few periods that a far forecast was tested on may have been lucky ones.
+        # The few periods that a far forecast was tested on may have been lucky ones, so it never gets a narrower width.
         logs.append(max(log, logs[-1]) if logs and knots[-1] > np.log(horizon) else log)
     distances = np.log(np.maximum(np.arange(features.reach + 1), 1))
-    return Combination(weights, np.exp(np.interp(distances, knots, logs)), float(np.exp(max(blind, 0))), horizon)
+    return Combination(weights, np.exp(np.interp(distances, knots, logs)), float(np.exp(max(masked, 0))), horizon)
+
+
+def far_ranges(horizon: int, reach: int) -> list[tuple[int, int]]:
+    """The first and last step of each range past the horizon, by which errors are reported."""
+    ends = [horizon]
+    while ends[-1] < reach:
+        end = ends[-1] * _RANGE_GROWTH
+        ends.append(end if 2 * end <= reach else reach)  # A short remainder joins the last range.
+    return [(before + 1, last) for before, last in pairwise(ends)]
+
+
+def _near_and_far_weights(backtest: Backtest, features: Features, learnt_rows: int) -> Floats:
+    """The weights within the horizon, and those past it, which have less evidence and so lean on the first."""
+    is_far = backtest.ahead > features.horizon
+    near = _weights(backtest.only(~is_far), features.horizon, _prior(learnt_rows))
+    return np.array([near, _weights(backtest.only(is_far), features.reach // 2, near)])
 
 
 def _prior(rows: int) -> Floats:
@@ -174,12 +208,12 @@ def _weights(backtest: Backtest, span: int, prior: Floats) -> Floats:
 
     Forecasts that overlap in time are one piece of evidence, and many series that move together are only a few.
     """
-    backtest = backtest.only(~np.isnan(backtest.units))
+    backtest = backtest.only(~np.isnan(backtest.mase_scales))
     if not len(backtest.rows):
         return prior
     evidence = (np.ptp(backtest.steps) + 1) / max(span, 1) * min(len(np.unique(backtest.series)) ** 0.5, 8)
     backtest = backtest.only(np.arange(0, len(backtest.rows), len(backtest.rows) // _WEIGHED_ROWS + 1))
-    errors = np.clip((backtest.values - backtest.targets[:, None]) / backtest.units[:, None], -50, 50)
+    errors = np.clip((backtest.values - backtest.targets[:, None]) / backtest.mase_scales[:, None], -50, 50)
 
     def cost(weights: Floats) -> tuple[float, Floats]:
         combined, pull = errors @ weights, _SHRINKAGE / evidence * (weights - prior)
@@ -196,7 +230,7 @@ def _weights(backtest: Backtest, span: int, prior: Floats) -> Floats:
 def _by_distance(distance: Indices, horizon: int) -> Iterator[Flags]:
     """The forecasts in ranges of their distance. A range with too few is joined to the one before."""
     ends = [0]
-    for end in np.unique(np.ceil(horizon * 4.0 ** np.arange(-2, 4))):
+    for end in np.unique(np.ceil(horizon * float(_RANGE_GROWTH) ** np.arange(-2, 4))):
         if min(np.sum((distance > ends[-1]) & (distance <= end)), np.sum(distance > end)) >= _ROWS_FOR_A_WIDTH:
             ends.append(end)
     return ((distance > low) & (distance <= high) for low, high in pairwise([*ends, np.inf]))

@@ -22,11 +22,11 @@ from fitserve_training.tables.arrays import Floats, Indices
 _HARMONICS = np.arange(1, 4)
 _MOST_PHASES = 31
 """A season of up to so many steps, or cycles of a shorter season, has an embedding for each."""
-_LONGEST_GUESSED = 48
+_LONGEST_BASELINE_SEASON = 48
 _LONGEST_YEAR = 400
 _FAR_SHARE = 0.2
 """The share of the samples that lie past the horizon."""
-_MADE_UP_SHARE = 0.15
+_AUGMENTED_SHARE = 0.15
 _MASKED_ROWS, _MASKED_CELLS = 0.06, 0.02
 _TARGET_BOUND = 30
 
@@ -92,7 +92,7 @@ class Features(NamedTuple):
             2 * tf.math.log(ahead) / np.log(self.horizon + 1) - 1,
             2 * tf.minimum(ahead / self.horizon, 1) - 1,
             2 / ahead,
-            summary.traits,
+            summary.statistics,
         ]
         turns = [tf.cast(rows.steps % season, tf.float64) / season for season in self.seasons if season > 7]
         turns = turns * (self.week is not None or not self.has_year) + [rows.moments / YEAR % 1] * self.has_year
@@ -112,9 +112,9 @@ class Features(NamedTuple):
         indices += [rows.categories + first, static + first + self.categories]
         lags = [summary.levels, *seasonal, *([holidays] if self.week else [])]
         # The network corrects a Holt-Winters style forecast, or just the level if the season is too long to estimate.
-        is_seasonal = self.periods and self.periods[0] <= _LONGEST_GUESSED
-        guess = seasonal[0][:, 1] + summary.surprise if is_seasonal else summary.level
-        return Inputs(guess, tf.concat(lags, 1), tf.concat(features, 1), tf.concat(indices, 1))
+        is_seasonal = self.periods and self.periods[0] <= _LONGEST_BASELINE_SEASON
+        baseline = seasonal[0][:, 1] + summary.residual if is_seasonal else summary.level
+        return Inputs(baseline, tf.concat(lags, 1), tf.concat(features, 1), tf.concat(indices, 1))
 
     def samples(self, history: History, count: int, random: np.random.Generator) -> tuple[Samples, Floats]:
         """Draw `count` training samples, and return them with the table of holiday effects.
@@ -124,10 +124,13 @@ class Features(NamedTuple):
         Some have inputs masked, so that the network can forecast without them and knows what that costs.
         """
         earlier, holidays = holiday_effects(history, self.week) if self.week else (history.values, np.zeros((CYCLE, 0)))
-        whole, made_up = Copies(history, np.arange(len(earlier)), np.ones(len(earlier))), int(count * _MADE_UP_SHARE)
+        whole, augmented = (
+            Copies(history, np.arange(len(earlier)), np.ones(len(earlier))),
+            int(count * _AUGMENTED_SHARE),
+        )
         parts = [
             self._draw(copies, history.rows.series, earlier, size, random)
-            for copies, size in ((whole, count - made_up), (perturbed(history, self.horizon, random), made_up))
+            for copies, size in ((whole, count - augmented), (perturbed(history, self.horizon, random), augmented))
         ]
         order = random.permutation(count)
         return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays)[order], *parts), holidays

@@ -31,7 +31,7 @@ from fitserve_training.series.forecasters import Global
 from fitserve_training.series.graph import ServedForecast
 from fitserve_training.series.history import History, check_times, describe, without_duplicates
 from fitserve_training.series.model import Model
-from fitserve_training.series.network import MEMBERS, REGIMES
+from fitserve_training.series.network import MEMBERS, SETTINGS
 from fitserve_training.tables.arrays import Indices, codes_of
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fit import card_of, layers_of, run_eagerly
@@ -66,14 +66,14 @@ def fit_forecast(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None,
     features = Features.of(forecast, steps, reach, encoder.missing, encoder.size, series.static, dataset.metric)
     origins = backtest.origins_of(history, features)
     earlier, rounds = _first_part(history, origins, forecast.horizon), _rounds(len(history.values))
-    with stage(console, "Backtesting", len(REGIMES) * rounds + len(origins)) as on_round:
+    with stage(console, "Backtesting", len(SETTINGS) * rounds + len(origins)) as on_round:
         learnt = Global.fitted(features, earlier, list(layers), rounds, random, on_round)
         tested = backtest.run(history, features, learnt, origins, on_round)
-        findings = judging.BacktestFindings(dataset, forecast, tested, len(earlier.values))
+        findings = judging.BacktestFindings(dataset, forecast, features, tested, len(earlier.values))
         combination = backtest.combination_of(tested, features, len(history.values), spec.interval)
         verdict = gate.judge(findings, incumbent, on_round)
     further = max(3, rounds // 2)
-    with stage(console, "Learning from all rows", len(REGIMES) * further) as on_round:
+    with stage(console, "Learning from all rows", len(SETTINGS) * further) as on_round:
         learnt = Global.fitted(features, history, learnt, further, random, on_round)
         model = Model(forecast, dataset.columns, series.keys, series.scalings, features, learnt, combination, history)
         served = ServedForecast(model, spec.interval)
@@ -89,11 +89,11 @@ def fit_forecast(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None,
     )
     console.print(Text(f"{score.held_out} {weights}"))
     figures.print_figures(console, dataset.target, score, report)
-    judging.print_steps(console, score, report.horizons)
+    judging.print_steps(console, score, report.horizons, forecast.horizon)
     card = structs.replace(
         card_of(dataset, spec, dataset.columns),
         layers=(*(Layer(size, "relu") for size in layers), Layer(learnt.networks[0].biases[-1].shape[-1], "linear")),
-        members=MEMBERS * len(REGIMES),
+        members=MEMBERS * len(SETTINGS),
         score=score,
         objections=tuple(verdict.objections),
         warnings=(*dataset.warnings, *verdict.warnings),

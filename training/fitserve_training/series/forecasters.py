@@ -14,10 +14,10 @@ from fitserve_training.series.features import Features
 from fitserve_training.series.history import History, Rows
 from fitserve_training.series.holidays import CYCLE
 from fitserve_training.series.lags import SHORT, Summary, seasonal_lags, summarise
-from fitserve_training.series.network import BATCH, REGIMES, STEPS, Linear, Network, train
+from fitserve_training.series.network import BATCH, SETTINGS, STEPS, Linear, Network, train
 from fitserve_training.series.smoothing import MEAN, NAIVE, SEASONAL_NAIVE, SMOOTHING, THETA, local_forecasters
 
-NAMES = *REGIMES, "a linear model", THETA, SMOOTHING, MEAN, NAIVE, SEASONAL_NAIVE
+NAMES = *SETTINGS, "a linear model", THETA, SMOOTHING, MEAN, NAIVE, SEASONAL_NAIVE
 _MOST_SAMPLES = 300_000
 _RARE_GAPS = 0.05
 
@@ -26,7 +26,7 @@ class Global(NamedTuple):
     """What is learnt from all series together. `update` keeps it."""
 
     networks: list[Network]
-    """One for each of REGIMES."""
+    """One for each of SETTINGS."""
     linear: Linear
     holidays: Any
 
@@ -46,12 +46,12 @@ class Global(NamedTuple):
         count = min(rounds * STEPS * BATCH, _MOST_SAMPLES, 20 * len(history.values))
         samples, holidays = features.samples(history, count, random)
         networks = []
-        for at, regime in enumerate(REGIMES.values()):
+        for at, settings in enumerate(SETTINGS.values()):
             if isinstance(start, Global):
                 network = start.networks[at]
             else:
                 network = Network.initial(samples.inputs, features.indices, start, random)
-            networks.append(train(network, samples, regime, rounds, random, on_round))
+            networks.append(train(network, samples, settings, rounds, random, on_round))
         linear = Linear.fitted(samples, features.indices, len(history.values))
         return Global(networks, linear, holidays)
 

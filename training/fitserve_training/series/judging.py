@@ -15,10 +15,11 @@ from fitserve_core.model.report import Horizon
 from fitserve_core.model.score import METRIC_NAMES, Score, UseScore, figure
 from fitserve_core.series.grid import Grid, step_ranges
 from fitserve_core.tables.reading.cells import plural
-from fitserve_training.series.backtest import Backtest, as_they_came
+from fitserve_training.series.backtest import Backtest, far_ranges, out_of_sample
+from fitserve_training.series.features import Features
 from fitserve_training.series.forecasters import NAMES
 from fitserve_training.series.smoothing import NAIVE, SEASONAL_NAIVE
-from fitserve_training.tables.arrays import Flags, Floats, codes_of
+from fitserve_training.tables.arrays import Floats, codes_of
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.judging import measures
 from fitserve_training.tables.judging.findings import Finding, Findings
@@ -28,15 +29,19 @@ _NOTABLE_WEIGHT = 0.005
 
 
 class BacktestFindings(Findings):
-    """The forecasts within the horizon. Those from the first origin only serve to weigh the forecasters at the next."""
+    """The errors of a backtest. The headline and the gate go by the forecasts within the horizon."""
 
-    def __init__(self, dataset: Dataset, forecast: Forecast, backtest: Backtest, learnt_rows: int) -> None:
+    def __init__(
+        self, dataset: Dataset, forecast: Forecast, features: Features, backtest: Backtest, learnt_rows: int
+    ) -> None:
         """`dataset` has the history's rows, in its order. The network had learnt from `learnt_rows` of them."""
-        near = backtest.only(backtest.steps - backtest.origins <= forecast.horizon)
-        origins = np.unique(near.origins)
-        is_stated = near.origins >= origins[int(len(origins) > 2)]
-        self.dataset, self._forecast, self._backtest = dataset, forecast, near.only(is_stated)
-        self.predictions = as_they_came(near, forecast.horizon, learnt_rows)[is_stated]
+        is_near, predictions = backtest.ahead <= forecast.horizon, out_of_sample(backtest, features, learnt_rows)
+        # The forecasts from the first origin only serve to weigh the forecasters at the next, unless there are few.
+        origins = np.unique(backtest.origins[is_near])
+        is_stated = backtest.origins >= origins[1 if len(origins) > 2 else 0]
+        self._all, self._all_predictions = backtest.only(is_stated), predictions[is_stated]
+        self._backtest, self.predictions = backtest.only(is_stated & is_near), predictions[is_stated & is_near]
+        self.dataset, self._forecast = dataset, forecast
         self.targets, time = self._backtest.targets, dataset.structure.time
         assert time is not None
         horizon = time.values[self._backtest.rows] - Grid(forecast).moments_at(self._backtest.origins)
@@ -63,7 +68,7 @@ class BacktestFindings(Findings):
             use.rows,
             standard_error=use.standard_error,
             forecast=use.error,
-            mase=self._mase(np.ones(use.rows, bool)),
+            mase=_mase(self._backtest, self.predictions),
             split="time",
             held_out=held_out,
             uses=(use,),
@@ -79,20 +84,22 @@ class BacktestFindings(Findings):
         return f"Held out: the next {steps} from {plural(len(origins), 'origin')}, {when}."
 
     def by_step(self) -> list[Horizon]:
-        """The error and the MASE for each range of steps ahead."""
-        ahead, horizons = self._backtest.steps - self._backtest.origins, []
-        for first, last in step_ranges(self._forecast.horizon):
+        """The error and the MASE for each range of steps ahead, also past the horizon as far as the backtest went."""
+        ahead, horizon, horizons = self._all.ahead, self._forecast.horizon, []
+        for first, last in step_ranges(horizon) + far_ranges(horizon, int(ahead.max())):
             if (own := (ahead >= first) & (ahead <= last)).any():
-                error = self.leading.losses.only(own).error
-                horizons.append(Horizon(first, last, int(own.sum()), error, self._mase(own)))
+                backtest, predictions = self._all.only(own), self._all_predictions[own]
+                error = self.dataset.losses(backtest.rows, predictions).error
+                horizons.append(Horizon(first, last, int(own.sum()), error, _mase(backtest, predictions)))
         return horizons
 
-    def _mase(self, kept: Flags) -> float | None:
-        """The mean over the series of each one's mean absolute scaled error, so that small series count as much."""
-        scaled = np.abs(self.predictions - self.targets) / self._backtest.units
-        kept = kept & ~np.isnan(scaled)
-        series = codes_of(self._backtest.series[kept])
-        return float(np.mean(np.bincount(series, scaled[kept]) / np.bincount(series))) if kept.any() else None
+
+def _mase(backtest: Backtest, predictions: Floats) -> float | None:
+    """The mean over the series of each one's mean absolute scaled error, so that small series count as much."""
+    scaled = np.abs(predictions - backtest.targets) / backtest.mase_scales
+    kept = ~np.isnan(scaled)
+    series = codes_of(backtest.series[kept])
+    return float(np.mean(np.bincount(series, scaled[kept]) / np.bincount(series))) if kept.any() else None
 
 
 def describe_weights(weights: Floats) -> str:
@@ -101,14 +108,22 @@ def describe_weights(weights: Floats) -> str:
     return f"The forecast is a weighted mean: {', '.join(parts)}."
 
 
-def print_steps(console: Console, score: Score, horizons: list[Horizon]) -> None:
-    """Print the error by how many steps ahead a forecast reached."""
+def print_steps(console: Console, score: Score, horizons: list[Horizon], horizon: int) -> None:
+    """Print the error by how many steps ahead a forecast reached, with the headline after those of the `horizon`."""
     columns = (Column(name, justify="right") for name in (METRIC_NAMES[score.metric], "MASE"))
     table = Table("Steps ahead", *columns, box=None, header_style="dim")
-    lines = [
-        (f"{each.start:g}" + f" to {each.end:g}" * (each.end > each.start), each.error, each.mase) for each in horizons
-    ]
-    for steps, error, mase in (*lines, ("all", score.error, score.mase)):
-        table.add_row(steps, figure(error), "" if mase is None else f"{mase:.2f}")
+
+    def add_row(steps: str, errors: Horizon | Score, style: str = "") -> None:
+        table.add_row(steps, figure(errors.error), "" if errors.mase is None else f"{errors.mase:.2f}", style=style)
+
+    for each in (each for each in horizons if each.end <= horizon):
+        add_row(_spell_range(each), each)
+    add_row("the whole horizon", score, "bold")
+    for each in (each for each in horizons if each.end > horizon):
+        add_row(f"{_spell_range(each)}, past the horizon", each, "dim")
     console.print(table)
     console.print(Text("MASE is a series' mean error over its usual change in a season, averaged over the series."))
+
+
+def _spell_range(steps: Horizon) -> str:
+    return f"{steps.start:,.0f} to {steps.end:,.0f}" if steps.end > steps.start else f"{steps.start:,.0f}"

@@ -18,10 +18,10 @@ LATEST = 0.99
 """A smoothing rate so high that the mean is, in effect, the latest known value."""
 _LEVEL_RATES = LATEST, 0.5, 0.25, 0.1, 0.04, 0.012, 0.003
 _CYCLE_RATES = LATEST, 0.35, 0.1
-_SURPRISE_RATES = LATEST, 0.3, 0.08
+_RESIDUAL_RATES = LATEST, 0.3, 0.08
 _NEIGHBOURS = np.arange(-3, 4)
 SHORT = 12
-"""The count of values is a trait only up to this. Beyond, it would tell the network the date."""
+"""The count of values is a feature only up to this. Beyond, it would tell the network the date."""
 _BOUND = 20
 """In units of a series' scale."""
 
@@ -32,11 +32,11 @@ class Summary(NamedTuple):
     centre: Any
     scale: Any
     level: Any
-    surprise: Any
-    """`level` is a recent mean of the scaled values, and `surprise` one of their seasonal residuals."""
+    residual: Any
+    """`level` is a recent mean of the scaled values, and `residual` one of their seasonal residuals."""
     levels: Any
     """The scaled lags and moving averages, of which the network forms a weighted sum."""
-    traits: Any
+    statistics: Any
     """Features that inform those weights: how noisy, sparse and long the series is."""
     zeros: Any
     """The recent share of zeros."""
@@ -76,15 +76,15 @@ def summarise(history: History, periods: Sequence[int], series: Indices, anchors
     levels += [_shifted(latest, lag)[at] - centre for lag in (1, 2, 3)] + [centre / 2]
     changes = np.abs(values - _shifted(latest, 1))
     noises = [smoothed(changes, rate)[at] for rate in (0.2, slow / 2)]
-    surprises = []
+    residuals = []
     for period in periods:
         last, usual = (values - _shifted(_profile(values, period, rate), period) for rate in _CYCLE_RATES[:2])
-        surprises += [smoothed(usual, rate)[at] for rate in _SURPRISE_RATES] + [smoothed(last, _SURPRISE_RATES[1])[at]]
+        residuals += [smoothed(usual, rate)[at] for rate in _RESIDUAL_RATES] + [smoothed(last, _RESIDUAL_RATES[1])[at]]
         noises.append(smoothed(np.abs(usual), slow)[at])
 
     zeros = np.nan_to_num(smoothed(np.where(np.isnan(values), np.nan, values == 0), slow / 4)[at])
-    traits = [np.log(np.nan_to_num(noise / scale, nan=1) + 0.05) for noise in noises]
-    traits += [2 * zeros, np.log(np.minimum(count / SHORT, 1))]
+    statistics = [np.log(np.nan_to_num(noise / scale, nan=1) + 0.05) for noise in noises]
+    statistics += [2 * zeros, np.log(np.minimum(count / SHORT, 1))]
     usuals, spreads = np.zeros((2, len(series), history.rows.numbers.shape[1]), np.float32)
     for number, cells in enumerate(history.rows.numbers.T):
         means = smoothed(matrix := history.matrix(cells), slow)
@@ -93,9 +93,9 @@ def summarise(history: History, periods: Sequence[int], series: Indices, anchors
         centre,
         scale,
         _bounded(levels[_LEVEL_RATES.index(0.25)] / scale),
-        _bounded((surprises[1] if surprises else 0) / scale),
-        _bounded(np.column_stack(levels + surprises) / scale[:, None]),
-        np.column_stack(traits).astype(np.float32),
+        _bounded((residuals[1] if residuals else 0) / scale),
+        _bounded(np.column_stack(levels + residuals) / scale[:, None]),
+        np.column_stack(statistics).astype(np.float32),
         zeros,
         np.nan_to_num(usuals),
         np.nan_to_num(spreads) + 0.02,

@@ -31,7 +31,7 @@ _LINEAR_ROWS = 30_000
 _LINEAR_INDICES = 100
 
 
-class Regime(NamedTuple):
+class Hyperparameters(NamedTuple):
     """How a network is trained."""
 
     learning_rate: float
@@ -40,7 +40,10 @@ class Regime(NamedTuple):
     """The standard deviation of what is added to the features, which keeps them from identifying a date."""
 
 
-REGIMES = {"a regularised network": Regime(0.001, 5.0, 0.5), "a flexible network": Regime(0.004, 0.5, 0.0)}
+SETTINGS = {
+    "a regularised network": Hyperparameters(0.001, 5.0, 0.5),
+    "a flexible network": Hyperparameters(0.004, 0.5, 0.0),
+}
 """Series that move together are little evidence however many rows they have, and a network soon memorises their past.
 Series with strong inputs need a close fit. So there is one of each, and the backtest weighs them."""
 DISTANCES = 3
@@ -50,7 +53,7 @@ DISTANCES = 3
 class Inputs(NamedTuple):
     """A line for each forecast."""
 
-    guess: Any
+    baseline: Any
     lags: Any
     features: Any
     indices: Any
@@ -76,7 +79,7 @@ class Network(NamedTuple):
 
     @staticmethod
     def initial(inputs: Inputs, indices: int, layers: Sequence[int], random: np.random.Generator) -> "Network":
-        """Random weights, with which every forecast is the baseline, `inputs.guess`."""
+        """Random weights, with which every forecast is the baseline, `inputs.baseline`."""
         lags, embedded = inputs.lags.shape[1], inputs.indices.shape[1] * _EMBEDDING_SIZE
         sizes = [lags + inputs.features.shape[1], *layers, lags + 2]
         kernels = [random.normal(0, fan_in**-0.5, (MEMBERS, fan_in, size)) for fan_in, size in pairwise(sizes)]
@@ -101,7 +104,7 @@ class Network(NamedTuple):
         signal = tf.matmul(signal, self.kernels[0]) + tf.matmul(embedded, self.mixing) + self.biases[0]
         for kernel, bias in zip(self.kernels[1:], self.biases[1:], strict=True):
             signal = tf.matmul(tf.nn.relu(signal), kernel) + bias
-        return inputs.guess + signal[..., 0] + _LAG_GAIN * tf.reduce_sum(signal[..., 2:] * lags, -1), signal[..., 1]
+        return inputs.baseline + signal[..., 0] + _LAG_GAIN * tf.reduce_sum(signal[..., 2:] * lags, -1), signal[..., 1]
 
 
 class Linear(NamedTuple):
@@ -115,7 +118,7 @@ class Linear(NamedTuple):
     def fitted(samples: Samples, indices: int, rows: int) -> "Linear":
         """`rows` is how many different targets the samples have, since those alone are evidence."""
         inputs, targets, tolerances = tf.nest.map_structure(lambda each: each[:_LINEAR_ROWS], samples)
-        known, targets = min(indices, _LINEAR_INDICES), targets - inputs.guess
+        known, targets = min(indices, _LINEAR_INDICES), targets - inputs.baseline
         design = np.hstack([_design(inputs), tf.reduce_sum(tf.one_hot(inputs.indices, known), 1)], dtype=float)
         ridge, weights = Ridge(_PENALTY * max(len(targets) / rows, 1)), np.ones(len(targets))
         for _ in range(2):  # Reweighted least squares, for Huber's loss.
@@ -128,7 +131,7 @@ class Linear(NamedTuple):
 
     def __call__(self, inputs: Inputs) -> Any:
         effects = tf.reduce_sum(tf.gather(self.by_index, inputs.indices), 1)
-        return inputs.guess + tf.linalg.matvec(_design(inputs), self.weights) + effects + self.bias
+        return inputs.baseline + tf.linalg.matvec(_design(inputs), self.weights) + effects + self.bias
 
 
 def huber(errors: Any, tolerances: Any) -> Any:
@@ -139,20 +142,20 @@ def huber(errors: Any, tolerances: Any) -> Any:
 def train(
     network: Network,
     samples: Samples,
-    regime: Regime,
+    settings: Hyperparameters,
     rounds: int,
     random: np.random.Generator,
     on_round: Callable[[], object],
 ) -> Network:
     """The network after so many more `rounds` of AdamW, on random batches of the samples."""
     state = State.starting_from(network)
-    for rates in learning_rates(regime.learning_rate, rounds, STEPS):
+    for rates in learning_rates(settings.learning_rate, rounds, STEPS):
         rows = random.integers(len(samples.targets), size=(STEPS, BATCH))
         batches = tf.nest.map_structure(itemgetter(rows), samples)
-        if regime.noise:
+        if settings.noise:
             features = batches.inputs.features[..., DISTANCES:]
-            features += regime.noise * random.standard_normal(features.shape, np.float32)
-        state = _train_round(state, batches, rates, tf.constant(regime.weight_decay))
+            features += settings.noise * random.standard_normal(features.shape, np.float32)
+        state = _train_round(state, batches, rates, tf.constant(settings.weight_decay))
         on_round()
     trained: Network = tf.nest.map_structure(np.asarray, state.average)
     return trained

@@ -86,7 +86,7 @@ def find_layout(
     keys = {at: _key_input(table, reader, at) for at in given}
 
     is_asked = spec.is_forecast or bool(before)
-    found = list(_readings(inputs | keys, list(keys), time, targets.values, is_asked))
+    found = list(_interpretations(inputs | keys, list(keys), time, targets.values, is_asked))
     reading = next((each for each in found if each.is_regular), found[0] if found and is_asked else None)
     if reading is None:
         return _refuse(spec, "no column holds times at regular steps. Name it with --time, or sum the rows by period")
@@ -97,7 +97,7 @@ def find_layout(
     return _layout(forecast, reading, inputs | keys, released)
 
 
-class _Reading(NamedTuple):
+class _Interpretation(NamedTuple):
     """One way to read the table as series."""
 
     forecast: Forecast
@@ -114,9 +114,9 @@ def _refuse(spec: TableSpec, why: str) -> Layout | None:
     return None
 
 
-def _readings(
+def _interpretations(
     inputs: Mapping[int, Input], keys: list[int], time: int | None, targets: Floats, is_asked: bool
-) -> Iterator[_Reading]:
+) -> Iterator[_Interpretation]:
     """Each column that may be the time, with and without a clock, up to the first that gives regular series."""
     values = {each.column.name: each.values for each in inputs.values()}
     others = {at: each for at, each in inputs.items() if at not in keys}
@@ -130,7 +130,9 @@ def _readings(
         candidates = {at: each for at, each in others.items() if each.column.name not in forecast.times}
         found = keys or _find_keys(candidates, rows, steps)
         series = _combined([codes_of(inputs[at].values) for at in found], len(steps))
-        yield (reading := _Reading(forecast, moments, steps, found, series, _are_regular(series[rows], steps[rows])))
+        yield (
+            reading := _Interpretation(forecast, moments, steps, found, series, _are_regular(series[rows], steps[rows]))
+        )
         if reading.is_regular:
             return
 
@@ -184,8 +186,8 @@ def _find_keys(inputs: Mapping[int, Input], rows: Indices, steps: Floats) -> lis
             if series.max() < most_series:
                 cells = paired(series, times).max() + 1
                 density, duplicates = cells / (series.max() + 1) / (times.max() + 1), 1 - cells / len(rows)
-                if (merit := density - 10 * duplicates) > best[0]:
-                    best, is_solved = (merit, sorted(keys)), not duplicates
+                if (fit := density - 10 * duplicates) > best[0]:
+                    best, is_solved = (fit, sorted(keys)), not duplicates
         if is_solved:
             break
     return best[1]
@@ -240,7 +242,7 @@ def _horizon(asked: int | None, before: Forecast | None, forecast: Forecast, ste
     return horizon or max(1, min(usual_horizon(forecast), steps // 5))
 
 
-def _layout(forecast: Forecast, reading: _Reading, inputs: Mapping[int, Input], released: Card | None) -> Layout:
+def _layout(forecast: Forecast, reading: _Interpretation, inputs: Mapping[int, Input], released: Card | None) -> Layout:
     roles: dict[int, Input | LeftOut] = {}
     static, taken = [], {column.name for column in released.columns} if released else set()
     for at, each in inputs.items():

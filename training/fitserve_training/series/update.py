@@ -91,7 +91,7 @@ def _usable(table: TableRows, grid: Grid, source: Source) -> tuple[TableRows, li
 
 
 def _check_against(incumbent: Incumbent, table: TableRows, remarks: list[str]) -> tuple[str, ...]:
-    """Add a remark on how well the version had forecast the rows, and return an objection if they look spoilt."""
+    """Add a remark on how well the version had forecast the rows, and return an objection if they look corrupt."""
     card, name = incumbent.card, f"version {incumbent.version}"
     assert card.forecast is not None
     outputs, grid = incumbent.model.run(table.inputs), Grid(card.forecast)
@@ -104,7 +104,7 @@ def _check_against(incumbent: Incumbent, table: TableRows, remarks: list[str]) -
             f"{name} was {figure(error)}, where it stated {figure(card.score.error)}. "
             f"Its intervals held {np.mean((misses <= widths)[is_near]):.0%}."
         )
-    # The rows that restate the past must not hide spoilt new ones.
+    # The rows that restate the past must not hide corrupt new ones.
     is_far = (misses > _FAR_OUTSIDE * widths)[ahead > 0 if ahead.any() else slice(None)]
     if len(is_far) >= _FEWEST_ROWS and is_far.mean() > 0.5:
         return (f"{is_far.mean():.0%} of the new values lie far outside the intervals of {name}; check their unit",)
