@@ -56,9 +56,12 @@ def test_far_fewer_rows_must_show_that_they_are_as_good(train, released):
 
 
 @pytest.mark.parametrize("column", ["y", "b"])
-def test_spoilt_rows_are_held_back_though_the_released_version_fails_on_them_too(train, released, column, random):
-    spoilt = FIRST | {column: np.where(random.random(1100) < 0.4, random.permutation(FIRST[column]), FIRST[column])}
-    assert "clearly worse" in train(spoilt, over=released).objections[0]
+def test_corrupt_rows_are_held_back_though_the_released_version_fails_on_them_too(train, released, column, random):
+    corrupt = FIRST | {column: np.where(random.random(1100) < 0.4, random.permutation(FIRST[column]), FIRST[column])}
+    new = train(corrupt, over=released)
+    assert "clearly worse" in new.objections[0]
+    (quoted,) = (each for each in new.report.comparisons if each.objected)
+    assert f"{quoted.error:.4g}, is" in new.objections[0] and f"{quoted.released_error:.4g}: a" in new.objections[0]
 
 
 def test_a_lucky_level_does_not_hide_a_worse_forecast(train, random):

@@ -70,7 +70,7 @@ def test_shops_have_an_error_for_next_month_and_a_larger_one_for_a_new_shop(trai
     for stated, rows in zip(model.score.uses, (take(use, known), take(use, ~known)), strict=True):
         answer = model.predict(rows)
         assert rmse(answer, rows) / stated.error == pytest.approx(1, abs=0.3)
-        assert coverage(answer, rows) == pytest.approx(0.9, abs=0.09)  # two standard errors, for 45 shops
+        assert 0.85 < coverage(answer, rows) < 0.99
     assert model.score.error == model.score.forecast < model.score.uses[1].error / 3
     assert model.score.uses[0].new_subjects == 0
     assert model.score.forecast < model.score.uses[0].baselines["the same time last year"] / 2

@@ -83,7 +83,7 @@ def _errors(use: UseScore, report: Report) -> Table:
     spread = figure(float(f"{use.standard_error:.2g}"))
     table.add_row("this model", Text(figure(use.error), "bold"), f"± {spread} (standard error)")
     for each in report.comparisons:
-        if each.split == use.split:
+        if each.split == use.split and not (each.stated or each.demeaned):
             how = (
                 "its spec, fitted on the same split"
                 if each.refitted

@@ -7,12 +7,13 @@ figures that decided it.
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from fitserve_core.evaluation.comparison import LARGE, MATERIAL, Ratio
-from fitserve_core.evaluation.losses import Losses
 from fitserve_core.model.interface import target_changes
 from fitserve_core.model.report import Comparison
 from fitserve_core.model.score import USE_NAMES, UseScore, figure
@@ -27,6 +28,8 @@ _FEWEST_ROWS = 10
 
 @dataclass
 class Verdict:
+    """What the gate found. Any objection holds the version back, and a warning does not."""
+
     objections: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
@@ -44,16 +47,32 @@ class Champion:
 
 @dataclass(frozen=True)
 class _Challenge:
-    """The challenger and the champion on rows that neither learnt from."""
+    """The new version and the predictions of the released one, numbered `version`, on rows that neither learnt from."""
 
     challenger: Finding
     champion: Floats
-    refitted: bool
+    version: int
+    refitted: bool = False
 
-    def summary(self, version: int) -> Comparison:
+    @property
+    def is_won(self) -> bool:
+        """Whether the challenger is clearly better than the champion as that is served."""
+        return not self.refitted and self.challenger.over(self.champion).verdict() == "better"
+
+    def comparison(self, demeaned: bool = False) -> Comparison:
+        """Both errors, for the report."""
         ours, validation = self.challenger, self.challenger.validation
-        errors = ours.losses.error, ours.losses_of(self.champion).error
-        return Comparison(version, validation.kind, len(validation.rows), *errors, self.refitted)
+        losses_of = ours.demeaned if demeaned else ours.losses_of
+        errors = losses_of(ours.predictions).error, losses_of(self.champion).error
+        rows = len(validation.rows)
+        return Comparison(self.version, validation.kind, rows, *errors, self.refitted, demeaned=demeaned)
+
+
+class _Objection(NamedTuple):
+    """A reason to keep the champion, and the comparison whose errors it quotes, if any."""
+
+    text: str
+    comparison: Comparison | None = None
 
 
 def judge(findings: Findings, incumbent: Incumbent | None, on_round: Callable[[], object]) -> Verdict:
@@ -76,15 +95,15 @@ def judge(findings: Findings, incumbent: Incumbent | None, on_round: Callable[[]
     released = Released(incumbent, card.score, dataset, dataset.as_released)
     if card.kind == "imported":
         verdict.warnings.append(f"If {version} learnt from rows of this table, it looks better here than it is.")
-        challenges = [_Challenge(each, released.served(each.validation), False) for each in findings.all]
-        _compare(verdict, challenges, released.version)
+        challenges = [_Challenge(each, released.served(each.validation), released.version) for each in findings.all]
+        _compare(verdict, challenges)
         return verdict
     # A forecast has no folds to fit a spec on again, and what it says of its own rows is no test of them.
     are_tables = not (dataset.layout or card.forecast)
     challenges = _challenges(findings, released, on_round if are_tables else None)
     verdict.warnings += _lost_rows(released)
-    spoilt = _spoilt(findings, released) if are_tables else ()
-    _compare(verdict, challenges, released.version, chain(_unproven(findings, challenges, released), spoilt))
+    corrupt_rows = _corrupt_rows(findings, released) if are_tables else ()
+    _compare(verdict, challenges, chain(_too_few_rows(findings, challenges, released), corrupt_rows))
     return verdict
 
 
@@ -95,19 +114,24 @@ def judge_imported(findings: Findings, champion: Champion | None) -> Verdict:
     if champion and champion.is_fresh.sum() < _FEWEST_ROWS:
         verdict.objections.append(f"version {champion.version} learnt from these rows, so the two cannot be compared")
     elif champion:
-        challenge = _Challenge(findings.leading.only(champion.is_fresh), champion.predictions[champion.is_fresh], False)
-        _compare(verdict, [challenge], champion.version)
+        fresh = champion.is_fresh
+        _compare(verdict, [_Challenge(findings.leading.only(fresh), champion.predictions[fresh], champion.version)])
     return verdict
 
 
-def _compare(verdict: Verdict, challenges: list[_Challenge], version: int, other_reasons: Iterable[str] = ()) -> None:
+def _compare(verdict: Verdict, challenges: list[_Challenge], other_objections: Iterable[_Objection] = ()) -> None:
     """Add the comparisons with the champion, and the first reason to keep it, to a verdict on the baselines."""
-    verdict.comparisons = [each.summary(version) for each in challenges]
-    if any(not each.refitted and each.challenger.over(each.champion).verdict() == "better" for each in challenges):
+    verdict.comparisons = [each.comparison() for each in challenges]
+    if any(each.is_won for each in challenges):
         # Holding it back for a baseline would keep a worse version in service.
         verdict.warnings += [f"{reason.capitalize()}." for reason in verdict.objections]
         verdict.objections.clear()
-    verdict.objections += islice(chain(_worse(challenges, version), other_reasons), 1)
+    objection = next(chain(*map(_worse_than_champion, challenges), other_objections), None)
+    if objection:
+        verdict.objections.append(objection.text)
+    if objection and objection.comparison:
+        others = [each for each in verdict.comparisons if each != objection.comparison]
+        verdict.comparisons = [structs.replace(objection.comparison, objected=True), *others]
 
 
 def _check_baselines(findings: Findings, verdict: Verdict) -> None:
@@ -121,51 +145,70 @@ def _check_baselines(findings: Findings, verdict: Verdict) -> None:
         kept, kind = ~np.isin(finding.validation.rows, findings.outliers.rows), finding.validation.kind
         own, baselines = finding.only(kept), {name: each[kept] for name, each in findings.baselines[kind].items()}
         ratios = {name: own.over(each) for name, each in baselines.items()}
-        if unbeaten := [name for name, ratio in ratios.items() if ratio.verdict() != "better"]:
-            name = max(unbeaten, key=lambda name: ratios[name].value)
-            reason = (
-                f"error on {USE_NAMES[kind]}{', outliers aside' * (not kept.all())}, {figure(own.losses.error)}, "
-                f"does not clearly beat that of {name}, {figure(own.losses_of(baselines[name]).error)}: {ratios[name]}"
-            )
-            ratio = ratios[name]
-            is_enough = ratio.value * MATERIAL < 1 and (kind == "time" or (kind == "group" and ratio.is_large))
-            if is_enough or finding is not findings.leading:
-                verdict.warnings.append(f"Its {reason}.")
-            else:
-                needed = f", where {1 / MATERIAL - 1:+.1%} would have been enough" * (kind == "time")
-                verdict.objections.append(f"its {reason}{needed}")
+        unbeaten = [name for name, ratio in ratios.items() if ratio.verdict() != "better"]
+        if not unbeaten:
+            continue
+        name = max(unbeaten, key=lambda name: ratios[name].value)
+        ratio, rows = ratios[name], USE_NAMES[kind] if kept.all() else f"{USE_NAMES[kind]}, outliers aside"
+        reason = (
+            f"error on {rows}, {figure(own.losses.error)}, does not clearly beat that of {name}, "
+            f"{figure(own.losses_of(baselines[name]).error)}: {ratio}"
+        )
+        is_enough = ratio.value * MATERIAL < 1 and (kind == "time" or (kind == "group" and ratio.is_large))
+        if is_enough or finding is not findings.leading:
+            verdict.warnings.append(f"Its {reason}.")
+        elif kind == "time":
+            verdict.objections.append(f"its {reason}, where {1 / MATERIAL - 1:+.1%} would have been enough")
+        else:
+            verdict.objections.append(f"its {reason}")
 
 
 def _challenges(findings: Findings, released: Released, on_refit: Callable[[], object] | None) -> list[_Challenge]:
     """Against the champion as served, on fresh rows. If most rows are not fresh, also against its spec, refitted."""
     fresh = [each.only(released.is_fair_test(each.validation)) for each in findings.all]
     enough = [each for each in fresh if len(each.predictions) >= _FEWEST_ROWS]
-    challenges = [_Challenge(each, released.predictions(each.validation), False) for each in enough]
+    challenges = [_Challenge(each, released.predictions(each.validation), released.version) for each in enough]
     if on_refit and all(len(each.predictions) < len(findings.predictions) / 2 for each in enough):
-        again = released.refitted(findings.cv, on_refit)
-        challenges += [_Challenge(each, again.predictions(each.validation), True) for each in findings.all]
+        refitted = released.refitted(findings.cv, on_refit)
+        if refitted is not findings.cv:
+            for each in findings.all:
+                challenges.append(_Challenge(each, refitted.predictions(each.validation), released.version, True))
     return challenges
 
 
-def _worse(challenges: list[_Challenge], version: int) -> Iterator[str]:
-    """An objection for each comparison in which the challenger is worse than the champion.
+def _worse_than_champion(challenge: _Challenge) -> Iterator[_Objection]:
+    """Objections if the challenger's loss is significant, or else large, since a large one costs more to miss.
 
-    A material loss has to be significant. A large one need only pass its standard error, as it costs more to miss.
-
-    A large loss may also hide behind a forecast's lucky level, so it is looked for in the de-meaned errors too.
+    A large loss may hide behind a forecast's lucky level, so it is looked for in the de-meaned errors too.
     """
-    for each in challenges:
-        ours, whole = each.challenger, each.challenger.over(each.champion)
-        for demeaned in (False, True)[: 1 + ours.has_level] if whole.verdict() != "better" else ():
-            ratio, losses_of = ours.over(each.champion, demeaned), ours.demeaned if demeaned else ours.losses_of
-            is_significant = not demeaned and ratio.value > MATERIAL and ratio.verdict() == "worse"
-            if is_significant or (ratio.value > 1 and ratio.is_large):
-                yield (
-                    f"its error on {USE_NAMES[ours.validation.kind]}{', level aside' * demeaned}, "
-                    f"{figure(losses_of(ours.predictions).error)}, is {'clearly' if is_significant else 'much'} worse "
-                    f"than that of version {version}{', refitted,' * each.refitted} on the same "
-                    f"{len(ours.predictions):,} rows, {figure(losses_of(each.champion).error)}: {ratio}"
-                )
+    ours = challenge.challenger
+    ratio = ours.over(challenge.champion)
+    if ratio.verdict() == "better":
+        return
+    if _exceeds_noise(ratio):
+        yield _objection(challenge.comparison(), ratio, "clearly")
+    for demeaned in (False, True) if ours.has_level else (False,):
+        ratio = ours.over(challenge.champion, demeaned)
+        if ratio.value > 1 and ratio.is_large:
+            yield _objection(challenge.comparison(demeaned), ratio, "much")
+
+
+def _exceeds_noise(ratio: Ratio) -> bool:
+    """Whether a loss is more than the luck of the rows and that of the seed explain. Their variances add up."""
+    margin = math.log(ratio.interval()[1] / ratio.value)
+    return math.log(ratio.value) > math.hypot(margin, math.log(MATERIAL))
+
+
+def _objection(errors: Comparison, ratio: Ratio, how_much: str, advice: str = "") -> _Objection:
+    """The objection that the first of the two `errors` is worse than the second."""
+    rows = f"{USE_NAMES[errors.split]}, level aside" if errors.demeaned else USE_NAMES[errors.split]
+    champion = f"version {errors.version}, refitted," if errors.refitted else f"version {errors.version}"
+    where = "its own table" if errors.stated else f"the same {errors.rows:,} rows"
+    text = (
+        f"its error on {rows}, {figure(errors.error)}, is {how_much} worse than that of {champion} on {where}, "
+        f"{figure(errors.released_error)}: {ratio}{advice}"
+    )
+    return _Objection(text, errors)
 
 
 def _lost_rows(released: Released) -> Iterator[str]:
@@ -176,28 +219,33 @@ def _lost_rows(released: Released) -> Iterator[str]:
         )
 
 
-def _unproven(findings: Findings, challenges: list[_Challenge], released: Released) -> Iterator[str]:
+def _too_few_rows(findings: Findings, challenges: list[_Challenge], released: Released) -> Iterator[_Objection]:
     """A non-inferiority test. With under half the rows it is probably worse, so it has to show that it is not."""
-    dataset, leading = findings.dataset, findings.leading
-    if released.rows_now >= released.rows / 2:
+    served = next((each for each in challenges if not each.refitted), None)
+    if released.rows_now >= released.rows / 2 or (served and served.is_won):
         return
     cannot_show = (
         f"its {released.rows_now:,} rows cannot show that it is as good as {released.name}, "
         f"which learnt from {released.rows:,}"
     )
-    ratios = [each.challenger.over(each.champion) for each in challenges if not each.refitted][:1]
-    if not ratios and (stated := released.stated(leading.validation)):
-        ratios = [_over_stated(leading, leading.losses, stated, stated.error)]
-    time = dataset.structure.time
+    time, leading = findings.dataset.structure.time, findings.leading
     if time and (horizon := released.score.uses[0].horizon or 0) > time.span:
-        yield f"{cannot_show}: they span {figure(time.span)}, and that version was tested {figure(horizon)} ahead"
-    elif not ratios:
-        yield cannot_show
-    elif ratios[0].value > 1 or ratios[0].interval()[1] > LARGE:
-        yield f"{cannot_show}: {ratios[0]} in the error, where it needs a gain and an interval under {LARGE - 1:+.0%}"
+        span, tested = time.spell_duration(time.span), time.spell_duration(horizon)
+        yield _Objection(f"{cannot_show}: they span {span}, and that version was tested {tested} ahead")
+        return
+    if served:
+        errors, ratio = served.comparison(), served.challenger.over(served.champion)
+    elif stated := released.stated(leading.validation):
+        errors, ratio = _against_stated(leading, stated, released.version, demeaned=False)
+    else:
+        yield _Objection(cannot_show)
+        return
+    if ratio.value > 1 or ratio.interval()[1] > LARGE:
+        needed = f"a gain and an interval under {LARGE - 1:+.0%}"
+        yield _Objection(f"{cannot_show}: {ratio} in the error, where it needs {needed}", errors)
 
 
-def _spoilt(findings: Findings, released: Released) -> Iterator[str]:
+def _corrupt_rows(findings: Findings, released: Released) -> Iterator[_Objection]:
     """Objections if the error is far above the one that the champion stated, which suggests corrupt data.
 
     Corrupt rows make both versions look bad, and a refit learns them too. Only the error stated earlier shows it.
@@ -209,22 +257,24 @@ def _spoilt(findings: Findings, released: Released) -> Iterator[str]:
         own, stated = each.only(familiar) if is_own_table else each, released.stated(each.validation)
         if not stated or (each.validation.horizon.any() and not is_own_table):
             continue
-        losses, before = own.demeaned(own.predictions), stated.demeaned or stated.error
-        if (ratio := _over_stated(own, losses, stated, before)).value <= LARGE:
+        errors, ratio = _against_stated(own, stated, released.version, demeaned=own.has_level)
+        if ratio.value <= LARGE:
             continue
+        advice = "; check what has changed in the rows"
         # On rows that it learnt from, the champion is below its stated error unless they have changed.
-        have_changed = is_own_table and own.demeaned(released.predictions(own.validation)).error > LARGE * before
-        if have_changed or ratio.verdict() == "worse":
-            yield (
-                f"its error on {USE_NAMES[own.validation.kind]}{', level aside' * own.has_level}, "
-                f"{figure(losses.error)}, is clearly worse than that of {released.name} on its own table, "
-                f"{figure(before)}: {ratio}{'. That version now does as badly on its own rows' * have_changed}; "
-                "check what has changed in the rows"
-            )
+        if is_own_table and own.demeaned(released.predictions(own.validation)).error > LARGE * errors.released_error:
+            yield _objection(errors, ratio, "clearly", f". That version now does as badly on its own rows{advice}")
+        elif ratio.verdict() == "worse":
+            yield _objection(errors, ratio, "clearly", advice)
 
 
-def _over_stated(finding: Finding, losses: Losses, stated: UseScore, error: float) -> Ratio:
-    """An unpaired ratio to an error on the champion's card, of which only the standard error is known."""
-    ours, theirs = max(losses.error, 1e-150), max(error, 1e-150)
-    spread = math.hypot(losses.standard_error(finding.validation.clusters) / ours, stated.standard_error / theirs)
-    return Ratio(ours / theirs, spread)
+def _against_stated(finding: Finding, stated: UseScore, version: int, demeaned: bool) -> tuple[Comparison, Ratio]:
+    """An unpaired comparison with an error on the champion's card, of which only the standard error is known."""
+    losses, validation = finding.demeaned(finding.predictions) if demeaned else finding.losses, finding.validation
+    errors = losses.error, stated.demeaned if demeaned and stated.demeaned else stated.error
+    ours, theirs = (max(each, 1e-150) for each in errors)  # A perfect model's error has no logarithm.
+    spread = math.hypot(losses.standard_error(validation.clusters) / ours, stated.standard_error / theirs)
+    comparison = Comparison(
+        version, validation.kind, len(validation.rows), *errors, refitted=False, stated=True, demeaned=demeaned
+    )
+    return comparison, Ratio(ours / theirs, spread)

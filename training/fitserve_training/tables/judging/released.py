@@ -89,9 +89,12 @@ class Released:
         return outputs[self._dataset.head.numeric_output]
 
     def refitted(self, cv: CrossValidation, on_round: Callable[[], object]) -> CrossValidation:
-        """Its spec, fitted on the same split of this table as it reads it. The same spec would give the same models."""
+        """Its spec, fitted on the same split of this table as it reads it, or `cv` itself if that has the same spec.
+
+        The seed is no part of the spec here, since two fits that differ only in it differ only by luck.
+        """
         card, new = self._incumbent.card, cv.dataset
-        settings = tuple(layer.size for layer in card.layers[:-1]), int(card.spec.get("seed", 0))
+        settings = tuple(layer.size for layer in card.layers[:-1]), cv.settings[1]
         old = new
         if self.score.metric != "loss" and (self.score.metric != "rmsle" or new.targets.min() >= 0):
             old = replace(old, metric=self.score.metric)

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fitserve_core.model.card import ColumnKind
+from fitserve_core.model.score import figure
+from fitserve_core.tables.reading.cells import plural
 from fitserve_training.tables.arrays import Floats, Indices, codes_of, count_of, turn_of
 
 FOLDS = 5
@@ -58,6 +60,14 @@ class Time:
     def spell(self, value: float) -> str:
         """A time as text: an ISO date, or the number itself."""
         return str(np.datetime64(int(np.floor(value)), "D")) if self.is_date else f"{value:.15g}"
+
+    def spell_duration(self, length: float) -> str:
+        """The difference of two times as text. That of dates is in days, hours or minutes."""
+        if not self.is_date:
+            return figure(length)
+        if length >= 2:
+            return plural(round(length), "day")
+        return plural(round(length * 24), "hour") if length * 24 >= 2 else plural(round(length * 24 * 60), "minute")
 
 
 @dataclass(frozen=True)
