@@ -25,9 +25,9 @@ _FEWEST_BLOCKS = 3
 """Two blocks give one degree of freedom, with which no difference is ever significant."""
 _FEWEST_DEGREES = 4
 """One outlying block already swells the standard error. Below this it would widen the interval twice over."""
-_SMALL_SAMPLE_ROWS = 3
-"""The standard error is raised by this many parts in the number of rows. A few rows seldom show the tail of a skewed
-loss, which makes both the error and its spread look small. In simulation it takes this at 20 rows."""
+_SMALL_SAMPLE_ROWS = 10
+"""For n rows, the standard error is multiplied by 1 + this / n. A few rows seldom show the tail of a skewed loss, which
+makes both the error and its spread look small. In simulation it takes this much for exponential errors at 30 rows."""
 
 
 class Totals(NamedTuple):
@@ -95,10 +95,14 @@ def _jackknife(ours: Totals, theirs: Totals, power: int) -> Ratio:
 
 
 def _log_means(totals: Totals) -> tuple[float, NDArray[Any]]:
-    """The log of the mean loss over all blocks, and without each block in turn."""
-    rows, loss, tiny = totals.rows.sum(), totals.losses.sum(), 1e-150  # a perfect model's loss has no logarithm
-    rest = np.maximum(loss - totals.losses, 0) / np.maximum(rows - totals.rows, 1)
-    return math.log(loss / rows + tiny), np.log(rest + tiny)
+    """The log of the mean loss over all blocks, and without each block in turn.
+
+    Without a block that holds nearly all of the loss, the logarithm would fall without bound. So it falls by at most 1,
+    which is the influence that the delta method gives such a block.
+    """
+    rows, loss, tiny = totals.rows.sum(), totals.losses.sum(), 1e-150  # A perfect model's loss has no logarithm.
+    whole, rest = loss / rows + tiny, (loss - totals.losses) / np.maximum(rows - totals.rows, 1)
+    return math.log(whole), np.log(np.maximum(rest + tiny, whole / math.e))
 
 
 def _t_quantile(probability: float, degrees: float) -> float:

@@ -41,6 +41,12 @@ def test_equal_errors_of_another_shape_are_seldom_called_better(shape, rows):
     assert share_better(SHAPES[shape](random, size), random.normal(size=size)) <= 0.05
 
 
+@pytest.mark.parametrize("rows", [20, 30, 60])
+def test_the_most_skewed_errors_are_seldom_called_better_than_the_steadiest(rows):
+    random, size = np.random.default_rng(0), (2 * RUNS, rows)
+    assert share_better(SHAPES["exponential"](random, size), SHAPES["uniform"](random, size)) <= 0.05
+
+
 @pytest.mark.parametrize("count", [3, 5, 10, 40])
 @pytest.mark.parametrize("shape", ["normal", "laplace"])
 def test_equal_errors_in_clusters_are_seldom_called_better(shape, count):
@@ -69,6 +75,11 @@ def test_a_small_canary_of_equal_error_is_seldom_called_better(shape):
 def test_a_real_gain_is_found():
     ours, theirs = np.random.default_rng(3).normal(size=(2, 200, 500))
     assert share_better(0.85 * ours, theirs) > 0.85
+
+
+def test_one_mistake_among_exact_answers_still_beats_a_poor_model():
+    ours = Losses(np.append(np.full(62, 1e-14), 0.56), "rmse")
+    assert ours.over(Losses(np.random.default_rng(0).normal(size=63) ** 2, "rmse")).verdict() == "better"
 
 
 def test_a_perfect_model_is_better_and_two_are_alike():
