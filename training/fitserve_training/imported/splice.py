@@ -4,7 +4,9 @@ The graph only gains nodes. Its weights, lookup tables, assets and signatures st
 and a program can go on calling the network by its own tensors.
 """
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,9 @@ from fitserve_training.framework import saved_model_pb2, system_cause, tf
 from fitserve_training.imported.network import Network
 
 Symbols = Mapping[str, Any]
+"""Tensors of TensorFlow's, by name."""
+
+_COPY = "fitserve/network/"
 
 
 @dataclass(frozen=True)
@@ -70,18 +75,49 @@ def _add_signatures(meta_graph: Any, card: Card, wrapper: Wrapper) -> None:
         computed = {spec.name: placeholder(spec.dtype, spec.shape) for spec in network.outputs}
         predicting = signature_of(inputs, wrapper.after(inputs, computed))
         giving_card = signature_of({"unused": placeholder(tf.string, [None])}, {"card": tf.constant([card.to_json()])})
-    meta_graph.graph_def.node.extend(graph.as_graph_def().node)
 
-    # Any tensor can be fed, so the network's own inputs still take a caller's values once they have a source.
-    nodes, own = {node.name: node for node in meta_graph.graph_def.node}, signatures[network.card.signature]
+    own = signatures[network.card.signature]
+    copies = _copies_downstream(meta_graph.graph_def, [_node_of(info.name) for info in own.inputs.values()])
+    added = {node.name: node for node in graph.as_graph_def().node}
     for name, tensor in fed.items():
-        _connect(nodes[own.inputs[name].name.partition(":")[0]], tensor.name, own.inputs[name].dtype)
+        _connect(copies[_node_of(own.inputs[name].name)], tensor.name, own.inputs[name].dtype)
     for name, tensor in computed.items():
-        _connect(nodes[tensor.op.name], own.outputs[name].name, own.outputs[name].dtype)
+        _connect(added[tensor.op.name], _in_copy(own.outputs[name].name, copies), own.outputs[name].dtype)
+    meta_graph.graph_def.node.extend([*copies.values(), *added.values()])
 
     signatures[ORIGINAL_SIGNATURE].CopyFrom(signatures.get(DEFAULT_SIGNATURE, own))
     signatures[DEFAULT_SIGNATURE].CopyFrom(predicting)
     signatures[CARD_SIGNATURE].CopyFrom(giving_card)
+
+
+def _copies_downstream(graph_def: Any, inputs: list[str]) -> dict[str, Any]:
+    """A renamed copy of the `inputs` and of each node that depends on them, by its old name. No weight is copied.
+
+    In a model from TensorFlow 2 that is little more than one function call. Its own placeholders have to stay as they
+    are, since TensorFlow cannot always feed any other kind of node.
+    """
+    nodes, consumers = {node.name: node for node in graph_def.node}, defaultdict(list)
+    for node in graph_def.node:
+        for source in node.input:
+            consumers[_node_of(source)].append(node.name)
+    copies, waiting = {}, list(inputs)
+    while waiting:
+        if (name := waiting.pop()) not in copies:
+            copies[name] = deepcopy(nodes[name])
+            waiting += consumers[name]
+    for node in copies.values():
+        node.name, node.input[:] = _COPY + node.name, [_in_copy(source, copies) for source in node.input]
+    return copies
+
+
+def _node_of(source: str) -> str:
+    """The node's name in a reference to one of its tensors, `name:0`, or to itself as a control input, `^name`."""
+    return source.removeprefix("^").partition(":")[0]
+
+
+def _in_copy(source: str, copies: Container[str]) -> str:
+    name = _node_of(source)
+    return source.replace(name, _COPY + name, 1) if name in copies else source
 
 
 def _connect(placeholder: Any, source: str, dtype: int) -> None:
