@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
@@ -139,7 +139,7 @@ def add(
         if not (isinstance(target, str) or (is_table and isinstance(target, list | tuple))):
             source, settings["target"] = table_of_arrays(network, data, target, labels)
         title = source.name if source else str(table_path(data))
-        spec = cast(ImportSpec, convert({**settings, "table": title}, ImportSpec, title))
+        spec = convert({**settings, "table": title}, ImportSpec, title)
         return Trainer(store, Servable, console(quiet=quiet)).add(name, network, spec, source, release)
 
 

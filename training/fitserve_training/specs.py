@@ -77,7 +77,7 @@ def read_spec(path: Path, name: str | None = None) -> Job:
     return Job(name, msgspec.structs.replace(spec, table=str(table)), digest.hexdigest())
 
 
-Spec = typing.TypeVar("Spec", NetworkSpec, TableSpec)
+Spec = typing.TypeVar("Spec", bound=msgspec.Struct)
 
 
 def convert(settings: dict[str, Any], kind: type[Spec], source: object) -> Spec:

@@ -1,13 +1,14 @@
 """Running one version on a labelled file, which it reads as it would when served."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.errors import InputError
-from fitserve_core.evaluation.ground_truth import GroundTruthReader, TableFile, target_of
+from fitserve_core.evaluation.ground_truth import GroundTruthReader, TableFile, position_of, target_of
 from fitserve_core.evaluation.periods import NO_DAY
 from fitserve_core.evaluation.scoreboard import ScoredRows
 from fitserve_core.model.card import Card, Target
@@ -20,7 +21,12 @@ from fitserve_core.tables.columns.kind import is_missing
 from fitserve_core.tables.reading.cells import clean, plural, quote
 from fitserve_core.tables.reading.chunks import Chunk, SkipSummary, Table
 from fitserve_core.tables.reading.column import Cells
+from fitserve_core.tables.reading.names import suggest
+from fitserve_core.tables.reading.stacked import find_table
 from fitserve_core.wire import Tensors, joined, rows_of
+
+_Answer = Callable[[Chunk], tuple[Tensors, Tensors]]
+"""Gives a version's inputs and outputs for a chunk's rows."""
 
 
 class Labelled(NamedTuple):
@@ -34,26 +40,23 @@ class Labelled(NamedTuple):
 
 def predict(name: str, card: Card, run: Run, file: TableFile, dated_by: str | None) -> Labelled:
     """The version's inputs, outputs and scores for the file's rows. The date column `dated_by` gives each its day."""
-    target, schema = target_of(name, card), schema_for(card)
-    source = file.source([*wanted_names(card), target.name], card.reading)
-    reader = ChunkReader(card, schema, source, file.options, strict=False)
-    ground_truth = GroundTruthReader(target, card, reader.table, file.options)
+    target = target_of(name, card)
+    table, answer = _of_tensors(card, run, file) if card.tensor_reading else _of_columns(card, run, file)
+    ground_truth = GroundTruthReader(target, card, table, file.options)
     parts: list[list[Tensors]] = []
     skipped, unlabelled = SkipSummary(), 0
-    for chunk in reader.table.chunks():
+    for chunk in table.chunks():
         skipped.add(chunk.skipped)
         if not chunk:
             continue
-        targets, batch = ground_truth.read(chunk), reader.read(chunk).batch
-        with reader.naming_lines(chunk):
-            outputs = run(batch.tensors)
-            schema.predictions(outputs, batch.rows)  # it refuses what a server would
+        targets = ground_truth.read(chunk)
+        inputs, outputs = answer(chunk)
         known = ~is_missing(targets)
         unlabelled += int(np.sum(~known))
-        about = {"lines": chunk.lines, "targets": targets, "subjects": _subjects(card, reader, chunk)}
-        parts.append([rows_of(side, known) for side in (batch.tensors, outputs, about)])
+        about = {"lines": chunk.lines, "targets": targets, "subjects": _subjects(card, table, chunk)}
+        parts.append([rows_of(side, known) for side in (inputs, outputs, about)])
     if not any(len(about["lines"]) for _, _, about in parts):
-        raise InputError(f"{source.name} has no row with a value for {quote(target.name)}")
+        raise InputError(f"{table.name} has no row with a value for {quote(target.name)}")
     inputs, outputs, about = map(joined, zip(*parts, strict=True))
     dates = [inputs[column.name] for column in card.columns if (column.name, column.kind) == (dated_by, "date")]
     days = _days(dates[0]) if dates else np.full(len(about["lines"]), NO_DAY)
@@ -61,10 +64,48 @@ def predict(name: str, card: Card, run: Run, file: TableFile, dated_by: str | No
     if card.forecast:
         grid = Grid(card.forecast)
         scored = scored._replace(ahead=grid.ahead(grid.moments(inputs)))
-    return Labelled(inputs, outputs, scored, list(_remarks(reader.table, skipped, unlabelled, target)))
+    return Labelled(inputs, outputs, scored, list(_remarks(table, skipped, unlabelled, target)))
 
 
-def _subjects(card: Card, reader: ChunkReader, chunk: Chunk) -> NDArray[np.int64]:
+def _of_columns(card: Card, run: Run, file: TableFile) -> tuple[Table, _Answer]:
+    schema = schema_for(card)
+    source = file.source([*wanted_names(card), *(target.name for target in card.targets)], card.reading)
+    reader = ChunkReader(card, schema, source, file.options, strict=False)
+
+    def answer(chunk: Chunk) -> tuple[Tensors, Tensors]:
+        batch = reader.read(chunk).batch
+        with reader.naming_lines(chunk):
+            outputs = run(batch.tensors)
+            schema.predictions(outputs, batch.rows)  # It refuses what a server would.
+        return batch.tensors, outputs
+
+    return reader.table, answer
+
+
+def _of_tensors(card: Card, run: Run, file: TableFile) -> tuple[Table, _Answer]:
+    """For an imported model of images or token ids. Its inputs are not kept, since they may not fit in memory."""
+    from fitserve_training.imported.tensors import TensorReader  # Only this needs TensorFlow's slow import.
+
+    reading = card.tensor_reading
+    assert reading is not None
+    names = [name for own in reading.columns.values() for name in own]
+    table = find_table(file.source(names, card.reading), names)
+    positions = {name: at for name in names if (at := position_of(name, table)) is not None}
+    if absent := [name for name in names if name not in positions]:
+        raise InputError(f"{table.name} has no column {quote(absent[0])}. {suggest(absent[0], table.names)}")
+    reader = TensorReader(card.inputs, reading, file.path.parent if isinstance(file.path, Path) else Path())
+
+    def answer(chunk: Chunk) -> tuple[Tensors, Tensors]:
+        cells = {name: list(chunk.column(at)) for name, at in positions.items()}
+        batches = reader.batches(cells, lambda row: f"{table.name}, {table.source.place(chunk.lines[row])}")
+        outputs = joined(list(map(run, batches)))
+        schema_for(card).predictions(outputs, len(chunk))
+        return {}, outputs
+
+    return table, answer
+
+
+def _subjects(card: Card, table: Table, chunk: Chunk) -> NDArray[np.int64]:
     """The same number for the rows of one subject, and for all rows if the file names none.
 
     Subjects that recur are all that the model will meet, not a sample of them, so they add no uncertainty.
@@ -72,7 +113,7 @@ def _subjects(card: Card, reader: ChunkReader, chunk: Chunk) -> NDArray[np.int64
     uses = card.score.uses if card.score else ()
     recur = uses and uses[0].new_subjects is not None and uses[0].new_subjects < 0.5
     names = (name for use in uses if use.split == "group" and not recur for name in use.columns)
-    columns = [cells for name in names if (cells := reader.cells_under(name, chunk))] or [
+    columns = [chunk.column(at) for name in names if (at := position_of(name, table)) is not None] or [
         Cells.repeated("", len(chunk))
     ]
     return np.array([hash(tuple(map(clean, cells))) for cells in zip(*columns, strict=True)])
