@@ -111,6 +111,15 @@ def test_iso_dates_alone_are_read_as_they_are_among_others(texts):
         assert fast == outcome(lambda: read("date", Cells.of(texts), Reading()))
 
 
+@quick
+@given(
+    st.lists(st.text("aB1 '=\t\xad\u0301", max_size=3), min_size=1, max_size=3),
+    st.sampled_from(["category", "boolean"]),
+)
+def test_codes_that_are_taken_as_written_have_nothing_to_clean(texts, kind):
+    assert read(kind, ArrowCells(from_texts(texts)), Reading()) == read(kind, Cells.of(texts), Reading())
+
+
 STORED = {
     pyarrow.float64(): st.floats(),
     pyarrow.int64(): st.integers(-(2**63), 2**63 - 1),

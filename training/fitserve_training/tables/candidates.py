@@ -69,11 +69,13 @@ def _candidate(contents: RawTable, reader: CellReader, at: int, outcome: Input |
     if isinstance(outcome, Input):
         return Candidate(name, outcome.column.kind, _as_numbers(outcome.column.kind, outcome.values), True)
     kind = contents.kind_of(at)
+    if kind in ("category", "text") and len(cells.distinct) == len(cells):  # No two rows share it, so any codes do.
+        return Candidate(name, kind, np.arange(len(cells), dtype=float), False)
     with suppress(InputError):  # An ambiguous cell in a column that is no input must not stop training.
         values, unparsed = reader.read(Column(name, kind), cells, contents.lines)
         if are_few(unparsed, len(cells)):
             return Candidate(name, kind, _as_numbers(kind, values), False)
-    return Candidate(name, "category", _as_numbers("category", np.array(list(map(clean, cells)), object)), False)
+    return Candidate(name, "category", _as_numbers("category", cells.mapped(clean)), False)
 
 
 def _as_numbers(kind: ColumnKind, values: NDArray[Any]) -> Floats:

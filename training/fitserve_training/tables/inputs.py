@@ -3,7 +3,6 @@
 Where its cells are mixed, it gets the reading that loses least, and a remark says which that was.
 """
 
-from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,11 +12,12 @@ from numpy.typing import NDArray
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Column, ColumnKind
 from fitserve_core.tables.columns import KINDS
-from fitserve_core.tables.columns.category import gather, hardly_repeat
+from fitserve_core.tables.columns.category import are_too_many, count_categories
 from fitserve_core.tables.columns.kind import EMPTY, is_missing
 from fitserve_core.tables.columns.reader import CellReader
 from fitserve_core.tables.columns.unparsed import remember
-from fitserve_core.tables.reading.cells import Cell, clean, quote
+from fitserve_core.tables.reading.cells import clean, quote
+from fitserve_core.tables.reading.column import Cells
 from fitserve_training.tables import kinds
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.raw_table import RawTable, rows_of_file
@@ -71,8 +71,10 @@ def infer_input(table: RawTable, reader: CellReader, at: int, kind: ColumnKind, 
             return LeftOut("a row counter", "counter")
         if kinds.is_identifier(name, values[first_file], targets[first_file]):
             return LeftOut("an id", "id")
-    if kind == "category" and hardly_repeat(counts := gather(values.tolist()).counts):
-        return LeftOut(f"an id or a name: {len(counts):,} different values in {sum(counts.values()):,} rows", "id")
+    if kind == "category":
+        count, rows = count_categories(values, cells)
+        if are_too_many(count, rows):
+            return LeftOut(f"an id or a name: {count:,} different values in {rows:,} rows", "id")
     return _described(table, reader, at, kind, values, unparsed)
 
 
@@ -102,7 +104,7 @@ def report_unparsed(table: RawTable, at: int, kind: ColumnKind, unparsed: list[i
 
 
 def _mixed_reading(
-    cells: Sequence[Cell], parsed: NDArray[Any], unparsed: list[int], has_unit: bool
+    cells: Cells, parsed: NDArray[Any], unparsed: list[int], has_unit: bool
 ) -> Literal["category", "id", "missing"]:
     """How to read a column with many unparsed values.
 
@@ -110,7 +112,9 @@ def _mixed_reading(
     """
     others = {clean(cells[row]).casefold() for row in unparsed}
     have_digits = sum(any(map(str.isdigit, text)) for text in others) > 3
-    if not hardly_repeat(gather(list(map(clean, cells))).counts) and (have_digits or len(set(parsed)) <= FEW_VALUES):
+    if not are_too_many(*count_categories(cells.mapped(clean), cells)) and (
+        have_digits or len(set(parsed)) <= FEW_VALUES
+    ):
         return "category"
     are_whole = parsed.dtype != object and not has_unit and kinds.is_whole(parsed)
     return "id" if are_whole and len(others) > FEW_VALUES else "missing"

@@ -66,7 +66,7 @@ def repeated_ids(
             repeats[at] = LeftOut(f"only repeats {quote(table.names[first])}")
     of_ignored = set()
     for ignored in sorted(table.ignored) if private else ():
-        keys = _codes(gather(list(map(clean, table.columns[ignored]))).texts)
+        keys = _codes(gather(table.columns[ignored].mapped(clean).tolist()).texts)
         for at in (at for at in private if _is_one_to_one(codes[at], keys)):
             repeats[at] = LeftOut(f"only repeats the ignored {quote(table.names[ignored])}")
             of_ignored.add(at)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.model.card import ColumnKind
-from fitserve_training.tables.arrays import codes_of
+from fitserve_training.tables.arrays import codes_of, order_of
 from fitserve_training.tables.kinds import SERIAL_DATES, is_whole
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
@@ -46,11 +46,13 @@ def gives_away(values: NDArray[Any], targets: NDArray[Any], kind: ColumnKind) ->
     """
     ranks = codes_of(values)
     # Ties are shuffled, or else every column of a file that is sorted by its target would seem to leak.
-    order = np.lexsort((np.random.default_rng(0).random(len(ranks)), ranks))
+    shuffled = np.random.default_rng(0).permutation(len(ranks))
+    order = shuffled[order_of(ranks[shuffled])]
     tied = np.diff(ranks[order]) == 0
     pairs = tied if tied.mean() > 0.5 else np.ones_like(tied)
     if kind == "number":
-        places = np.searchsorted(np.sort(targets), targets)[order]
+        levels = codes_of(targets)
+        places = np.append(0, np.cumsum(np.bincount(levels)))[levels[order]]
         found, by_chance = (np.diff(places)[pairs] ** 2.0).mean(), 2 * places.var()
     else:
         shares = np.bincount(targets) / len(targets)

@@ -9,6 +9,7 @@ from fitserve_core.tables.columns.field import StringField
 from fitserve_core.tables.columns.kind import Json, RawColumn
 from fitserve_core.tables.columns.sample import Sample
 from fitserve_core.tables.reading.cells import TRUTH, Cell, clean, truth
+from fitserve_core.tables.reading.column import Cells
 
 _BLANKS = r"[ \x00-\x1f\x7f-\xa0]*"
 _WORDS = "|".join("".join(f"[{char}{char.upper()}]" if char.isalpha() else char for char in word) for word in TRUTH)
@@ -43,6 +44,9 @@ class Boolean(Category):
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
         return raw.locale.parsed(_value, raw.cells.distinct)
+
+    def is_verbatim(self, cells: Cells) -> bool:
+        return False
 
     def field(self, column: Column) -> StringField:
         return BooleanField(column)

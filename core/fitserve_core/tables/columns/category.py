@@ -5,9 +5,10 @@ The model gets a category in training's commonest spelling or, if it is private,
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from fitserve_core.tables.reading.cells import (
     quote,
     quote_all,
 )
+from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.locale import Locale
 from fitserve_core.tables.reading.source import as_cell
 from fitserve_core.wire import Tensor
@@ -141,6 +143,11 @@ class Category(Kind):
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
         return raw.locale.parsed(clean, raw.cells.distinct)
 
+    def is_verbatim(self, cells: Cells) -> bool:
+        """Codes and ids have nothing to clean."""
+        text = cells.text
+        return cells.is_text and text.isascii() and text.isprintable() and " " not in text
+
     def describe(self, name: str, values: NDArray[Any], locale: Locale) -> Description | str:
         texts, counts, merged = gather(values.tolist())
         if not counts:
@@ -152,8 +159,7 @@ class Category(Kind):
             return "no value occurs twice"
         # A rare spelling is read as a caller's would be.
         field = self.field(Column(name, self.name, categories=kept))
-        served = {text: field.text(text) for text in set(values.tolist())}
-        texts = np.array(list(map(served.__getitem__, values)), object)
+        texts = Cells.of(values.tolist()).mapped(field.text)
         rows = Counter(texts.tolist())
         kept = tuple(sorted(kept, key=lambda text: -rows[text]))
         column = Column(name, self.name, categories=kept, counts=tuple(map(rows.__getitem__, kept)), missing=rows[""])
@@ -200,9 +206,7 @@ class Gathered(NamedTuple):
 def gather(texts: Sequence[str]) -> Gathered:
     """Merge the spellings that differ only in case, spacing or Unicode form, and count each category."""
     written = Counter(texts)
-    missing = NO_VALUE & written.keys()
-    if len(others := written.keys() - missing) > 1 and all(map(_REGION_CODE.fullmatch, others)):
-        missing -= {"NA"}  # Beside EU or ZA, it is North America or Namibia.
+    missing = _missing_among(written)
     chosen: dict[str, str] = {}
     spelling = dict.fromkeys(missing, "")
     counts: Counter[str] = Counter()
@@ -217,9 +221,34 @@ def gather(texts: Sequence[str]) -> Gathered:
     )
 
 
+def count_categories(texts: NDArray[Any], cells: Cells) -> tuple[int, int]:
+    """How many categories `gather` would find in the `texts` of these `cells`, and in how many rows.
+
+    It takes one row for each distinct cell, and saves sorting a column of ids.
+    """
+    rows = np.empty(len(cells.distinct), np.intp)
+    rows[cells.encoded().codes] = np.arange(len(cells))
+    distinct = texts[rows].tolist()
+    missing = _missing_among(distinct)
+    is_known = np.array([text not in missing for text in distinct]) if missing else np.ones(len(distinct), bool)
+    return len(set(map(identity, compress(distinct, is_known.tolist())))), int(cells.counts()[is_known].sum())
+
+
 def hardly_repeat(counts: Mapping[str, int]) -> bool:
     """Whether the values are nearly all different, as those of ids, names and remarks are."""
-    return len(counts) > sum(counts.values()) / (3 if len(counts) > 20 else 2)
+    return are_too_many(len(counts), sum(counts.values()))
+
+
+def are_too_many(values: int, rows: int) -> bool:
+    """The same test for so many different values in so many rows."""
+    return values > rows / (3 if values > 20 else 2)
+
+
+def _missing_among(texts: Collection[str]) -> frozenset[str]:
+    missing = NO_VALUE.intersection(texts)
+    if "NA" in missing and len(others := set(texts) - missing) > 1 and all(map(_REGION_CODE.fullmatch, others)):
+        return missing - {"NA"}  # Beside EU or ZA, it is North America or Namibia.
+    return missing
 
 
 def _commonest_first(item: tuple[str, int]) -> tuple[int, str]:

@@ -78,6 +78,10 @@ class Kind(ABC):
         """The fast path: each row's number, with NaN where `parse` would give none. None if the cells need `parse`."""
         return None
 
+    def is_verbatim(self, cells: Cells) -> bool:
+        """The fast path for strings: whether `parse` is certain to give each cell as it is written."""
+        return False
+
     @abstractmethod
     def describe(self, name: str, values: NDArray[Any], locale: Locale) -> Description | str:
         """The description of a training column that has values, or the reason to leave it out."""

@@ -41,8 +41,11 @@ class CellReader(Locale):
         if (plain := kind.parse_plain(raw)) is not None:
             rows = np.flatnonzero(np.isnan(cells.plain_numbers.array))
             return plain, rows[cells[rows].where(self._says_something)].tolist() if len(rows) else []
+        may_be_escaped = self.source.delimiter and "'" in cells.text
+        if not (self.markers or may_be_escaped) and kind.is_verbatim(cells):
+            return cells.encoded(), []
         parsed, is_string = kind.parse(raw), kind.dtype == "string"
-        if self.source.delimiter and is_string and "'" in cells.text:
+        if is_string and may_be_escaped:
             parsed |= {cell: text[1:] for cell, text in parsed.items() if _is_escaped(text, column)}
         distinct, codes = cells.encoded()
         values = list(map(parsed.get, distinct, repeat("" if is_string else math.nan)))

@@ -152,8 +152,11 @@ def _as_cells(values: Array) -> list[Cell]:
     elif types.is_time64(dtype):
         values = values.cast(pyarrow.time64("us"), safe=False)
     cells: list[Any] = _widened(values).to_pylist()
-    are_cells = values.type in (pyarrow.string(), TEXT) or types.is_integer(dtype)
-    return cells if are_cells and not values.null_count else list(map(as_cell, cells))
+    if values.type in (pyarrow.string(), TEXT) or types.is_integer(dtype) or types.is_floating(dtype):
+        for at in np.flatnonzero(to_numpy(values.is_null(nan_is_null=True), np.bool_)).tolist():
+            cells[at] = ""
+        return cells
+    return list(map(as_cell, cells))
 
 
 def _widened(array: Array) -> Array:

@@ -34,7 +34,7 @@ def clean(cell: Cell) -> str:
         return str(cell).removesuffix(".0")
     if not cell.isprintable():
         cell = _BLANKS.sub(" ", INVISIBLE.sub("", cell))
-    return _normalized("NFC", cell.strip())
+    return cell.strip() if cell.isascii() else _normalized("NFC", cell.strip())
 
 
 def quote(cell: Cell) -> str:
@@ -79,9 +79,10 @@ def identity(text: str) -> str:
 
     It keeps the case of short codes, such as the genotypes Aa and AA.
     """
-    if (whole := without_point(text)) != text:
-        return whole
-    text = " ".join(_normalized("NFKC", text).split())
+    if not (text.isascii() and text.isalnum()):  # An id takes the fast path, past this.
+        if (whole := without_point(text)) != text:
+            return whole
+        text = " ".join(_normalized("NFKC", text).split())
     return text.casefold().removesuffix(".") if len(text) > 2 else text
 
 

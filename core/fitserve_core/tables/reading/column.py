@@ -40,6 +40,9 @@ class PlainNumbers(NamedTuple):
 class Cells(Sequence[Cell]):
     """One column's cells, as a file has them."""
 
+    is_text = False
+    """Whether every cell is known to be a text."""
+
     @staticmethod
     def of(cells: Sequence[Cell]) -> "Cells":
         """Any sequence of cells as a column."""

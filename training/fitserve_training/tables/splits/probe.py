@@ -15,7 +15,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from fitserve_core.evaluation.comparison import ALPHA, MATERIAL, Ratio
 from fitserve_core.evaluation.losses import Losses
-from fitserve_training.tables.arrays import Floats, Indices, codes_of, turn_of
+from fitserve_training.tables.arrays import Floats, Indices, codes_of, order_of, turn_of
 from fitserve_training.tables.splits.identity import copy_keys
 from fitserve_training.tables.splits.structure import FOLDS, Candidate
 
@@ -138,7 +138,7 @@ class Probe:
 def whole_groups(groups: Indices, rows: Indices, count: int) -> Indices:
     """Up to `count` of `rows`, taken group by group in a random order of the groups."""
     places = np.random.default_rng(0).permutation(groups.max() + 1)
-    return rows[np.argsort(places[groups[rows]], kind="stable")][:count]
+    return rows[order_of(places[groups[rows]])][:count]
 
 
 def _blocked_folds(groups: Indices) -> Indices:

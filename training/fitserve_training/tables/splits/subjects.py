@@ -48,7 +48,7 @@ def find_subjects(candidates: Sequence[Candidate], time: Time | None, probe: Pro
 
     A headline has to be right, so any material gap counts for it. A second error is stated only for a large one.
     """
-    others = [each for each in candidates if not (time and (each.name == time.column or _follows(each.codes, time)))]
+    others = _apart_from(time, candidates) if time else candidates
     gaps = [(probe.gap(each.codes), each) for each in islice(_groupings(others, probe), _MOST_TRIED)]
     found: list[tuple[tuple[bool, float], _Grouping, Subjects]] = []
     for gap, grouping in gaps:
@@ -159,7 +159,9 @@ def _determines(first: Indices, second: Indices) -> bool:
     return bool(first.max() >= second.max() and paired(first, second).max() == first.max())
 
 
-def _follows(codes: Indices, time: Time) -> bool:
-    """Whether the column changes only as the time does, like a month or a day's weather."""
-    changes = np.count_nonzero(np.diff(codes[np.argsort(time.values, kind="stable")]))
-    return bool(changes < min(len(np.unique(time.values)), len(codes) / 2))
+def _apart_from(time: Time, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Leave out the time, and the columns that change only as it does, like a month or a day's weather."""
+    order = np.argsort(time.values, kind="stable")
+    fewest_changes = min(len(np.unique(time.values)), len(order) / 2)
+    others = (each for each in candidates if each.name != time.column)
+    return [each for each in others if np.count_nonzero(np.diff(each.codes[order])) >= fewest_changes]
