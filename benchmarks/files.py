@@ -1,8 +1,12 @@
 """Peak memory and CPU time of `fitserve predict --local` on large files, and on small ones that unpack to large ones.
 
-    python benchmarks/files.py [--models STORE]
+    python benchmarks/files.py [--models STORE] [PART OF A CASE'S NAME]
+    python benchmarks/files.py --peers PYTHON [--table FILE --target COLUMN --name MODEL --ignore COLUMN]
 
 The store needs a released `houses`: fitserve train examples/houses.csv --target price
+
+With --peers, it scores 1,000,000 rows drawn from the table on one core, as Parquet and as CSV, and so does each of
+pandas_scripts.py. PYTHON needs pandas, pyarrow, lightgbm, catboost and scikit-learn. Times include starting up.
 """
 
 import argparse
@@ -16,23 +20,31 @@ import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 HOUSES = Path(__file__).parents[1] / "examples/houses.csv"
+SCRIPTS = Path(__file__).with_name("pandas_scripts.py")
+FITSERVE = sys.executable, "-m", "fitserve"
 
 
-def houses(rows: int) -> Any:
-    """The example table over and over, with a new id and area in each row."""
+def drawn(table: Path, rows: int) -> Any:
+    """Rows of a table, drawn with replacement. Each gets a new id and new fractions, so that few cells repeat."""
     import numpy as np
     import pandas
 
-    frame = pandas.read_csv(HOUSES).sample(rows, replace=True, random_state=0, ignore_index=True)
-    areas = frame.area_m2 + np.random.default_rng(0).random(rows).round(4)
-    return frame.assign(id="H" + frame.index.astype(str), area_m2=areas)
+    frame = pandas.read_csv(table).sample(rows, replace=True, random_state=0, ignore_index=True)
+    random = np.random.default_rng(0)
+    for name in frame.select_dtypes(float):
+        frame[name] = (frame[name] * random.uniform(0.99, 1.01, rows)).round(4)
+    return frame.assign(id="H" + frame.index.astype(str))
 
 
-def plain(rows: int, path: Path) -> None:
-    frame = houses(rows)
+def houses(rows: int) -> Any:
+    return drawn(HOUSES, rows)
+
+
+def plain(rows: int, path: Path, table: Path = HOUSES) -> None:
+    frame = drawn(table, rows)
     {".csv": frame.to_csv, ".parquet": frame.to_parquet, ".xlsx": frame.to_excel}[path.suffix](path, index=False)
 
 
@@ -93,33 +105,80 @@ CASES: dict[str, tuple[Callable[[Path], None], str | None]] = {
 }
 
 
-def measure(*arguments: object) -> str:
-    command = [sys.executable, "-m", "fitserve", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+class Usage(NamedTuple):
+    mib: float
+    seconds: float
+    outcome: str
+    has_failed: bool
+
+
+def measure(*command: object) -> Usage:
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert process.stdout
-    outcome = process.stdout.read().splitlines()[-1]
-    usage = os.wait4(process.pid, 0)[2]
-    return f"{usage.ru_maxrss / 1024:,.0f} MiB | {usage.ru_utime + usage.ru_stime:.1f} s | {outcome}"
+    outcome = ["", *process.stdout.read().splitlines()][-1]
+    _, status, usage = os.wait4(process.pid, 0)
+    return Usage(usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime, outcome, status != 0)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", default="models")
-    parser.add_argument("only", nargs="?", default="", help="a part of the names of the cases to run")
-    options = parser.parse_args()
+def make_apart(make: Callable[[Path], None], path: Path) -> None:
+    """A child starts with its parent's peak memory, so the parent must stay small."""
+    maker = multiprocessing.Process(target=make, args=[path])
+    maker.start()
+    maker.join()
+
+
+def run_cases(options: argparse.Namespace) -> None:
     for name in (name for name in CASES if options.only in name):
         make, out = CASES[name]
         with tempfile.TemporaryDirectory() as folder:
-            # A child starts with its parent's peak, so the parent must stay small.
-            maker = multiprocessing.Process(target=make, args=[path := Path(folder, name)])
-            maker.start()
-            maker.join()
+            make_apart(make, path := Path(folder, name))
             if out:
                 files = "--file", path, "--out", Path(folder, f"scored{out}")
-                figures = measure("predict", "houses", "--local", "--models", options.models, *files)
+                used = measure(*FITSERVE, "predict", "houses", "--local", "--models", options.models, *files)
             else:
-                figures = measure("train", path, "--target", "price", "--models", Path(folder, "models"))
-            print(f"| {name} | {path.stat().st_size / 1000:,.0f} kB | {figures} |", flush=True)
+                used = measure(*FITSERVE, "train", path, "--target", "price", "--models", Path(folder, "models"))
+            size = f"{path.stat().st_size / 1000:,.0f} kB"
+            print(f"| {name} | {size} | {used.mib:,.0f} MiB | {used.seconds:.1f} s | {used.outcome} |", flush=True)
+
+
+def compare_with_peers(options: argparse.Namespace, folder: Path) -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    for library in options.libraries:
+        fit = "fit", library, options.table, options.target, folder / library, options.ignore
+        subprocess.run([options.peers, SCRIPTS, *fit], check=True)
+    for suffix in (".parquet", ".csv"):
+        path, out = folder / f"rows{suffix}", folder / f"scored{suffix}"
+        make_apart(partial(plain, options.rows, table=options.table), path)
+        files = "--file", path, "--out", out
+        commands = {"fitserve": (*FITSERVE, "predict", options.name, "--local", "--models", options.models, *files)}
+        commands |= {each: (options.peers, SCRIPTS, "score", folder / each, path, out) for each in options.libraries}
+        runs = [{name: measure(*command) for name, command in commands.items()} for _ in range(options.repeats)]
+        best = {name: min((run[name] for run in runs), key=lambda used: used.seconds) for name in commands}
+        for name, used in best.items():
+            if used.has_failed:
+                sys.exit(f"{name} failed: {used.outcome}")
+            ratio = used.seconds / best["fitserve"].seconds
+            print(f"| {suffix} | {name} | {used.mib:,.0f} MiB | {used.seconds:.1f} s | {ratio:.2f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--models", default="models")
+    parser.add_argument("only", nargs="?", default="", help="a part of the names of the cases to run")
+    parser.add_argument("--peers", metavar="PYTHON", help="compare with the pandas scripts, run by this Python")
+    parser.add_argument("--libraries", nargs="+", default=["lightgbm", "catboost", "scikit-learn"])
+    parser.add_argument("--table", type=Path, default=HOUSES, help="the CSV file that the model was trained on")
+    parser.add_argument("--name", default="houses")
+    parser.add_argument("--target", default="price")
+    parser.add_argument("--ignore", default="id", help="the table's column of ids")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=3, help="the best of so many runs counts")
+    options = parser.parse_args()
+    if options.peers:
+        with tempfile.TemporaryDirectory() as folder:
+            compare_with_peers(options, Path(folder))
+    else:
+        run_cases(options)
 
 
 if __name__ == "__main__":

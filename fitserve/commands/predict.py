@@ -73,6 +73,7 @@ def predict(
             print_utf8(answer(document, explain=explain).to_json().encode())
             return
         assert file and out
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own allocator holds on to 20 MiB more.
         with _progress() as progress:
             scored = score(file, out, reading=how.reading, sheet=how.sheet, explain=explain, progress=progress)
     for notice in scored.notices:

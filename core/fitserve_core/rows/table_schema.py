@@ -122,10 +122,10 @@ class TableSchema:
 
 def _gaps(tensor: Tensor, noticed: Sequence[int]) -> Sequence[int]:
     """The rows that lack a value, but for those that have a notice already. Nearly all requests have none."""
-    if is_string(tensor):
+    if tensor.dtype == object:
         if all(tensor.tolist()):
             return ()
-    elif not math.isnan(tensor.item(0) if len(tensor) == 1 else tensor.min()):
+    elif not is_string(tensor) and not math.isnan(tensor.item(0) if len(tensor) == 1 else tensor.min()):
         return ()
     is_missing = tensor == b"" if is_string(tensor) else np.isnan(tensor)
     return sorted({*np.flatnonzero(is_missing).tolist()} - {*noticed})

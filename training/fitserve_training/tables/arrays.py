@@ -19,7 +19,7 @@ def codes_of(values: NDArray[Any]) -> Indices:
         texts, codes = encode(values.tolist())
         ranks = np.empty(len(texts), np.intp)
         ranks[sorted(range(len(texts)), key=texts.__getitem__)] = np.arange(len(texts))
-        return ranks[codes]
+        return ranks.take(codes)
     if (
         values.dtype in (np.int64, np.float64)
         and values.ndim == 1
@@ -28,7 +28,7 @@ def codes_of(values: NDArray[Any]) -> Indices:
     ):
         steps = (values - values.min()).astype(np.intp)
         if (steps + values.min() == values).all():  # Whole numbers in a short range take a counting sort.
-            return (np.cumsum(np.bincount(steps) > 0) - 1)[steps]
+            return np.asarray(np.cumsum(np.bincount(steps) > 0)[steps] - 1)
     return np.unique(values, return_inverse=True)[1]
 
 

@@ -61,7 +61,7 @@ class Block:
     def sparse_rows(self) -> list[Row]:
         """The rows with fewer than two cells that are no gaps. Empty rows, headings and notes are among them."""
         filled = np.zeros(len(self), np.intp)
-        for cells in self.columns:
+        for cells in sorted(self.columns, key=lambda cells: cells.is_text):  # Texts cost most.
             filled += ~cells.gaps()
             if filled.min() >= 2:
                 return []

@@ -85,6 +85,6 @@ class Subtotals:
 
 def _labels_in(cells: Cells) -> list[str]:
     text = cells.text.lower()
-    if not any(stem in text for stem in _STEMS):
+    if not any(stem[0] in text and stem in text for stem in _STEMS):  # A search for one letter is much faster.
         return []
     return [cell for cell in cells.distinct if isinstance(cell, str) and _LABEL.fullmatch(cell)]
