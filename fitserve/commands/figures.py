@@ -24,20 +24,30 @@ def print_evaluation(found: Evaluation, released: int | None, as_json: bool) -> 
     """Print the figures as JSON, or as tables in which the `released` version is marked."""
     if as_json:
         print_json(found)
-    elif found.versions:
-        print_table(_versions(found, released))
-        for comparison in found.comparisons:
-            say(_comparison(comparison))
-        if any(len(each.periods) > 1 for each in found.versions):
-            say(f"\nBy {found.period} of {quote(found.period_column) if found.period_column else 'the request'}:")
-            print_table(_periods(found))
-        if any(each.steps for each in found.versions):
-            say("\nBy how many steps ahead the forecast was made:")
-            print_table(_steps(found))
-        for each in found.versions:
-            _print_weak_spots(each)
-    for warning in found.warnings:
-        note(f"warning: {warning}", as_json)
+    for each in (found, *found.other_targets):
+        if each.versions and not as_json:
+            if found.other_targets:
+                say(f"\nTarget {quote(each.target)}")
+            _print_figures(each, released)
+        about = f"for {quote(each.target)}: " if found.other_targets else ""
+        for warning in each.warnings:
+            note(f"warning: {about}{warning}", as_json)
+
+
+def _print_figures(found: Evaluation, released: int | None) -> None:
+    print_table(_versions(found, released))
+    if found.weight:
+        say(f"Errors, shares and the counts of classes are weighted by {quote(found.weight)}.")
+    for comparison in found.comparisons:
+        say(_comparison(comparison))
+    if any(len(each.periods) > 1 for each in found.versions):
+        say(f"\nBy {found.period} of {quote(found.period_column) if found.period_column else 'the request'}:")
+        print_table(_periods(found))
+    if any(each.steps for each in found.versions):
+        say("\nBy how many steps ahead the forecast was made:")
+        print_table(_steps(found))
+    for each in found.versions:
+        _print_weak_spots(each)
 
 
 def _table(first: str, *others: str) -> "Table":

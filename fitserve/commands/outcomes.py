@@ -53,7 +53,7 @@ def outcomes(
 
     store, folder = Store(models), RecordFolder(record)
     store.require(name)
-    versions = _comparable_versions(store, name)
+    versions = _versions(store, name)
     _require_folder(record)
     if out:
         check_name(out)
@@ -69,14 +69,18 @@ def outcomes(
             skipped = {"no key": added.without_key, "no true value": added.without_value}
             reasons = "".join(f" Skipped {plural(rows, 'row')} with {why}." for why, rows in skipped.items() if rows)
             note(f"Added {plural(added.rows, 'outcome')}.{reasons}", as_json)
-        join = Join(database, folder, versions)
-        live = join.evaluation(period)
+        joins = [Join(database, folder, versions, target) for target in versions.cards[versions.lead].targets]
+        first, *others = figures = [join.evaluation(period) for join in joins]
+        live = msgspec.structs.replace(first, other_targets=others)
         with atomic_write(folder.live(name), private=True) as saved:
             saved.write(msgspec.json.encode(live))
-        written = write_joined(join, out) if out else 0
-    if others := join.tables_with_other_keys:
-        note(f"Not counted: {plural(others, 'earlier table')} with another --key than the latest one.", as_json)
-    note(_describe_matches(live, record, join.card.forecast is not None), as_json)
+        written = write_joined(joins, out) if out else 0
+    for join, own in zip(joins, figures, strict=True):
+        about = f"For {quote(own.target)}: " if others else ""
+        if earlier := join.tables_with_other_keys:
+            tables = plural(earlier, "earlier table")
+            note(f"{about}Not counted: {tables} with another --key than the latest one.", as_json)
+        note(about + _describe_matches(own, record, join.card.forecast is not None), as_json)
     print_evaluation(live, store.release(name).released, as_json)
     if not as_json:
         say_advice(store, name, record)
@@ -128,19 +132,18 @@ def _disk_errors(record: Path) -> Iterator[None]:
         raise SetupError(f"{error.filename or record}: {error.strerror}.{advice}") from None
 
 
-def _comparable_versions(store: Store, name: str) -> "Versions":
-    """The released version or else the newest, and all that predict the same thing."""
+def _versions(store: Store, name: str) -> "Versions":
+    """The stored versions, led by the released one or else the newest. Raises InputError if that has no target."""
     from fitserve_core.evaluation.ground_truth import target_of
     from fitserve_core.records.join import Versions
 
     if (lead := store.release(name).released or max(store.versions(name), default=None)) is None:
         raise NotFoundError(f"{name} has no stored version")
-    wanted, cards = target_of(name, store.card(name, lead)), {}
+    target_of(name, store.card(name, lead))
+    cards = {}
     for version in store.versions(name):
         with suppress(StoreError):
-            card = store.card(name, version)
-            if card.target and (card.target.name, card.target.task) == (wanted.name, wanted.task):
-                cards[version] = card
+            cards[version] = store.card(name, version)
     return Versions(name, store.lineage(name), cards, lead)
 
 

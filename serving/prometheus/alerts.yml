@@ -50,9 +50,9 @@ groups:
 
       - alert: FitserveLiveError
         expr: >-
-          max by (model, version) (fitserve_live_error{span="recent", role!="shadow"})
-          / max by (model, version) (fitserve_stated_error) > 1.5
-          and max by (model, version) (fitserve_live_rows{span="recent"}) >= 200
+          max by (model, version, target) (fitserve_live_error{span="recent", role!="shadow"})
+          / max by (model, version, target) (fitserve_stated_error) > 1.5
+          and max by (model, version, target) (fitserve_live_rows{span="recent"}) >= 200
         labels: {severity: warning}
         annotations:
           summary: >-
@@ -61,9 +61,9 @@ groups:
 
       - alert: FitserveLiveCoverage
         expr: >-
-          max by (model, version) (fitserve_live_coverage{span="recent", role!="shadow"})
-          < max by (model, version) (fitserve_stated_coverage) - 0.15
-          and max by (model, version) (fitserve_live_rows{span="recent"}) >= 200
+          max by (model, version, target) (fitserve_live_coverage{span="recent", role!="shadow"})
+          < max by (model, version, target) (fitserve_stated_coverage) - 0.15
+          and max by (model, version, target) (fitserve_live_rows{span="recent"}) >= 200
         labels: {severity: warning}
         annotations:
           summary: >-

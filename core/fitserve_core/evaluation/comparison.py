@@ -89,7 +89,7 @@ def _jackknife(ours: Totals, theirs: Totals, power: int) -> Ratio:
     count, squares = len(estimates), (estimates - estimates.mean()) ** 2
     # Satterthwaite's approximation: where a few blocks make most of the variance, there are fewer degrees of freedom.
     degrees = 2 * count * squares.mean() ** 2 / squares.var() if squares.var() else count
-    rows = max(min(ours.rows.sum(), theirs.rows.sum()), count)
+    rows = float(max(min(ours.rows.sum(), theirs.rows.sum()), count))
     standard_error = math.sqrt((count - 1) * squares.mean()) * (1 + _SMALL_SAMPLE_ROWS / rows)
     return Ratio(value, standard_error, min(max(degrees, _FEWEST_DEGREES), count - 1))
 

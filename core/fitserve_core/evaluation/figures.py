@@ -112,7 +112,7 @@ class Evaluation(Struct, kw_only=True):
     weight: str | None = None
     """The column by which the rows were weighted."""
     other_targets: list["Evaluation"] = []
-    """The same for each further target that has true values. All else here is about `target`."""
+    """The same for each further target. All else here is about `target`."""
 
     def __repr__(self) -> str:
         errors = (f"version {each.version} has {_error(each)} on {each.rows:,} rows" for each in self.versions)
@@ -147,6 +147,7 @@ class LiveEvaluation(Evaluation, kw_only=True):
     """The outcomes that were left out, because their key stands for more than one row."""
     ids: dict[int, str] = {}
     """The ids of the versions that were measured."""
+    other_targets: list["LiveEvaluation"] = []  # type: ignore[assignment]
 
 
 def _versions_html(versions: list[VersionFigures]) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card, Column, ColumnKind, Reading, Target
 from fitserve_core.model.heads import Classes, head_of
+from fitserve_core.tables.columns.kind import is_missing
 from fitserve_core.tables.columns.reader import CellReader
 from fitserve_core.tables.reading.advice import AmbiguousInputError
 from fitserve_core.tables.reading.cells import quote
@@ -38,6 +39,10 @@ class TableFile(NamedTuple):
         return file_source(self.path, wanted, encoding=self.options.encoding, sheet=self.sheet, trained=trained)
 
 
+class NoGroundTruthError(InputError):
+    """A table has no true values for a target. Of several targets, the others can still be measured."""
+
+
 def target_of(name: str, card: Card) -> Target:
     """The target of the model `name`. Raises InputError if it has none."""
     if card.target is None:
@@ -61,11 +66,12 @@ class GroundTruthReader:
     def __init__(self, target: Target, card: Card, table: Table, options: Reading) -> None:
         if (position := position_of(target.name, table)) is None:
             advice = suggest(target.name, table.names)
-            raise InputError(f"{table.name} has no column {quote(target.name)} with the true values. {advice}")
+            raise NoGroundTruthError(f"{table.name} has no column {quote(target.name)} with the true values. {advice}")
         self._table, self._position, self._classes = table, position, Classes(target.classes)
         self._column = Column(target.name, head_of(target).column_kind, minimum=0)
         self._reader = CellReader(table.source, options, card.reading, self._survey)
         self._numbers = [target.name, *(column.name for column in card.columns if column.kind == "number")]
+        self._weight = position_of(card.weight, table) if card.weight else None
 
     def read(self, chunk: Chunk) -> NDArray[Any]:
         """Numbers with NaN for missing, or labels in the model's spelling with "" for missing."""
@@ -76,6 +82,17 @@ class GroundTruthReader:
             fault = f"{place}: expected a number for {quote(self._column.name)}, got {quote(cells[unparsed[0]])}."
             raise AmbiguousInputError(f"{fault} If it means missing, empty the cell.", "name it with --missing")
         return np.array(list(map(self._classes.spelling, values)), object) if values.dtype == object else values
+
+    def weights(self, chunk: Chunk, values: NDArray[Any]) -> NDArray[np.float64] | None:
+        """The weight of each row, or 0 where `read` gave no value. None unless the card and the table have weights."""
+        if (at := self._weight) is None:
+            return None
+        name, cells = self._table.names[at], chunk.column(at)
+        weights = np.where(is_missing(values), 0, self._reader.read(Column(name, "number"), cells, chunk.lines).array)
+        if len(bad := np.flatnonzero(~(weights >= 0))):
+            place = f"{self._table.name}, {self._table.source.place(chunk.lines[bad[0]])}"
+            raise InputError(f"{place}: expected a weight of 0 or more for {quote(name)}, got {quote(cells[bad[0]])}.")
+        return weights
 
     def _survey(self, kind: ColumnKind) -> Iterator[tuple[str, Cells]]:
         """Yield the cells of the target and the numeric inputs, which are all evidence for the decimal mark."""

@@ -17,12 +17,12 @@ from fitserve_core.evaluation.comparison import Totals, error_ratio
 from fitserve_core.evaluation.figures import Comparison, Evaluation, Period, PeriodLength, Stated, Steps, VersionFigures
 from fitserve_core.evaluation.losses import Losses, power_of
 from fitserve_core.evaluation.periods import NO_DAY, first_day, fitting_length, spell_day
-from fitserve_core.evaluation.sums import Accumulator, Sums
+from fitserve_core.evaluation.sums import Accumulator, Sums, totals_of
 from fitserve_core.model.card import Card, Target
 from fitserve_core.model.heads import head_of
 from fitserve_core.model.score import ClassScore, Metric
 from fitserve_core.series.grid import step_ranges
-from fitserve_core.tables.reading.cells import plural
+from fitserve_core.tables.reading.cells import plural, quote
 
 RECENT_ROWS = 200
 """Enough for an error to within about a tenth, which is what the alerts need."""
@@ -43,17 +43,21 @@ class ScoredRows(NamedTuple):
     subjects: NDArray[Any] | None = None
     ahead: NDArray[Any] | None = None
     """For a forecast, how many steps each row lies past the history, or 0."""
+    weights: NDArray[Any] | None = None
 
     def losses(self, metric: Metric) -> Losses:
         if metric == "log_loss":
-            return Losses.of(metric, np.zeros(len(self.ids), int), self.predictions[:, None])
-        return Losses.of(metric, self.targets, self.predictions)
+            return Losses.of(metric, np.zeros(len(self.ids), int), self.predictions[:, None], self.weights)
+        return Losses.of(metric, self.targets, self.predictions, self.weights)
 
     def only(self, rows: NDArray[Any]) -> "ScoredRows":
         return ScoredRows._make(None if each is None else each[rows] for each in self)
 
+    def totals(self, metric: Metric) -> NDArray[Any]:
+        return totals_of(self.losses(metric).per_row, self.hits, self.weights)
+
     def add_to(self, accumulator: Accumulator, metric: Metric) -> None:
-        accumulator.add(self.ids, self.days, self.subjects, self.losses(metric).per_row, self.hits)
+        accumulator.add(self.ids, self.days, self.subjects, self.totals(metric))
 
 
 class Scoreboard:
@@ -66,20 +70,21 @@ class Scoreboard:
         """A version's accumulator and the reference's, of the rows that both answered."""
         self._by_step: dict[int, Sums] = defaultdict(Sums)
         self._confusions: dict[int, NDArray[Any]] = {}
+        self._is_weighted = False
 
     def add(self, scored: Mapping[int, ScoredRows]) -> None:
         """Add each version's rows. It may be called often, but all versions' predictions for a row come at once."""
         for version, rows in scored.items():
             if not len(rows.ids):
                 continue
+            self._is_weighted |= rows.weights is not None
             for metric in {metric_of(self._cards[version]), self._metric}:
                 rows.add_to(self._accumulators[version, metric], metric)
             if rows.ahead is not None:
-                losses = rows.losses(metric_of(self._cards[version])).per_row
-                self._by_step[version].add(rows.ahead, np.array([np.ones(len(losses)), losses, rows.hits]))
+                self._by_step[version].add(rows.ahead, rows.totals(metric_of(self._cards[version])))
             if rows.labels is not None:
                 size = len(self._target(version).classes) + 1
-                counts = np.bincount(rows.targets * size + rows.labels, minlength=size * size).reshape(size, size)
+                counts = np.bincount(rows.targets * size + rows.labels, rows.weights, size * size).reshape(size, size)
                 self._confusions[version] = self._confusions.get(version, 0) + counts
             if version != self._reference and (other := scored.get(self._reference)):
                 _, ours, theirs = np.intersect1d(rows.ids, other.ids, assume_unique=True, return_indices=True)
@@ -104,6 +109,7 @@ class Scoreboard:
             period=length,
             period_column=period_column,
             warnings=list(self._warnings()),
+            weight=self._cards[self._reference].weight if self._is_weighted else None,
         )
 
     def _target(self, version: int) -> Target:
@@ -111,15 +117,22 @@ class Scoreboard:
         assert target is not None
         return target
 
+    def _confusion(self, version: int) -> NDArray[Any] | None:
+        """The version's confusion matrix. Weights that are no whole numbers are scaled to the count of its rows."""
+        counts = self._confusions.get(version)
+        if counts is None or not (counts % 1).any():
+            return counts
+        return np.asarray(counts / counts.sum() * self._accumulators[version, self._metric].days.totals[0].sum())
+
     def _figures(self, version: int, length: PeriodLength) -> VersionFigures:
-        card, target, confusion = self._cards[version], self._target(version), self._confusions.get(version)
+        card, target, confusion = self._cards[version], self._target(version), self._confusion(version)
         metric, score = metric_of(card), card.score
         accumulator = self._accumulators[version, metric]
 
         def period(day: int, totals: NDArray[Any]) -> Period:
-            rows, loss, hits = totals.tolist()
-            shares = {"coverage": None, "accuracy": None, head_of(target).hit_rate: hits / rows}
-            return Period(spell_day(day), int(rows), (loss / rows) ** (1 / power_of(metric)), **shares)
+            rows, weight, loss, hits = totals.tolist()
+            shares = {"coverage": None, "accuracy": None, head_of(target).hit_rate: hits / weight}
+            return Period(spell_day(day), int(rows), (loss / weight) ** (1 / power_of(metric)), **shares)
 
         days = accumulator.days
         whole = period(0, days.totals.sum(axis=1))
@@ -141,7 +154,7 @@ class Scoreboard:
             periods=list(map(period, periods.keys.tolist(), periods.totals.T)),
             recent=period(int(dated[is_recent][0]), totals[:, is_recent].sum(axis=1)) if len(dated) else None,
             steps=list(self._steps(version)),
-            constant_accuracy=None if confusion is None else float(confusion.sum(axis=1).max() / whole.rows),
+            constant_accuracy=None if confusion is None else float(confusion.sum(axis=1).max() / confusion.sum()),
             classes=() if confusion is None else tuple(_class_scores(target, confusion)),
         )
 
@@ -152,9 +165,9 @@ class Scoreboard:
         )
         for first, last in ranges:
             own = (sums.keys >= first) & (sums.keys <= (math.inf if last is None else last))
-            rows, loss, hits = sums.totals[:, own].sum(axis=1).tolist()
+            rows, weight, loss, hits = sums.totals[:, own].sum(axis=1).tolist()
             if rows:
-                yield Steps(first, last, int(rows), (loss / rows) ** (1 / power_of(metric_of(card))), hits / rows)
+                yield Steps(first, last, int(rows), (loss / weight) ** (1 / power_of(metric_of(card))), hits / weight)
 
     def _comparison(self, version: int) -> Comparison | None:
         """None if the two versions never answered on the same day."""
@@ -164,7 +177,7 @@ class Scoreboard:
         paired = shared and shared[0].days.totals[0].sum() >= min(each.days.totals[0].sum() for each in whole) / 2
         ours, theirs = shared if shared and paired else whole
         blockings = list(ours.blockings(theirs))
-        rows, against_rows = (int(each.rows.sum()) for each in blockings[0])
+        rows, against_rows = (round(each.rows.sum()) for each in blockings[0])
         if not rows:
             return None
         error, against = (float(each.losses.sum() / each.rows.sum()) ** (1 / power_of(metric)) for each in blockings[0])
@@ -177,8 +190,13 @@ class Scoreboard:
         return found
 
     def _warnings(self) -> Iterator[str]:
-        for version, confusion in sorted(self._confusions.items()):
-            if unknown := int(confusion[-1].sum()):
+        if self._accumulators and (weight := self._cards[self._reference].weight) and not self._is_weighted:
+            yield (
+                f"The stated error is weighted by {quote(weight)}, but these figures are not, since true values came "
+                "without that column."
+            )
+        for version in sorted(self._confusions):
+            if (confusion := self._confusion(version)) is not None and (unknown := math.ceil(confusion[-1].sum())):
                 yield (
                     f"In {plural(unknown, 'row')} the true value is no class of version {version}. "
                     "Each counts as a certain mistake, which weighs heavily in log loss."
@@ -194,6 +212,6 @@ def metric_of(card: Card) -> Metric:
 
 def _class_scores(target: Target, confusion: NDArray[Any]) -> Iterator[ClassScore]:
     for at, label in enumerate(target.classes):
-        rows, found, labelled = int(confusion[at].sum()), int(confusion[at, at]), int(confusion[:, at].sum())
+        rows, found, labelled = map(float, (confusion[at].sum(), confusion[at, at], confusion[:, at].sum()))
         recall, precision = found / rows if rows else None, found / labelled if labelled else None
-        yield ClassScore(label, rows, found, labelled - found, recall, precision, None, None)
+        yield ClassScore(label, round(rows), round(found), round(labelled - found), recall, precision, None, None)

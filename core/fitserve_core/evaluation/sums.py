@@ -19,12 +19,19 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 """The multiplier of Fibonacci hashing."""
 
 
+def totals_of(losses: NDArray[Any], hits: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[Any]:
+    """A column for each row, with what it adds to the four totals of `Sums`."""
+    ones = np.ones(len(losses))
+    weights = ones if weights is None else weights
+    return np.array([ones, weights, weights * losses, weights * hits])
+
+
 class Sums:
-    """The count of rows, the total loss and the count of hits, for each of some integer keys."""
+    """For each of some integer keys: the count of rows, their weight, and their weighted sums of losses and of hits."""
 
     def __init__(self) -> None:
         self.keys: NDArray[np.int64] = np.zeros(0, np.int64)
-        self.totals: NDArray[Any] = np.zeros((3, 0))
+        self.totals: NDArray[Any] = np.zeros((4, 0))
 
     def add(self, keys: NDArray[Any], totals: NDArray[Any]) -> "Sums":
         """Add a column of `totals` for each of `keys`, which may repeat."""
@@ -39,9 +46,8 @@ class Accumulator:
     def __init__(self) -> None:
         self._cells, self._subjects = Sums(), Sums()
 
-    def add(self, ids: NDArray[Any], days: NDArray[Any], subjects: NDArray[Any] | None, losses: Any, hits: Any) -> None:
-        """Add rows, given as each one's id, day, subject (if there are any), loss, and whether it is a hit."""
-        totals = np.array([np.ones(len(ids)), losses, hits])
+    def add(self, ids: NDArray[Any], days: NDArray[Any], subjects: NDArray[Any] | None, totals: NDArray[Any]) -> None:
+        """Add rows, given as each one's id, day, subject (if there are any) and column of `totals_of`."""
         buckets = (ids.astype(np.uint64) * _GOLDEN >> np.uint64(64 - _BUCKET_BITS)).astype(np.int64)
         self._cells.add((days.astype(np.int64) << _BUCKET_BITS) + buckets, totals)
         if subjects is not None:
@@ -67,8 +73,13 @@ class Accumulator:
 
 def _aligned(blocks: list[NDArray[Any]], totals: tuple[NDArray[Any], NDArray[Any]]) -> tuple[Totals, Totals]:
     names = np.union1d(*blocks)
-    ours, theirs = (
-        Totals(*(np.bincount(np.searchsorted(names, own), line, len(names)) for line in lines[:2]))
-        for own, lines in zip(blocks, totals, strict=True)
-    )
-    return ours, theirs
+
+    def by_block(own: NDArray[Any], lines: NDArray[Any]) -> Totals:
+        rows, weights, losses, _ = lines
+        # The test counts rows, so the weights are scaled to a mean of 1.
+        scale = rows.sum() / (weights.sum() or 1)
+        return Totals(
+            *(np.bincount(np.searchsorted(names, own), line * scale, len(names)) for line in (weights, losses))
+        )
+
+    return by_block(blocks[0], totals[0]), by_block(blocks[1], totals[1])

@@ -1,8 +1,9 @@
 """The layout of the folder of records. Every file of rows has one writer, so any number of servers can share it.
 
 MODEL/records/vNUMBER-ID-TOKEN.jsonl   a line for each row that this version predicted
-MODEL/outcomes/TOKEN.jsonl             a line for each true value of one table
+MODEL/outcomes/TOKEN.jsonl             a line for each true value of one table and target
 MODEL/matches.parquet                  which prediction each outcome has been matched to
+MODEL/matches-HASH.parquet             the same, for each of several targets
 MODEL/live.json                        what `fitserve outcomes` last measured
 """
 
@@ -10,6 +11,7 @@ import fcntl
 import os
 import re
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,9 +51,10 @@ class RecordFolder:
         hidden = (path for part in ("records", "outcomes") for path in self.root.glob(f"{model}/{part}/.*"))
         return [path for path in hidden if _TEMPORARY_FILE.search(path.name)]
 
-    def matches(self, model: str) -> Path:
-        """The file that says which prediction each of the model's outcomes was matched to."""
-        return self.root / check_name(model) / "matches.parquet"
+    def matches(self, model: str, target: str | None = None) -> Path:
+        """The file that says which prediction each outcome was matched to. `target` names one of several."""
+        ending = "" if target is None else f"-{zlib.crc32(target.encode()):08x}"
+        return self.root / check_name(model) / f"matches{ending}.parquet"
 
     def live(self, model: str) -> Path:
         """The file of the model's live figures."""

@@ -18,13 +18,12 @@ import numpy as np
 from msgspec.structs import asdict
 
 from fitserve_core.evaluation.figures import LiveEvaluation, PeriodLength
-from fitserve_core.evaluation.ground_truth import target_of
 from fitserve_core.evaluation.periods import time_column
 from fitserve_core.evaluation.scoreboard import Scoreboard, ScoredRows
-from fitserve_core.model.card import Card, TensorSpec
+from fitserve_core.model.card import Card, Target, TensorSpec
 from fitserve_core.model.forecast import Forecast
 from fitserve_core.model.heads import head_of
-from fitserve_core.records.database import Database, input_text, input_texts, json_lines
+from fitserve_core.records.database import Database, identifier, input_text, input_texts, json_lines
 from fitserve_core.records.folder import RecordFolder, version_of
 from fitserve_core.records.matching import load_matches, match
 from fitserve_core.records.outcomes import Outcome, first_outcomes
@@ -44,18 +43,28 @@ class Versions(NamedTuple):
     model: str
     lineage: Lineage
     cards: Mapping[int, Card]
-    """The stored ones that have the target of `lead`."""
+    """The stored ones."""
     lead: int
     """The one that the others are compared with."""
 
 
 class Join:
-    """One model's records and outcomes, matched. Those of a deleted model of the same name are left out."""
+    """One target's records and outcomes, matched. Those of a deleted model of the same name are left out."""
 
-    def __init__(self, database: Database, folder: RecordFolder, versions: Versions) -> None:
-        self.database, self._versions, self.card = database, versions, versions.cards[versions.lead]
-        self.target = target_of(versions.model, self.card)
-        self._head, self._time = head_of(self.target), time_column(self.card)
+    def __init__(self, database: Database, folder: RecordFolder, versions: Versions, target: Target) -> None:
+        """`target` is one of the leading version's. Its tables are in a `schema` of their own in the `database`."""
+        lead = versions.cards[versions.lead]
+        self.target, self.schema = target, f"target_{lead.targets.index(target)}"
+        self.database, self._versions = database.cursor(), versions
+        self.database.execute(f"CREATE SCHEMA {self.schema}; USE {self.schema}; SET enable_progress_bar = false")
+        self._cards = {
+            version: card.by_target()[target.name]
+            for version, card in versions.cards.items()
+            if (target.name, target.task) in [(each.name, each.task) for each in card.targets]
+        }
+        """The versions that predict the same thing, each with that target alone."""
+        self.card = self._cards[versions.lead]
+        self._head, self._time = head_of(target), time_column(self.card)
         self.records = [path for path in folder.records(versions.model) if versions.lineage.includes(*version_of(path))]
 
         tables = {
@@ -72,10 +81,14 @@ class Join:
         """Whether a key is a series and a time. That is one row, even if it is forecast again with other inputs."""
         self.tables_with_other_keys = len(tables) - len(usable)
 
-        load_matches(database, folder.matches(versions.model))
+        remembered = folder.matches(versions.model, target.name if lead.other_targets else None)
+        load_matches(self.database, remembered)
         self._load_outcomes(list(usable))
         self._load_records()
-        self._matches = match(database, self.slices(weight=0), folder.matches(versions.model))
+        self._matches = match(self.database, self.slices(width=0), remembered)
+        [is_weighted] = self._column("SELECT count(weight) = count(actual) FROM outcomes")
+        self.is_weighted = bool(is_weighted and self.card.weight)
+        """Whether the model was trained with weights, and every matched outcome has one."""
         # A growing table that is added every day would otherwise push the records out of the folder.
         for path, added in usable.items():
             if added.astimezone(UTC).replace(tzinfo=None) not in self._matches.needed_tables:
@@ -83,11 +96,11 @@ class Join:
 
     def evaluation(self, length: PeriodLength | None) -> LiveEvaluation:
         """Each version's error on the rows that it answered, by periods of that `length`."""
-        model, _, cards, lead = self._versions
+        model, lead, cards = self._versions.model, self._versions.lead, self._cards
         answered = f"{self._head.main_output} IS NOT NULL"
         recorded = self._column(f"SELECT DISTINCT version FROM records WHERE {answered} ORDER BY 1")
         board = Scoreboard(cards, lead if lead in recorded else max(recorded, default=lead))
-        for each in self.slices(weight=len(self.target.classes) // 10):
+        for each in self.slices(width=len(self.target.classes) // 10):
             self.database.execute(f"CREATE OR REPLACE TEMP TABLE slice AS {self.labelled('records', each, 'version')}")
             board.add({version: self._judged(version) for version in recorded})
         matched, ambiguous, unmatched, waiting, _ = self._matches
@@ -100,16 +113,16 @@ class Join:
             ids={version: cards[version].id for version in (lead, *recorded)},
         )
 
-    def slices(self, weight: int) -> Iterator[str]:
-        """SQL conditions that each select a range of ids. Wider rows have a higher `weight`, and come fewer at once."""
-        count = math.ceil(max(self._count("given"), self._count("records") * (1 + weight)) / _SLICE_ROWS)
+    def slices(self, width: int) -> Iterator[str]:
+        """SQL conditions that each select a range of ids. Rows of a greater `width` come fewer at once."""
+        count = math.ceil(max(self._count("given"), self._count("records") * (1 + width)) / _SLICE_ROWS)
         return (f"id BETWEEN {at * 2**64 // count} AND {(at + 1) * 2**64 // count - 1}" for at in range(count))
 
     @staticmethod
     def labelled(records: str, slice: str, *by: str) -> str:
-        """SQL for the latest of the `records` that each outcome belongs to, for each value of `by`, with `actual`."""
+        """SQL for the latest of the `records` that each outcome belongs to, for each value of `by`, with its value."""
         return f"""SELECT * EXCLUDE (reused) FROM (FROM {records} WHERE {slice})
-            JOIN (SELECT id, actual, reused FROM outcomes WHERE {slice} AND actual IS NOT NULL) USING (id)
+            JOIN (SELECT id, actual, weight, reused FROM outcomes WHERE {slice} AND actual IS NOT NULL) USING (id)
             WHERE reused IS NULL OR time < reused
             QUALIFY row_number() OVER (PARTITION BY {", ".join(["id", *by])} ORDER BY time DESC, "row" DESC) = 1"""
 
@@ -127,10 +140,13 @@ class Join:
     def _load_outcomes(self, files: Sequence[Path]) -> None:
         kind = _SQL_TYPES[KINDS[self._head.column_kind].dtype]
         columns = {"key": "VARCHAR", "inputs": "JSON", "added": "TIMESTAMP", "row": "BIGINT", "actual": kind}
-        self.database.execute(f'CREATE TABLE unsorted (id UBIGINT, added TIMESTAMP, "row" BIGINT, actual {kind})')
+        columns["weight"] = "DOUBLE"
+        self.database.execute(
+            f'CREATE TABLE unsorted (id UBIGINT, added TIMESTAMP, "row" BIGINT, actual {kind}, weight DOUBLE)'
+        )
         self.read(
             lambda files: (
-                f"""INSERT INTO unsorted SELECT {self.id}, added, "row", actual
+                f"""INSERT INTO unsorted SELECT {self.id}, added, "row", actual, weight
                     FROM {json_lines(files, columns)} WHERE actual IS NOT NULL"""
             ),
             files,
@@ -159,9 +175,16 @@ class Join:
                     FROM {json_lines(files, columns | more)} WHERE key IS NOT NULL"""
             )
 
-        stored = {(number, card.id) for number, card in self._versions.cards.items()}
+        stored = {(number, card.id) for number, card in self._cards.items()}
         judged = [path for path in self.records if version_of(path) in stored]
-        self.read(insert(outputs, {"prediction": f"STRUCT({', '.join(fields)})"}), judged)
+        # A version with several targets records each one's prediction under its name.
+        nested = [path for path in judged if self._versions.cards[version_of(path)[0]].other_targets]
+        name, struct = identifier(self.target.name), f"STRUCT({', '.join(fields)})"
+        for files, prediction, kind in (
+            (sorted({*judged} - {*nested}), "prediction", struct),
+            (nested, f"prediction.{name}", f"STRUCT({name} {struct})"),
+        ):
+            self.read(insert([each.format(prediction) for each in outputs], {"prediction": kind}), files)
         self.read(insert(["NULL"] * len(outputs), {}), sorted({*self.records} - {*judged}))
         self._sort("records", "unsorted")
 
@@ -169,17 +192,21 @@ class Join:
         self.database.execute(f"CREATE TABLE {table} AS FROM {source} ORDER BY id; DROP TABLE unsorted")
 
     def _judged(self, version: int) -> ScoredRows:
-        head = head_of(target_of(self._versions.model, self._versions.cards[version]))
+        head = head_of(self._cards[version].targets[0])
         rows = f"FROM slice WHERE version = {version} AND {head.main_output} IS NOT NULL"
         cells = {spec.name: _cells_in_sql(spec) for spec in head.specs}
-        found = self.database.execute(f"SELECT id, day, moment, actual, {', '.join(chain(*cells.values()))} {rows}")
-        ids, days, moments, actual, *columns = map(np.asarray, found.fetchnumpy().values())
+        found = self.database.execute(
+            f"SELECT id, day, moment, actual, weight, {', '.join(chain(*cells.values()))} {rows}"
+        )
+        ids, days, moments, actual, weights, *columns = map(np.asarray, found.fetchnumpy().values())
         outputs, rest = {}, iter(columns)
         for name, own in cells.items():
             outputs[name] = next(rest) if own == [name] else np.column_stack([next(rest) for _ in own])
-        forecast = self._versions.cards[version].forecast
+        forecast = self._cards[version].forecast
         ahead = Grid(forecast).ahead(moments) if forecast and self.card.forecast else None
-        return ScoredRows(ids, days, *head.score(actual, outputs))._replace(ahead=ahead)
+        return ScoredRows(ids, days, *head.score(actual, outputs))._replace(
+            ahead=ahead, weights=weights if self.is_weighted else None
+        )
 
     def _count(self, table: str) -> int:
         return int(self._column(f"SELECT count(*) FROM {table}")[0])
@@ -222,11 +249,14 @@ def _shared_inputs(records: Sequence[Path]) -> list[str]:
 
 
 def _output_in_sql(spec: TensorSpec) -> tuple[str, str, str]:
-    """An output's field in a record, the expression that reads it, and its column. A vector is recorded as a map."""
+    """An output's field in a record, the expression that reads it from the prediction at `{}`, and its column.
+
+    A vector is recorded as a map.
+    """
     name, kind = spec.name, _SQL_TYPES[spec.dtype]
     if spec.shape == (None,):
-        return f"{name} {kind}", f"prediction.{name}", f"{name} {kind}"
-    return f"{name} MAP(VARCHAR, {kind})", f"map_values(prediction.{name})", f"{name} {kind}[]"
+        return f"{name} {kind}", f"{{}}.{name}", f"{name} {kind}"
+    return f"{name} MAP(VARCHAR, {kind})", f"map_values({{}}.{name})", f"{name} {kind}[]"
 
 
 def _cells_in_sql(spec: TensorSpec) -> list[str]:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import gzip
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -24,24 +25,31 @@ def check_name(out: Path) -> None:
         raise InputError(f"Give {out.name} a name that ends in .csv, .tsv, .csv.gz or .parquet.")
 
 
-def write_joined(join: Join, out: Path) -> int:
-    """Write a row for each matched outcome, in the order of the requests, to a private file. Returns their count."""
-    card, target = join.card, join.target
+def write_joined(joins: Sequence[Join], out: Path) -> int:
+    """Write each row that has an outcome for any target, in the order of the requests, to a private file.
+
+    `joins` has one for each target. Returns the count of the rows.
+    """
+    join, card = joins[0], joins[0].card
     inputs = {
         column.name: f"TRY_CAST({input_text(column.name)} AS {_TYPES.get(column.kind, 'VARCHAR')})"
         for column in card.columns
     }
+    targets = {each.target.name: each.schema for each in joins}
+    targets |= {card.weight: "weight"} if card.weight and any(each.is_weighted for each in joins) else {}
     key = card.key or "id"
-    cells = ({} if key in (*inputs, target.name) or card.forecast else {key: "key"}) | inputs | {target.name: "actual"}
-    _gather(join)
+    cells = ({} if key in (*inputs, *targets) or card.forecast else {key: "key"}) | inputs | targets
+    for each in joins:
+        _gather(each)
+    _side_by_side(joins)
     selected = ", ".join(f"{cell} AS {identifier(name)}" for name, cell in cells.items())
-    query = f"SELECT {selected} FROM joined ORDER BY joined.time, joined.request_id, joined.row"
+    query = f"SELECT {selected} FROM whole ORDER BY whole.time, whole.request_id, whole.row"
     with output_file(out, private=True) as file:
         if out.suffix.lower() == ".parquet":
             write_parquet(join.database, query, file)
         else:
             _write_text(join, query, list(cells), out.name.lower(), file)
-    return int(join.database.execute("SELECT count(*) FROM joined").fetchall()[0][0])
+    return int(join.database.execute("SELECT count(*) FROM whole").fetchall()[0][0])
 
 
 def _gather(join: Join) -> None:
@@ -58,8 +66,20 @@ def _gather(join: Join) -> None:
         join.records,
     )
     join.database.execute(f"CREATE TABLE joined AS {join.labelled('answered', 'false')}")
-    for each in join.slices(weight=len(join.card.columns) // 4):
+    for each in join.slices(width=len(join.card.columns) // 4):
         join.database.execute(f"INSERT INTO joined {join.labelled('answered', each)}")
+
+
+def _side_by_side(joins: Sequence[Join]) -> None:
+    """Create the view `whole`, with a row for each record and, under its schema's name, each target's true value."""
+    parts = (f"SELECT * EXCLUDE (actual), actual AS {each.schema} FROM {each.schema}.joined" for each in joins)
+    query = " UNION ALL BY NAME ".join(parts)
+    if joins[1:]:
+        others = ", ".join(
+            f"any_value({name}) AS {name}" for name in ("inputs", "weight", *(each.schema for each in joins))
+        )
+        query = f'SELECT key, time, request_id, "row", {others} FROM ({query}) GROUP BY ALL'
+    joins[0].database.execute(f"CREATE VIEW whole AS {query}")
 
 
 def _write_text(join: Join, query: str, header: list[str], name: str, file: BinaryIO) -> None:

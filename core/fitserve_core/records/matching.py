@@ -31,7 +31,7 @@ FROM (FROM given WHERE {slice}) JOIN (FROM keys WHERE {slice}) USING (id)
 WHERE reused IS NOT NULL OR matched_to < first_seen"""
 
 _VERDICTS = """
-INSERT INTO verdicts SELECT id, added, "row", actual, coalesce(matched_to, first_seen), CASE
+INSERT INTO verdicts SELECT id, added, "row", actual, weight, coalesce(matched_to, first_seen), CASE
     WHEN first_seen IS NULL OR matched_to < first_seen THEN 'unmatched'
     WHEN greatest(added, first_seen) >= reused
         OR min(actual) OVER own_table != max(actual) OVER own_table
@@ -43,6 +43,7 @@ WINDOW own_table AS (PARTITION BY id, added)"""
 _OUTCOMES = """
 INSERT INTO outcomes SELECT id,
     arg_max(actual, added) FILTER (verdict = 'matched'),
+    arg_max(weight, added) FILTER (verdict = 'matched'),
     max(added) FILTER (verdict = 'matched'),
     coalesce(arg_max(verdict, added) FILTER (verdict != 'unmatched') = 'ambiguous', false),
     any_value(reused)
@@ -81,8 +82,9 @@ def match(database: Database, slices: Iterable[str], path: Path) -> Matches:
         """CREATE TABLE keys (id UBIGINT, first_seen TIMESTAMP, reused TIMESTAMP);
         CREATE TABLE reusing_tables (added TIMESTAMP);
         CREATE TABLE needed_tables (added TIMESTAMP);
-        CREATE TABLE verdicts AS SELECT id, added, "row", actual, matched_to, '' AS verdict FROM given LIMIT 0;
-        CREATE TABLE outcomes AS SELECT id, actual, added, false AS is_ambiguous, added AS reused FROM given LIMIT 0"""
+        CREATE TABLE verdicts AS SELECT id, added, "row", actual, weight, matched_to, '' AS verdict FROM given LIMIT 0;
+        CREATE TABLE outcomes AS
+            SELECT id, actual, weight, added, false AS is_ambiguous, added AS reused FROM given LIMIT 0"""
     )
     slices = list(slices)
     for statement in (_KEYS, _REUSING_TABLES, _VERDICTS, _OUTCOMES, _NEEDED_TABLES):

@@ -1,18 +1,19 @@
 """Adding a table of outcomes, the ground truth for recorded predictions, to the folder of records."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
+import numpy as np
 
 from fitserve_core.errors import InputError
 from fitserve_core.evaluation.ground_truth import GroundTruthReader, TableFile, position_of, target_of
 from fitserve_core.files import atomic_write
-from fitserve_core.model.card import Card, ColumnKind, Reading
+from fitserve_core.model.card import Card, ColumnKind, Reading, Target
 from fitserve_core.records.folder import RecordFolder
 from fitserve_core.records.keys import key_text, recorded_values, request_key
 from fitserve_core.tables.columns import KINDS
@@ -26,6 +27,9 @@ from fitserve_core.tables.reading.stacked import find_table
 
 _REQUEST, _ROW = "request_id", "row"
 
+_Key = tuple[str | None, dict[str, Any] | None]
+"""`Outcome.key` and `Outcome.inputs`."""
+
 
 class Outcome(msgspec.Struct, gc=False, omit_defaults=True):
     """One line of a file of outcomes. `added` is the same for a whole table, and `row` is the place in it."""
@@ -38,10 +42,11 @@ class Outcome(msgspec.Struct, gc=False, omit_defaults=True):
     """The key of the record that it belongs to."""
     inputs: dict[str, Any] | None = None
     """For a composite key, inputs that the record must also have."""
+    weight: float | None = None
 
 
 class Added(NamedTuple):
-    """How many rows of a table were added, and how many were skipped for each reason."""
+    """How many rows of a table were added, for any target, and how many were skipped for each reason."""
 
     rows: int
     without_key: int
@@ -50,29 +55,26 @@ class Added(NamedTuple):
 
 def add_outcomes(folder: RecordFolder, model: str, card: Card, file: TableFile, key: Sequence[str]) -> Added:
     """Add all of the table or, after an InputError, nothing. `key` names the key's columns, if not the usual ones."""
-    target, usual = target_of(model, card), [*dict.fromkeys(filter(None, [card.key, "id", "key", _REQUEST]))]
+    usual = [*dict.fromkeys(filter(None, [card.key, "id", "key", _REQUEST]))]
     key = key or (card.forecast.key if card.forecast else ())
-    wanted = [*dict.fromkeys([*(key or usual), target.name])]
+    wanted = [*dict.fromkeys([*(key or usual), *(target.name for target in card.targets)])]
     table = find_table(file.source(wanted, card.reading), wanted)
     keys = _KeyReader(table, card, file.options, [*dict.fromkeys(key)] or [_first_present(usual, table)])
-    truths = GroundTruthReader(target, card, table, file.options)
-    encoder, now, classes = msgspec.json.Encoder(), datetime.now(UTC), set(target.classes)
-    rows = kept = without_key = unknown = 0
-    with atomic_write(folder.new_outcomes(model), private=True) as out:
+    # If the table has none of the targets, reading the first one says so.
+    targets = [each for each in card.targets if position_of(each.name, table) is not None] or [target_of(model, card)]
+    readers = [GroundTruthReader(target, card, table, file.options) for target in targets]
+    rows = kept = without_key = 0
+    with ExitStack() as files:
+        writers = [
+            _OutcomeWriter(target, reader, files.enter_context(atomic_write(folder.new_outcomes(model), private=True)))
+            for target, reader in zip(targets, readers, strict=True)
+        ]
         for chunk in filter(len, table.chunks()):
-            found, values = keys.read(chunk), truths.read(chunk)
-            cells = enumerate(zip(found, values.tolist(), is_missing(values).tolist(), strict=True), rows)
-            outcomes = [
-                Outcome(now, row, target.name, value, *parts) for row, (parts, value, gap) in cells if parts and not gap
-            ]
-            out.write(encoder.encode_lines(outcomes))
-            rows, kept, without_key = rows + len(found), kept + len(outcomes), without_key + found.count(None)
-            unknown += sum(each.actual not in classes for each in outcomes) if classes else 0
-        if unknown > kept / 2:
-            raise InputError(
-                f"Most values of {quote(target.name)} in {table.name} are none of the model's classes, "
-                f"{quote_all(target.classes)}. Nothing was added."
-            )
+            found = keys.read(chunk)
+            kept += len(set[int]().union(*(writer.write(chunk, found, rows) for writer in writers)))
+            rows, without_key = rows + len(found), without_key + found.count(None)
+        for writer in writers:
+            writer.check(table)
     return Added(kept, without_key, rows - kept - without_key)
 
 
@@ -81,6 +83,39 @@ def first_outcomes(folder: RecordFolder, model: str) -> Iterator[tuple[Path, Out
     for path in folder.outcomes(model):
         with suppress(FileNotFoundError, msgspec.DecodeError), path.open("rb") as file:
             yield path, msgspec.json.decode(file.readline(), type=Outcome)
+
+
+class _OutcomeWriter:
+    """Writes one target's outcomes from a table into a file of their own."""
+
+    def __init__(self, target: Target, reader: GroundTruthReader, out: BinaryIO) -> None:
+        self._target, self._reader, self._out = target, reader, out
+        self._encoder, self._added = msgspec.json.Encoder(), datetime.now(UTC)
+        self._written = self._of_no_class = 0
+
+    def write(self, chunk: Chunk, keys: Sequence[_Key | None], first_row: int) -> list[int]:
+        """Write the rows that have a key and a true value that counts, and return their numbers in the table."""
+        values, classes = self._reader.read(chunk), set(self._target.classes)
+        weights = self._reader.weights(chunk, values)
+        counted = np.flatnonzero(~is_missing(values) if weights is None else weights).tolist()
+        actual, weight = values.tolist(), [None] * len(values) if weights is None else weights.tolist()
+        outcomes = [
+            Outcome(self._added, first_row + at, self._target.name, actual[at], *key, weight[at])
+            for at in counted
+            if (key := keys[at])
+        ]
+        self._out.write(self._encoder.encode_lines(outcomes))
+        self._written += len(outcomes)
+        self._of_no_class += sum(each.actual not in classes for each in outcomes) if classes else 0
+        return [each.row for each in outcomes]
+
+    def check(self, table: Table) -> None:
+        """Raise InputError if the values seem to be those of something else."""
+        if self._of_no_class > self._written / 2:
+            raise InputError(
+                f"Most values of {quote(self._target.name)} in {table.name} are none of the model's classes, "
+                f"{quote_all(self._target.classes)}. Nothing was added."
+            )
 
 
 class _KeyReader:
@@ -104,8 +139,8 @@ class _KeyReader:
         self._is_request = bool(others) and loosely(others[0]) == loosely(_REQUEST)
         self._row_at = position_of(_ROW, table) if self._is_request else None
 
-    def read(self, chunk: Chunk) -> list[tuple[str | None, dict[str, Any] | None] | None]:
-        """`Outcome.key` and `Outcome.inputs` for each row, or None for a row that lacks a part of its key."""
+    def read(self, chunk: Chunk) -> list[_Key | None]:
+        """Each row's key, or None for a row that lacks a part of its key."""
         keys = repeat(None) if self._key_at is None else self._keys(chunk, self._key_at)
         if not self._inputs:
             return [(key, None) if key else None for key in keys]

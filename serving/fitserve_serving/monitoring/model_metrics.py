@@ -1,6 +1,6 @@
 """The metrics of each model's state: readiness, drift, records, the shadow and live error."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from msgspec.structs import asdict
@@ -68,10 +68,14 @@ class ModelMetrics(Collector):
     def _samples(self, model: str, service: Service) -> Iterator[_Sample]:
         if service.health.state != "unreleased":
             yield "model_ready", {}, service.health.state == "ready"
-        for drift in filter(None, map(self._drift.report, service.versions)):
+        for served in service.versions:
+            if not (drift := self._drift.report(served)):
+                continue
             version = {"version": str(drift.version)}
             yield from (("drift_score", version | {"column": each.name}, each.score) for each in drift.columns)
-            yield "prediction_drift_score", version, drift.predictions.score if drift.predictions else None
+            predictions = filter(None, [drift.predictions, *drift.other_predictions])
+            for target, each in zip(served.card.targets, predictions, strict=False):
+                yield "prediction_drift_score", version | _label(target.name, drift.other_predictions), each.score
         if self._recorder:
             for fate, rows in asdict(self._recorder.counts(model)).items():
                 yield "records_total", {"fate": fate}, rows
@@ -79,22 +83,33 @@ class ModelMetrics(Collector):
             version = {"version": str(found.version)}
             for fate, rows in (("compared", found.rows), ("dropped", found.dropped), ("failed", found.failed)):
                 yield "shadow_rows_total", version | {"fate": fate}, rows
-            yield "shadow_disagreement", version, found.share
+            for each_target in (found, *found.other_targets):
+                yield (
+                    "shadow_disagreement",
+                    version | _label(each_target.target, found.other_targets),
+                    each_target.share,
+                )
         if live := read_live(self._folder, self._catalog.store, model):
-            yield from _live_samples(live, service)
+            yield "outcomes_measured_timestamp_seconds", {}, datetime.fromisoformat(live.measured).timestamp()
+            for own in (live, *live.other_targets):
+                yield from _live_samples(own, service, _label(own.target, live.other_targets))
 
 
-def _live_samples(live: LiveEvaluation, service: Service) -> Iterator[_Sample]:
-    yield "outcomes_unmatched", {}, live.unmatched
-    yield "outcomes_ambiguous", {}, live.ambiguous
-    yield "outcomes_measured_timestamp_seconds", {}, datetime.fromisoformat(live.measured).timestamp()
+def _label(target: str | None, other_targets: Sequence[object]) -> dict[str, str]:
+    """Only a model with several targets has the label `target`."""
+    return {"target": target} if target and other_targets else {}
+
+
+def _live_samples(live: LiveEvaluation, service: Service, target: dict[str, str]) -> Iterator[_Sample]:
+    yield "outcomes_unmatched", target, live.unmatched
+    yield "outcomes_ambiguous", target, live.ambiguous
     candidates = {"canary": service.canary, "shadow": service.shadow}
     roles = {"released": service.serving} | {
         role: candidate.version for role, candidate in candidates.items() if candidate
     }
     for role, version in roles.items():
         if version and (figures := figures_of(live, version.number, version.card)):
-            labels = {"version": str(figures.version), "role": role}
+            labels = {"version": str(figures.version), "role": role, **target}
             yield "stated_error", labels, figures.stated.error
             yield "stated_coverage", labels, figures.stated.coverage
             for span, found in (("all", figures), ("recent", figures.recent)):

@@ -8,9 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitserve_core.errors import InputError
-from fitserve_core.evaluation.ground_truth import GroundTruthReader, TableFile, position_of, target_of
+from fitserve_core.evaluation.ground_truth import (
+    GroundTruthReader,
+    NoGroundTruthError,
+    TableFile,
+    position_of,
+    target_of,
+)
 from fitserve_core.evaluation.periods import NO_DAY
 from fitserve_core.evaluation.scoreboard import ScoredRows
+from fitserve_core.evaluation.weights import in_counting_unit
 from fitserve_core.model.card import Card, Target
 from fitserve_core.model.examples import Run
 from fitserve_core.model.heads import head_of
@@ -51,20 +58,25 @@ def predict(name: str, card: Card, run: Run, file: TableFile, dated_by: str | No
             continue
         targets = ground_truth.read(chunk)
         inputs, outputs = answer(chunk)
-        known = ~is_missing(targets)
+        weights = ground_truth.weights(chunk, targets)
+        known = ~is_missing(targets) if weights is None else weights > 0
         unlabelled += int(np.sum(~known))
         about = {"lines": chunk.lines, "targets": targets, "subjects": _subjects(card, table, chunk)}
+        about |= {} if weights is None else {"weights": weights}
         parts.append([rows_of(side, known) for side in (inputs, outputs, about)])
+    wanted = quote(target.name) + (" that has any weight" if card.weight else "")
     if not any(len(about["lines"]) for _, _, about in parts):
-        raise InputError(f"{table.name} has no row with a value for {quote(target.name)}")
+        raise NoGroundTruthError(f"{table.name} has no row with a value for {wanted}")
     inputs, outputs, about = map(joined, zip(*parts, strict=True))
     dates = [inputs[column.name] for column in card.columns if (column.name, column.kind) == (dated_by, "date")]
     days = _days(dates[0]) if dates else np.full(len(about["lines"]), NO_DAY)
     scored = _scored(target, outputs, about, days)
+    if "weights" in about:
+        scored = scored._replace(weights=in_counting_unit(about["weights"]))
     if card.forecast:
         grid = Grid(card.forecast)
         scored = scored._replace(ahead=grid.ahead(grid.moments(inputs)))
-    return Labelled(inputs, outputs, scored, list(_remarks(table, skipped, unlabelled, target)))
+    return Labelled(inputs, outputs, scored, list(_remarks(table, skipped, unlabelled, wanted)))
 
 
 def _of_columns(card: Card, run: Run, file: TableFile) -> tuple[Table, _Answer]:
@@ -128,8 +140,8 @@ def _scored(target: Target, outputs: Tensors, about: Tensors, days: NDArray[np.i
     return ScoredRows(about["lines"], days, *head_of(target).score(about["targets"], outputs), about["subjects"])
 
 
-def _remarks(table: Table, skipped: SkipSummary, unlabelled: int, target: Target) -> Iterator[str]:
+def _remarks(table: Table, skipped: SkipSummary, unlabelled: int, wanted: str) -> Iterator[str]:
     yield from table.remarks
     yield from (f"Left out: {phrase}." for phrase in skipped.phrases(table.source))
     if unlabelled:
-        yield f"Left out: {plural(unlabelled, 'row')} with no value for {quote(target.name)}."
+        yield f"Left out: {plural(unlabelled, 'row')} with no value for {wanted}."

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from fitserve_core.errors import InputError
 from fitserve_core.evaluation.figures import Evaluation, PeriodLength, VersionFigures
-from fitserve_core.evaluation.ground_truth import TableFile, target_of
+from fitserve_core.evaluation.ground_truth import NoGroundTruthError, TableFile, target_of
 from fitserve_core.evaluation.periods import time_column
 from fitserve_core.evaluation.scoreboard import Scoreboard
 from fitserve_core.model.card import Card, Target
 from fitserve_core.model.examples import Run
-from fitserve_core.model.heads import head_of
+from fitserve_core.model.heads import Heads, head_of
 from fitserve_core.tables.reading.cells import quote
 from fitserve_training.evaluating.labelled import Labelled, predict
 from fitserve_training.evaluating.segments import worst_segments
@@ -34,23 +34,61 @@ class Candidate(NamedTuple):
     folder: Path
     run: Run
 
+    def with_only(self, target: str, weight: str | None) -> "Candidate":
+        """This version as if it had only the target of this name, to be measured by that column of weights."""
+        heads, card = Heads(self.card.targets), replace(self.card.by_target()[target], weight=weight)
+        return Candidate(card, self.folder, lambda inputs: heads.split(self.run(inputs))[target])
+
 
 def evaluate(
     name: str, candidates: Mapping[int, Candidate], reference: int, file: TableFile, length: PeriodLength | None
 ) -> Evaluation:
-    """Measure each of `candidates` on `file`, by periods of `length`, and compare the others with `reference`."""
-    cards = {version: each.card for version, each in candidates.items()}
-    targets = {version: target_of(f"{name} version {version}", card) for version, card in cards.items()}
-    if len({(target.name, target.task) for target in targets.values()}) > 1:
-        predicted = (f"version {version} is a {each.task} of {quote(each.name)}" for version, each in targets.items())
+    """Measure each of `candidates` on `file`, by periods of `length`, and compare the others with `reference`.
+
+    Each of the reference's targets is measured by itself. The file may lack some of them, but not all.
+    """
+    _check_targets(name, {version: each.card for version, each in candidates.items()}, reference)
+    lead, found, absent = candidates[reference].card, [], []
+    for target in lead.targets:
+        alone = {
+            version: each.with_only(target.name, lead.weight)
+            for version, each in candidates.items()
+            if _predicts(each.card, target)
+        }
+        try:
+            found.append(_evaluate_target(name, alone, reference, file, length))
+        except NoGroundTruthError as error:
+            absent.append(error)
+            empty = Scoreboard({reference: alone[reference].card}, reference).evaluation(name, length, None)
+            found.append(replace(empty, warnings=[f"It is not measured: {error}"]))
+    if len(absent) == len(found):
+        raise absent[0]
+    return replace(found[0], other_targets=found[1:])
+
+
+def _predicts(card: Card, target: Target) -> bool:
+    return any((each.name, each.task) == (target.name, target.task) for each in card.targets)
+
+
+def _check_targets(name: str, cards: Mapping[int, Card], reference: int) -> None:
+    """Raise InputError unless each version has a target in common with the reference."""
+    first = {version: target_of(f"{name} version {version}", card) for version, card in cards.items()}
+    if not all(any(_predicts(cards[reference], target) for target in card.targets) for card in cards.values()):
+        predicted = (f"version {version} is a {each.task} of {quote(each.name)}" for version, each in first.items())
         raise InputError(f"{', and '.join(predicted)}. Evaluate one at a time, with --version.")
+
+
+def _evaluate_target(
+    name: str, candidates: Mapping[int, Candidate], reference: int, file: TableFile, length: PeriodLength | None
+) -> Evaluation:
+    cards = {version: each.card for version, each in candidates.items()}
     dates = (column.name for column in cards[reference].columns if column.kind == "date")
     dated_by, labelled = time_column(cards[reference]) or next(dates, None), {}
     for version, (card, _, run) in candidates.items():
         try:
             labelled[version] = predict(name, card, run, file, dated_by)
         except InputError as error:
-            if len(cards) == 1:
+            if len(cards) == 1 or isinstance(error, NoGroundTruthError):
                 raise
             raise InputError(f"version {version}: {error}", error.details) from None
 
@@ -67,7 +105,7 @@ def _completed(figures: VersionFigures, candidate: Candidate, labelled: Labelled
     assert target is not None
     head = head_of(target)
     predictions = labelled.outputs[head.numeric_output]
-    more = measures.of(head, scored.targets, predictions, scored.labels)
+    more = measures.of(head, scored.targets, predictions, scored.labels, scored.weights)
     expected = measures.expected_losses(head, figures.metric, labelled.outputs)
     learnt, uses = were_trained_on(labelled.inputs, candidate.folder, card.salt), card.score.uses if card.score else ()
     if scored.ahead is not None:
@@ -89,7 +127,7 @@ def _baselines(figures: VersionFigures, target: Target, labelled: Labelled) -> I
     """
     head, scored = head_of(target), labelled.scored
     guesses: dict[str, Any] = {CONSTANT: target.constant} if target.constant else {}
-    guesses[_HINDSIGHT] = np.atleast_1d(head.best_constant(figures.metric, scored.targets))
+    guesses[_HINDSIGHT] = np.atleast_1d(head.best_constant(figures.metric, scored.targets, scored.weights))
     for name, guess in guesses.items():
         predictions = head.score_constant(guess, scored.targets)
         yield name, scored._replace(predictions=predictions).losses(figures.metric).error

@@ -4,6 +4,8 @@ Rows that are merely hard, and that the model knows to be hard, are no finding. 
 are, with Bonferroni's correction for the number of segments.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from fitserve_core.evaluation.comparison import ALPHA, LARGE
@@ -22,7 +24,8 @@ def worst_segments(card: Card, inputs: Tensors, losses: Losses, expected: Losses
 
     `expected` is scaled to the whole file's error, so a version that is worse everywhere has no worst segment.
     """
-    expected = Losses(expected.per_row * (losses.per_row.mean() / (expected.per_row.mean() or 1)), expected.metric)
+    expected = replace(expected, weights=losses.weights)
+    expected = replace(expected, per_row=expected.per_row * (losses.mean / (expected.mean or 1)))
     segments = [(column.name, *each) for column in card.columns for each in _segments(column, inputs[column.name])]
     ratios = [losses.only(rows).over(expected.only(rows)) for *_, rows in segments]
     worst: dict[str, Segment] = {}
