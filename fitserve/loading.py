@@ -37,7 +37,7 @@ def load(name: str, version: int | None = None, models: str | os.PathLike[str] =
         models: The store.
 
     Returns:
-        A model with `predict` and `score_file`. Its pickle holds the whole version.
+        A model with `predict`, `score_file` and `score_frame`. Its pickle holds the whole version.
 
     Raises:
         NotFoundError: If there is no such version.

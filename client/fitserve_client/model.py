@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fitserve_client.plain import plain
 from fitserve_client.prediction import Prediction
@@ -14,6 +14,8 @@ from fitserve_core.tables.reading.frames import frame_source
 
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
+
+Frame = TypeVar("Frame")
 
 
 class Model(Predictor):
@@ -42,9 +44,9 @@ class Model(Predictor):
             InputError: If a row does not fit the model. Its `details` have the row and column of each fault.
         """
         if frame := frame_source(rows):
-            from fitserve_client.scoring import score_frame  # the table reader would slow every start
+            from fitserve_client.scoring import predict_frame  # the table reader would slow every start
 
-            return score_frame(self, frame, explain=explain)
+            return predict_frame(self, frame, explain=explain)
         batch = read_rows(self.card, self.schema, document := plain(rows))
         keys = raw_column(self.card, document, self.key) if self.key else None
         predictions, explanations = self.run_batch(batch, keys, explain=explain)
@@ -77,6 +79,25 @@ class Model(Predictor):
 
         table = frame_source(source) or Path(source)
         return score_file(self, table, Path(out), reading or Reading(), sheet, progress, explain=explain)
+
+    def score_frame(self, frame: Frame, *, reading: Reading | None = None, explain: bool = False) -> Frame:
+        """Add the columns that a scored file gains to a DataFrame. A row with a bad cell gets nulls and a notice.
+
+        Args:
+            frame: A pandas, Polars, Spark or Dask DataFrame. The last two are scored lazily, on their workers.
+            reading: The decimal mark, order of dates and missing markers of columns that hold text.
+            explain: Whether to add the reasons for each prediction.
+
+        Returns:
+            A new frame of the same kind, with the same rows and index.
+
+        Raises:
+            InputError: If the frame lacks a column.
+        """
+        from fitserve_client.engines import FrameScorer
+
+        scored: Frame = FrameScorer(self, reading or Reading(), explain).score(frame)
+        return scored
 
     def __repr__(self) -> str:
         return f"<fitserve model {self.name}, version {self.version}: {self.card.summary}>"

@@ -144,7 +144,7 @@ class _Scoring:
 
 
 @without_options()
-def score_frame(model: Predictor, frame: FrameSource, *, explain: bool) -> Prediction:
+def predict_frame(model: Predictor, frame: FrameSource, *, explain: bool) -> Prediction:
     """Every row gets a prediction. Its cells are read as a file's are, so a frame that trained a model fits it."""
     scoring = _Scoring(model, frame, Reading(), strict=True, explain=explain)
     predictions: list[Any] = []
@@ -165,6 +165,7 @@ def score_frame(model: Predictor, frame: FrameSource, *, explain: bool) -> Predi
     )
 
 
+@without_options()
 def added_table(model: Predictor, frame: FrameSource, reading: Reading, *, explain: bool = False) -> Any:
     """The columns that scoring adds to a frame, as a `pyarrow.Table` with a row for each of its rows.
 
@@ -172,9 +173,11 @@ def added_table(model: Predictor, frame: FrameSource, reading: Reading, *, expla
     depends only on the model, even if the frame has no rows. Raises InputError.
     """
     scoring = _Scoring(model, frame, reading, strict=False, explain=explain)
-    scoring.reader.table.row_filter, scoring.tolerated = None, _TOLERATED_IN_A_PARTITION
+    scoring.tolerated = _TOLERATED_IN_A_PARTITION
     with closing(scoring.chunks()) as chunks:
         parts = [(each.chunk, scoring.added(each)) for each in chunks]
+    if frame.is_partition:
+        scoring.reader.check_trained_formats()
     no_rows = without_rows(next((added for _, added in parts if added), {}) or _example_columns(model, explain))
     schema = pyarrow.schema([field_for(name, values) for name, values in no_rows.items()])
     batches = (

@@ -152,11 +152,12 @@ def test_anything_with_arrows_stream_interface_is_a_table(make, tmp_path):
 
 def test_a_partition_gets_a_row_for_each_of_its_own_even_if_all_are_bad_or_blank():
     def added(areas):
-        return added_table(MODEL, frame_source(pyarrow.table({"area": areas, "city": [None] * len(areas)})), Reading())
+        table = pyarrow.table({"area": areas, "city": [area and "Köln" for area in areas]})
+        return added_table(MODEL, frame_source(table), Reading())
 
     mixed = added(["tbd", None, "3"])
-    assert mixed["prediction"].to_pylist() == [None, 0, 6]
-    assert mixed["notices"].to_pylist() == ["not scored: area: expected a number, got 'tbd' on row 0", "", ""]
+    assert mixed["prediction"].to_pylist() == [None, None, 6]
+    assert mixed["notices"].to_pylist() == ["not scored: area: expected a number, got 'tbd' on row 0", None, ""]
     assert added([]).schema == added([None]).schema == added(["tbd"]).schema == mixed.schema
     with pytest.raises(InputError, match="'tbd' on row 0"):
         added(["tbd"] * 101)

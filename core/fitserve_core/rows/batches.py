@@ -143,6 +143,18 @@ class ChunkReader:
         default = self._trained.decimal if delimiter in (";", "\t") else "."
         return next((DECIMAL_MARKS[format] for format in formats if format is not None), default)
 
+    def check_trained_formats(self) -> None:
+        """Raise InputError if a column's text had another decimal mark or order of dates than training's.
+
+        A file's cells settle these for the whole file, but a partition's cannot settle them for the other partitions.
+        One that has only 01/02/2024 would silently go by training's order.
+        """
+        reader, advice = self._reader, "Partitions are read apart, so name it with reading=fitserve.Reading"
+        if name := reader.decimal.departing_column(default=0):
+            raise InputError(f"{quote(name)} has another decimal mark than in training. {advice}(decimal=...).")
+        if name := reader.order.departing_column() or reader.order_with_points.departing_column():
+            raise InputError(f"{quote(name)} has another order of dates than in training. {advice}(day_first=...).")
+
     def cells_under(self, name: str, chunk: Chunk) -> Cells | None:
         """The chunk's cells in the column `name`, which need not be an input. None if the table has no such column."""
         found = locate([name], self.table.names)[name]
@@ -229,7 +241,8 @@ class ChunkReader:
 
     def _fault(self, column: Column, expected: str, cell: Cell, row: int, line: int) -> Detail:
         got = quote(cell) if clean(cell) else "an empty cell"
-        return Detail(row, column.name, f"expected {expected}, got {got} on {self.table.source.place(line)}")
+        place = "" if self.table.source.is_partition else f" on {self.table.source.place(line)}"
+        return Detail(row, column.name, f"expected {expected}, got {got}{place}")
 
     def _refusal(self, faults: list[Detail], chunk: Chunk) -> InputError:
         fault = f"{self.table.name}, column {quote(str(faults[0].field))}: {faults[0].message}."

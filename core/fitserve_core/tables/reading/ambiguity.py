@@ -82,6 +82,18 @@ class Disambiguator:
         formats = set(self._scanned.values()) if self.given is None else {self.given}
         return formats.pop() if len(formats) == 1 else None
 
+    def departing_column(self, default: int | None = None) -> str | None:
+        """A column whose cells all spoke against training's format, or against `default` if training had none.
+
+        None if there is no such column, or if the user gave the format.
+        """
+        trained = default if self._trained is None else self._trained
+        for name, evidence in self._evidence.items() if self.given is None else ():
+            usual = self._overrides[name].format if name in self._overrides else trained
+            if usual is not None and evidence == {1 - usual}:
+                return name
+        return None
+
     def overrides(self, names: Iterable[str]) -> Iterator[Override]:
         """Yield an override for each named column that was read in one format despite evidence for the other."""
         anywhere = set(self._scanned.values())

@@ -37,6 +37,8 @@ class Source(ABC):
 
     is_laid_out = True
     """Whether people may have put titles, totals and notes around the rows. If not, the first row is the names."""
+    is_partition = False
+    """Whether it is one part of a table whose other parts are read elsewhere. Its row numbers then mean nothing."""
     declared_cells = 0
     """How many cells there are, if that is known without reading them."""
     categoricals: Collection[str] = ()
