@@ -1,6 +1,7 @@
 """fitserve takes a dense neural network from data to a served, versioned prediction API."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from fitserve.adding import add
@@ -26,15 +27,18 @@ from fitserve_core.model.card import Card, Reading
 
 if TYPE_CHECKING:
     from fitserve.app import create_app
+    from fitserve.estimators import Classifier, Regressor
     from fitserve.loading import load
     from fitserve_client.client import Client
     from fitserve_client.model import Model
     from fitserve_client.prediction import Prediction
 else:
-    # These bring NumPy and gRPC, which most commands and `--help` do without.
+    # These bring NumPy, gRPC or scikit-learn, which most commands and `--help` do without.
     _HOMES = {
         "create_app": "fitserve.app",
         "load": "fitserve.loading",
+        "Classifier": "fitserve.estimators",
+        "Regressor": "fitserve.estimators",
         "Client": "fitserve_client.client",
         "Model": "fitserve_client.model",
         "Prediction": "fitserve_client.prediction",
@@ -76,3 +80,5 @@ __all__ = [
     "train",
     "update",
 ]
+if find_spec("sklearn"):  # Without the `train` extra, `import *` and `help` would fail on these.
+    __all__ += ["Classifier", "Regressor"]
