@@ -22,8 +22,7 @@ class State(NamedTuple):
     @staticmethod
     def starting_from(parameters: Any) -> "State":
         zeros = tf.nest.map_structure(np.zeros_like, parameters)
-        state: State = tf.nest.map_structure(tf.constant, State(parameters, zeros, zeros, parameters))
-        return state
+        return State(parameters, zeros, zeros, parameters)
 
     def after(self, gradients: Any, rate: Any, decay: Any, averaged_steps: int) -> "State":
         """The state after one step at the learning `rate`, with this weight `decay`."""

@@ -136,6 +136,23 @@ class Comparison(Struct, frozen=True):
     """Whether the gate's objection quotes these two errors."""
 
 
+class Distillation(Struct, frozen=True):
+    """How one network, the student, did at learning from an ensemble of networks and trees, the teacher."""
+
+    served: bool
+    """Whether the student is served. If not, the ensemble of networks is, without the trees."""
+    networks: int
+    """How many the teacher has."""
+    shares: dict[str, float]
+    """The teacher's blend of "networks", "linear" and "trees"."""
+    ensemble_error: float
+    teacher_error: float
+    student_error: float
+    """These three are out-of-fold errors in the score's metric, with one network for each fold."""
+    shortfall: float
+    """By what share the served student's loss is expected to pass the ensemble's. An RMSE's is half of this."""
+
+
 class Report(Struct, frozen=True, omit_defaults=True):
     """What training found beyond the card's figures, for the console's charts."""
 
@@ -164,6 +181,7 @@ class Report(Struct, frozen=True, omit_defaults=True):
     """What `update` changed, if it made this version. All else here is of the version that was trained."""
     thresholds: list[Threshold] = []
     comparisons: list[Comparison] = []
+    distillation: Distillation | None = None
     other_targets: list["Report"] = []
     """A whole report for each of the card's `other_targets`. All else here is about the first target."""
     format: int = msgspec.field(default_factory=lambda: documents.FORMAT)

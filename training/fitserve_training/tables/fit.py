@@ -27,6 +27,7 @@ from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting import graph
 from fitserve_training.tables.fitting.cross_validation import CrossValidation
 from fitserve_training.tables.fitting.descent import ROUNDS
+from fitserve_training.tables.fitting.distillation import distil, rounds_of
 from fitserve_training.tables.fitting.multitask import MultiTask
 from fitserve_training.tables.judging import figures, gate
 from fitserve_training.tables.judging.findings import Findings
@@ -38,7 +39,7 @@ from fitserve_training.tables.splits.choice import describe
 from fitserve_training.tables.splits.identity import learnt_file
 from fitserve_training.tables.splits.split import Split, hold_out
 
-LAYERS = (128, 128, 128)
+LAYERS = (96, 96)
 MAX_WEIGHTS = 5_000_000
 """All members pass through one graph as they are exported, and a graph cannot pass 2 GiB."""
 _OVERRULE = "To overrule it: --time COLUMN, --group COLUMN or --split random."
@@ -54,13 +55,16 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
         fit = _with_helpful_inputs(dataset.sorted(), console)
     with stage(console, "Testing on held-out rows", ROUNDS) as on_round:
         fit.train(layers, spec.seed, on_round)
+    with stage(console, "Learning from all rows", rounds_of(fit)) as on_round:
+        models, distillations = distil(fit, on_round)
     with stage(console, "Judging the model", ROUNDS) as on_round:
         dataset, findings = fit.dataset, {cv.dataset.target.name: Findings(cv) for cv in fit.targets}
         verdicts = {name: gate.judge(each, incumbent, on_round) for name, each in findings.items()}
-    with stage(console, "Learning from all rows", fit.rounds) as on_round:
-        models = zip(fit.models(on_round), findings.items(), strict=True)
-        parts = {name: graph.CalibratedModel(model, each.cv, each.outliers.rows) for model, (name, each) in models}
-        reports = {name: report_of(findings[name], part, verdicts[name].comparisons) for name, part in parts.items()}
+        parts, reports = {}, {}
+        for (name, each), model, distillation in zip(findings.items(), models, distillations, strict=True):
+            parts[name] = graph.CalibratedModel(model, each.cv, each.outliers.rows)
+            report = report_of(each, parts[name], verdicts[name].comparisons)
+            reports[name] = msgspec.structs.replace(report, distillation=distillation)
 
     scores, warnings = [each.score(held_out) for each in findings.values()], {}
     for (name, each), score in zip(findings.items(), scores, strict=True):

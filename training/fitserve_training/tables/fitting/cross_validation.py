@@ -5,9 +5,9 @@ Their predictions for the validation sets choose the hyperparameters, and give e
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import islice
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -34,10 +34,13 @@ _SECOND_WEIGHT = 0.1
 """The weight of a second validation set in the loss. It is small, so that the first set decides."""
 _RESAMPLED_ROWS = 10_000
 """Fewer weighted rows are resampled up to four times their number, so that rounding changes their weights little."""
-_LINEAR_SHARES = np.arange(11) / 10
+_SHARES = np.arange(11) / 10
 
 
-Part = TypeVar("Part", Network, Linear)
+class Part(Protocol):
+    """What turns encoded rows into estimates: a network, a linear model, trees, or a blend of them."""
+
+    def __call__(self, encoded: Encoded) -> Any: ...
 
 
 class Hyperparameters(NamedTuple):
@@ -50,7 +53,7 @@ class Hyperparameters(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Member(Generic[Part]):
+class _Member:
     part: Part
     trend: Trend
 
@@ -66,7 +69,9 @@ class CrossValidation:
         self.dataset, self.rows, self.split = dataset, rows, split
         self.features, self.head = features, training_head(dataset)
         self.targets, self._level = self.head.encode(dataset.targets), Level.of(dataset, self.features)
-        self._networks: Sequence[_Member[Network]] = ()
+        self._networks: Sequence[_Member] = ()
+        self.loss = np.inf
+        """The validation loss of the blend."""
         self.settings: tuple[tuple[int, ...], int] = (), 0
         """The networks' layers and seed."""
         self.curve = LossCurve("step", [], [], [])
@@ -82,17 +87,26 @@ class CrossValidation:
 
     def validate(self, networks: Sequence[Network], step: int, training_loss: float) -> float:
         """The validation loss of the folds' `networks` after so many steps. It is added to the loss curve."""
-        members = list(map(self._member, networks, self.training_sets))
-        loss = self._loss([self._estimates(members, validation) for validation in self.split.validation_sets])
+        loss = self._loss(self._estimates_of(list(map(self._member, networks, self.training_sets))))
         self.curve.at.append(step)
         self.curve.training.append(training_loss)
         self.curve.held_out.append(loss)
         return loss
 
-    def blend_with(self, networks: Sequence[Network], settings: tuple[tuple[int, ...], int]) -> None:
+    def blend_with(self, networks: Sequence[Part]) -> None:
         """Take the folds' trained `networks`, and choose their blend with the linear model."""
-        self._networks, self.settings = list(map(self._member, networks, self.training_sets)), settings
-        self.hyperparameters = self._blend(self.hyperparameters)
+        self._networks = list(map(self._member, networks, self.training_sets))
+        self.loss, share, temperature = self._best_blend(
+            self._estimates_of(self._networks), self._estimates_of(self._linears)
+        )
+        self.hyperparameters = self.hyperparameters._replace(linear_share=share, temperature=temperature)
+
+    def best_share(self, parts: Sequence[Part], beside: Sequence[Part]) -> float:
+        """The share of `parts` that does best in a blend with those `beside` them. Both have one for each fold."""
+        ours, others = (
+            self._estimates_of(list(map(self._member, each, self.training_sets))) for each in (parts, beside)
+        )
+        return self._best_blend(others, ours)[1]
 
     def model(self, networks: list[Network], training: TrainingSet, sizes: Sizes | None) -> Model:
         """The `networks` to serve, blended with a linear model of all rows, which `training_set` gave with `sizes`."""
@@ -135,34 +149,36 @@ class CrossValidation:
         sizes, ratios = fit_sizes(self.features, encoded, rows, self.targets, self._series, self.head.zero)
         return TrainingSet(encoded, rows, ratios, self.dataset.weights), sizes
 
-    def _fit_linears(self) -> tuple[Sequence[_Member[Linear]], int]:
+    def _fit_linears(self) -> tuple[Sequence[_Member], int]:
         """Lighten the penalty until the validation loss rises again."""
         paths = [linear_path(self.features, self.head, training) for training in self.training_sets]
-        tried: list[tuple[float, int, Sequence[_Member[Linear]]]] = []
+        tried: list[tuple[float, int, Sequence[_Member]]] = []
         for step, parts in enumerate(zip(*paths, strict=True)):
             linears = list(map(self._member, parts, self.training_sets))
-            loss = self._loss([self._estimates(linears, validation) for validation in self.split.validation_sets])
+            loss = self._loss(self._estimates_of(linears))
             tried.append((loss, step, linears))
             if tried[-1][0] > 1.01 * min(tried)[0]:
                 break
         _, step, best = min(tried)
         return best, step
 
-    def _blend(self, hyperparameters: Hyperparameters) -> Hyperparameters:
-        networks, linears = (
-            [self._estimates(parts, validation) for validation in self.split.validation_sets]
-            for parts in (self._networks, self._linears)
-        )
+    def _best_blend(self, first: Sequence[Floats], second: Sequence[Floats]) -> tuple[float, float, float]:
+        """The least validation loss of a blend, with its share of the `second` estimates and its temperature."""
 
         def loss(share: float, temperature: float) -> float:
-            return self._loss([(a + share * (b - a)) / temperature for a, b in zip(networks, linears, strict=True)])
+            return self._loss([(a + share * (b - a)) / temperature for a, b in zip(first, second, strict=True)])
 
-        @cache
-        def temperature(share: float) -> float:
-            return self.head.temperature(partial(loss, share))
+        tried: list[tuple[float, float, float]] = []
+        for share in _SHARES.tolist():
+            temperature = self.head.temperature(partial(loss, share))
+            tried.append((loss(share, temperature), share, temperature))
+            if tried[-1] > min(tried):  # The loss is convex in the share.
+                break
+        return min(tried)
 
-        share = float(min(_LINEAR_SHARES, key=lambda share: loss(share, temperature(share))))
-        return hyperparameters._replace(linear_share=share, temperature=temperature(share))
+    def _estimates_of(self, members: Sequence[_Member]) -> list[Floats]:
+        """The out-of-fold estimates for each validation set."""
+        return [self._estimates(members, validation) for validation in self.split.validation_sets]
 
     def _loss(self, estimates: Sequence[Floats]) -> float:
         """The validation loss. It is a geometric mean, so that each set counts whatever the size of its error."""
@@ -176,8 +192,8 @@ class CrossValidation:
         weights = [1, *[_SECOND_WEIGHT] * (len(means) - 1)]
         return float(np.exp(np.average(np.log(np.maximum(means, 1e-30)), weights=weights)))
 
-    def _member(self, part: Part, training: TrainingSet) -> _Member[Part]:
-        return _Member(part, self._level.trend(part.__call__, training) if self._level else Trend())
+    def _member(self, part: Part, training: TrainingSet) -> _Member:
+        return _Member(part, self._level.trend(part, training) if self._level else Trend())
 
     def _encoded(self, validation: ValidationSet) -> Encoded:
         """Each validation row as its own fold encodes it."""
@@ -194,7 +210,7 @@ class CrossValidation:
         return np.asarray(blend / hyperparameters.temperature)
 
     def _estimates(
-        self, members: Sequence[_Member[Any]], validation: ValidationSet, encoded: Encoded | None = None
+        self, members: Sequence[_Member], validation: ValidationSet, encoded: Encoded | None = None
     ) -> Floats:
         estimates, encoded = np.empty((len(validation.rows), self.head.width)), encoded or self._encoded(validation)
         for fold, member in enumerate(members):

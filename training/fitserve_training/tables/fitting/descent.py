@@ -6,11 +6,12 @@ so that the caller can measure the validation loss after each one and stop early
 The cost is the sum of the logarithms of the heads' mean losses. For squared errors that is the likelihood with each
 target's noise profiled out, so targets of any unit, noise and task balance without weights to tune. Row weights act
 through the batches, which draw each row in proportion to its weight.
+
+A round of one network is a pure function, which any joblib worker can run. All randomness stays with the caller.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +22,12 @@ from fitserve_training.framework import tf
 from fitserve_training.tables.arrays import Flags, Floats, Indices, resample, take
 from fitserve_training.tables.fitting.features import Encoded, Features
 from fitserve_training.tables.fitting.masking import masked, random_masks
-from fitserve_training.tables.fitting.network import Basis, Network
+from fitserve_training.tables.fitting.network import Basis, Network, Parameters
+from fitserve_training.tables.fitting.parallel import in_parallel
 from fitserve_training.tables.heads.base import TrainingHead
 
 ROUNDS = 40
-_LEARNING_RATE = 0.01
+_LEARNING_RATE, _STUDENT_RATE = 0.01, 0.006
 _WEIGHT_DECAY = 0.1
 _LASSO_PENALTY = 10.0
 _ROWS_PER_MASKED_ROW = 4
@@ -55,66 +57,126 @@ class SharedSet(NamedTuple):
     """A column for each target. Where it is False, the row lacks that target and has 0 in its place."""
     weights: Floats | None
 
-
-@dataclass(frozen=True)
-class Round:
-    """The members after one more stretch of training."""
-
-    step: int
-    members: list[Network]
-    training_losses: list[float]
-    """One for each head."""
+    @staticmethod
+    def complete(encoded: Encoded, targets: list[NDArray[Any]]) -> "SharedSet":
+        """All these rows, which have every target and equal weights."""
+        count = len(encoded.indices)
+        return SharedSet(encoded, np.arange(count), targets, np.ones((count, len(targets)), bool), None)
 
 
-def train_members(
-    features: Features,
-    heads: Sequence[TrainingHead],
-    training_sets: Sequence[SharedSet],
-    layers: Sequence[int],
-    seed: int,
-) -> Iterator[Round]:
-    """Train a network on each training set, and yield them all after each of up to ROUNDS rounds."""
-    table_rows = len(training_sets[0].known)
-    batch, steps = _schedule(table_rows)
-    randoms = np.random.default_rng(seed).spawn(len(training_sets))
-    # Given the time, a network would learn to recover masked cells from it, and could then not forecast as well.
-    extra = batch // _ROWS_PER_MASKED_ROW if features.time is None else 0
-    bases, states, streams, counts = [], [], [], []
-    for (encoded, rows, targets, known, weights), random in zip(training_sets, randoms, strict=True):
-        counts.append(np.bincount(encoded.indices[rows].ravel(), minlength=features.size))
-        basis = Basis.of(features, counts[-1], extra > 0)
-        bias = np.hstack([head.constant_estimate(targets[at][rows[known[rows, at]]]) for at, head in enumerate(heads)])
-        bases.append(tf.nest.map_structure(tf.constant, basis))
-        states.append(State.starting_from(basis.initial(len(features.sources), layers, bias, random)))
-        streams.append(_batches(rows, take(weights, rows), steps, batch, random))
-    weights = training_sets[0].weights
-    smoothing = tf.constant(1 / (table_rows if weights is None else float(weights.sum())))
-    penalty = tf.constant(_LASSO_PENALTY / table_rows)
-    outputs = tuple((head.loss, head.width) for head in heads)
-    mean_losses = np.ones((len(training_sets), len(heads)), np.float32)
-    rates = learning_rates(_LEARNING_RATE, ROUNDS, steps)
+class Member(NamedTuple):
+    """A network in the form that training changes."""
 
-    def advance(member: int, number: int) -> Network:
-        batches, (encoded, _, targets, known, _) = next(streams[member]), training_sets[member]
-        whole = encoded.take(batches)
-        copies = _masked(features, whole.take(np.s_[:, :extra]), counts[member], randoms[member])
-        both = np.hstack([batches, batches[:, :extra]])
-        rows = _Batches(
-            Encoded(*map(np.hstack, zip(whole, copies, strict=True))), [each[both] for each in targets], known[both]
-        )
-        settings = mean_losses[member], rates[number], smoothing, penalty
-        # Steps this small gain little from a GPU, and on the CPU they are repeatable.
-        with tf.device("CPU"):
-            states[member], totals = _train_round(outputs, batch, bases[member], states[member], rows, *settings)
-            seen = known[batches].sum(axis=(0, 1))
-            np.divide(totals, seen, out=mean_losses[member], where=seen > 0, casting="unsafe")
-            network: Network = tf.nest.map_structure(np.asarray, bases[member].network(states[member].average))
+    basis: Basis
+    parameters: Parameters
+    counts: Indices
+    """Its training rows at each embedding index."""
+    losses: Floats
+    """Each head's mean training loss in its last round."""
+
+    @property
+    def network(self) -> Network:
+        network: Network = tf.nest.map_structure(np.asarray, self.basis.network(self.parameters))
         return network
 
-    with ThreadPoolExecutor(len(training_sets)) as pool:
-        for number in range(ROUNDS):
-            members = list(pool.map(advance, range(len(training_sets)), [number] * len(training_sets)))
-            yield Round((number + 1) * steps, members, mean_losses.mean(axis=0).tolist())
+
+class Student(NamedTuple):
+    """A trained member, and the rows with a teacher's soft targets that it is to go on with."""
+
+    start: Member
+    training_set: SharedSet
+
+
+class _Settings(NamedTuple):
+    """What a round needs beside its rows."""
+
+    rates: Any
+    smoothing: Any
+    penalty: Any
+    mean_losses: Any
+    """Each head's, in the round before."""
+    noise: Any
+    """Each head's loss on real targets that soft ones lack. Added back, it keeps the terms of the cost in balance."""
+
+
+class Descent:
+    """Trains the networks of one table. All have batches of one shape, so that XLA compiles a round only once."""
+
+    def __init__(self, features: Features, heads: Sequence[TrainingHead], rows: int, total_weight: float, seed: int):
+        self._features, self._heads, self._seed = features, heads, seed
+        self._batch, self.steps = _schedule(rows)
+        # Given the time, a network would learn to recover masked cells from it, and could then not forecast as well.
+        self._extra = self._batch // _ROWS_PER_MASKED_ROW if features.time is None else 0
+        self._smoothing, self._penalty = 1 / total_weight, _LASSO_PENALTY / rows
+
+    def train(self, training_sets: Sequence[SharedSet], layers: Sequence[int]) -> Iterator[list[Member]]:
+        """Train a new network on each training set, and yield them all after each of up to ROUNDS rounds."""
+        randoms = np.random.default_rng(self._seed).spawn(len(training_sets))
+        members = [self._new(each, layers, random) for each, random in zip(training_sets, randoms, strict=True)]
+        rates = learning_rates(_LEARNING_RATE, ROUNDS, self.steps)
+        settings = [_Settings(rates, self._smoothing, self._penalty, each.losses, 0 * each.losses) for each in members]
+        return self._rounds(members, training_sets, settings, randoms)
+
+    def fine_tune(self, students: Sequence[Student], rounds: int, on_round: Callable[[], object]) -> list[Network]:
+        """Each student after so many more `rounds`. Soft targets need neither early stopping nor the penalty."""
+        members, training_sets = [each.start for each in students], [each.training_set for each in students]
+        rates = learning_rates(_STUDENT_RATE, rounds, self.steps)
+        settings = [_Settings(rates, self._smoothing, 0.0, each.losses, each.losses) for each in members]
+        randoms = np.random.default_rng(self._seed).spawn(len(students))
+        for trained in self._rounds(members, training_sets, settings, randoms):
+            members = trained
+            on_round()
+        return [each.network for each in members]
+
+    def moved_to(self, member: Member, training: SharedSet) -> Member:
+        """The member with the basis of a larger training set, in which it can learn the categories that it lacked."""
+        basis, counts = self._basis(training)
+        return member._replace(basis=basis, counts=counts)
+
+    def _basis(self, training: SharedSet) -> tuple[Basis, Indices]:
+        counts = np.bincount(training.encoded.indices[training.rows].ravel(), minlength=self._features.size)
+        return Basis.of(self._features, counts, self._extra > 0), counts
+
+    def _new(self, training: SharedSet, layers: Sequence[int], random: np.random.Generator) -> Member:
+        (basis, counts), rows = self._basis(training), training.rows
+        parts = zip(self._heads, training.targets, training.known.T, strict=True)
+        bias = np.hstack([head.constant_estimate(targets[rows[known[rows]]]) for head, targets, known in parts])
+        parameters = basis.initial(len(self._features.sources), layers, bias, random)
+        return Member(basis, parameters, counts, np.ones(len(self._heads), np.float32))
+
+    def _rounds(
+        self,
+        members: list[Member],
+        training_sets: Sequence[SharedSet],
+        settings: Sequence[_Settings],
+        randoms: Sequence[np.random.Generator],
+    ) -> Iterator[list[Member]]:
+        """`settings` have the learning rates of all rounds."""
+        streams = list(map(self._stream, members, training_sets, randoms))
+        states = [State.starting_from(each.parameters) for each in members]
+        advance = partial(_advance, tuple((head.loss, head.width) for head in self._heads), self._batch)
+        for number in range(len(settings[0].rates)):
+            now = [
+                own._replace(rates=own.rates[number], mean_losses=member.losses)
+                for own, member in zip(settings, members, strict=True)
+            ]
+            results = in_parallel(advance, [each.basis for each in members], states, map(next, streams), now)
+            states = [state for state, _ in results]
+            members = [
+                member._replace(parameters=state.average, losses=losses)
+                for member, (state, losses) in zip(members, results, strict=True)
+            ]
+            yield members
+
+    def _stream(self, member: Member, training: SharedSet, random: np.random.Generator) -> Iterator["_Batches"]:
+        """The batches of one round after another."""
+        encoded, rows, targets, known, weights = training
+        for batches in _batches(rows, take(weights, rows), self.steps, self._batch, random):
+            whole = encoded.take(batches)
+            copies = _masked(self._features, whole.take(np.s_[:, : self._extra]), member.counts, random)
+            both = np.hstack([batches, batches[:, : self._extra]])
+            soft = [head.as_soft_targets(each[both]) for head, each in zip(self._heads, targets, strict=True)]
+            yield _Batches(Encoded(*map(np.hstack, zip(whole, copies, strict=True))), soft, known[both])
 
 
 def _schedule(rows: int) -> tuple[int, int]:
@@ -161,27 +223,33 @@ class _Batches(NamedTuple):
     known: Any
 
 
+_Heads = Sequence[tuple[Callable[..., Any], int]]
+"""Each head's loss and width."""
+
+
+def _advance(
+    heads: _Heads, batch: int, basis: Basis, state: State, rows: _Batches, settings: _Settings
+) -> tuple[State, Floats]:
+    """One round of one network, from NumPy arrays to the new state and each head's mean loss."""
+    tensors = _Settings(*(tf.constant(each, tf.float32) for each in settings))
+    state, totals = tf.nest.map_structure(np.asarray, _train_round(heads, batch, basis, state, rows, tensors))
+    seen = rows.known[:, :batch].sum(axis=(0, 1), dtype=np.float32)
+    return state, np.divide(totals, seen, out=settings.mean_losses.copy(), where=seen > 0)
+
+
 def _round(
-    heads: Sequence[tuple[Callable[..., Any], int]],
-    batch: int,
-    bases: Basis,
-    state: State,
-    rows: _Batches,
-    mean_losses: Any,
-    rates: Any,
-    smoothing: Any,
-    penalty: Any,
+    heads: _Heads, batch: int, bases: Basis, state: State, rows: _Batches, settings: _Settings
 ) -> tuple[State, Any]:
     """A round of AdamW as one loop without variables or constants, so that all members share one compilation.
 
-    `heads` are each one's loss and width, and `mean_losses` theirs in the round before. Returns the new state, and
-    each head's total loss on the whole rows.
+    Returns the new state, and each head's total loss on the whole rows.
     """
+    rates, smoothing, penalty, mean_losses, noise = settings
     steps, widths = rates.shape[0], [width for _, width in heads]
 
     def log_mean(losses: Any) -> Any:
         # The logarithm also scales the penalty with the noise: it is light on a table that can be fitted closely.
-        return tf.reduce_sum(tf.math.log(tf.reduce_mean(losses, 0) + 1e-12))
+        return tf.reduce_sum(tf.math.log(tf.reduce_mean(losses, 0) + noise + 1e-12))
 
     def step(index: Any, state: State, totals: Any) -> tuple[Any, State, Any]:
         with tf.GradientTape() as tape:

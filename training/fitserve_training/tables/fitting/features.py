@@ -22,6 +22,7 @@ MAX_KNOTS = 64
 MISSING = 0
 """A number's indices are, in this order: missing, below the first knot, and one for each knot."""
 
+_MOST_LEVELS = 16
 _LARGEST = 1e300
 
 
@@ -69,6 +70,10 @@ class Features:
         self.size = self._vocabularies.end
         """How many indices there are."""
         self._own_categories = self.categories(dataset.inputs)
+
+        counts = [*map(len, self.knots), *[0] * len(categories)]
+        self.is_continuous = np.array(counts) > _MOST_LEVELS + 2
+        """For each feature, whether it has so many values that one between two of them is as likely as they are."""
 
         self.columns = list(dict.fromkeys(self.sources))
         self.column_of = np.array([self.columns.index(name) for name in self.sources])

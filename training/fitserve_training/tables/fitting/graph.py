@@ -62,7 +62,7 @@ class CalibratedModel:
         """TensorFlow operations from the model's estimates to the head's outputs and `MEMBERS`."""
         variance = self._gaps(served.encoded) + self._extrapolation(served.numbers)
         is_new = self._subjects.is_new(served.encoded) if self._subjects else None
-        members = tf.stack(tf.unstack(self.model.head.predictions(served.estimates)), 1)
+        members = tf.stack(tf.unstack(self.model.head.predictions(served.members)), 1)
         return self._calibration(served, variance, is_new) | {MEMBERS: members}
 
 

@@ -1,4 +1,4 @@
-"""The fitted model: an ensemble of networks blended with a linear model, and a trend for times past the last row."""
+"""The fitted model: a student or an ensemble of networks, blended with a linear model, and a trend for later times."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +28,8 @@ class Model:
     trend: Trend
     sizes: Sizes | None = None
     """If it has them, the other parts estimate the target over its series' size."""
+    stand_ins: Sequence[Network] = ()
+    """The students of random folds, if the served one is of all rows. They are what its stated error measured."""
 
     def mean_estimates(self, encoded: Encoded) -> Any:
         """The ensemble's mean estimate for each encoded row, without the trend."""
@@ -77,9 +79,14 @@ def estimate_together(models: Sequence[Model], inputs: Mapping[str, Any]) -> lis
             known[features.time], shifts[at] = model.trend.extrapolate(times, first, last)
         horizon = tf.where(times > last, times - last, np.float64(0)) / (last - first)
     encoded = features.locate(known, features.categories(inputs))
+    estimates = _estimates(models, encoded, shifts)
+    members = estimates
+    if models[0].stand_ins:
+        members = _estimates([replace(model, networks=list(model.stand_ins)) for model in models], encoded, shifts)
+    return [Served(*own, numbers, encoded, horizon) for own in zip(estimates, members, strict=True)]
+
+
+def _estimates(models: Sequence[Model], encoded: Encoded, shifts: Sequence[Any]) -> list[Any]:
     outputs = Network.joined([model.ensemble() for model in models])(encoded)
     parts = tf.split(outputs, [model.head.width for model in models], -1) if models[1:] else [outputs]
-    return [
-        Served(model.completed(own, encoded, shift), numbers, encoded, horizon)
-        for model, own, shift in zip(models, parts, shifts, strict=True)
-    ]
+    return [model.completed(own, encoded, shift) for model, own, shift in zip(models, parts, shifts, strict=True)]

@@ -1,12 +1,14 @@
 """Multi-task learning by hard parameter sharing: one network for each fold, with an output head for each target.
 
-The targets share the features, the folds, the hidden layers and the round at which training stops. All else is each
-target's own, in a `CrossValidation` of the rows that have it. A single target is simply the shortest case.
+The targets share the features, the folds and the hidden layers. All else is each target's own, in a `CrossValidation`
+of the rows that have it. A single target is simply the shortest case.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, islice, pairwise, starmap
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,16 +19,42 @@ from fitserve_training.tables.columns import embedding_of
 from fitserve_training.tables.columns.base import BaseEmbedding
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.cross_validation import CrossValidation
-from fitserve_training.tables.fitting.descent import SharedSet, TrainingSet, train_members
+from fitserve_training.tables.fitting.descent import Descent, Member, SharedSet, TrainingSet
 from fitserve_training.tables.fitting.features import Encoded, Features
 from fitserve_training.tables.fitting.model import Model
 from fitserve_training.tables.fitting.network import Network
+from fitserve_training.tables.fitting.sizes import Sizes
 from fitserve_training.tables.fitting.trend import Trend
 from fitserve_training.tables.splits.split import Split
 
 _SERVED_MEMBERS = 4
 """How many networks are trained on all rows where those of the folds lack the latest rows or some subjects."""
-_PATIENCE = 5
+_PATIENCE, _PATIENCE_SHARE = 4, 0.25
+"""Training stops after so many rounds without a gain, plus this share of the rounds before them."""
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Trained networks, with the rows that each learnt from."""
+
+    training_sets: Sequence[SharedSet]
+    members: Sequence[Member]
+    """After the round that was best for all targets together."""
+    best: Sequence[Sequence[Network]]
+    """For each target, its head of every network after the round that was best for it alone."""
+
+    @cached_property
+    def networks(self) -> list[Network]:
+        return [each.network for each in self.members]
+
+
+class AllRows(NamedTuple):
+    """The whole table as a training set."""
+
+    shared: SharedSet
+    own: Sequence[TrainingSet]
+    sizes: Sequence[Sizes | None]
+    """Like `own`, one for each target."""
 
 
 class MultiTask:
@@ -39,10 +67,11 @@ class MultiTask:
         self._encoded = list(map(self.features.encode, split.training_rows))
         self.targets = list(starmap(self._cross_validation, dataset.by_target))
         self._heads = [each.head for each in self.targets]
-        self._networks: Sequence[Network] = ()
         self.settings: tuple[tuple[int, ...], int] = (), 0
         """The layers and the seed."""
         self.rounds = 0
+        """How many rounds are best for all targets together."""
+        self._own_rounds = [0] * len(self.targets)
 
     def without(self, column: str, why: str) -> "MultiTask":
         """The same folds with one input less, and no networks yet."""
@@ -55,35 +84,63 @@ class MultiTask:
         All folds stop at the same round. Were each to stop by its own validation rows, its error would look too small.
         """
         self.settings, least = (tuple(layers), seed), np.inf
+        self.descent = Descent(self.features, self._heads, len(self.dataset.targets), self.dataset.total_weight, seed)
         own_sets = zip(*(each.training_sets for each in self.targets), strict=True)
         training_sets = list(map(self._shared_set, self._encoded, self.split.training_rows, own_sets))
-        for number, done in enumerate(train_members(self.features, self._heads, training_sets, layers, seed), 1):
-            parts = zip(self.targets, self._for_each_head(done.members), done.training_losses, strict=True)
-            losses = [each.validate(networks, done.step, trained) for each, networks, trained in parts]
+        best: list[Sequence[Network]] = [()] * len(self.targets)
+        for number, members in enumerate(self.descent.train(training_sets, layers), 1):
+            heads, losses = self._for_each_head([each.network for each in members]), []
+            for at, each in enumerate(self.targets):
+                training_loss = float(np.mean([member.losses[at] for member in members]))
+                losses.append(each.validate(heads[at], number * self.descent.steps, training_loss))
+                if losses[-1] == min(each.curve.held_out):
+                    self._own_rounds[at], best[at] = number, heads[at]
             if (loss := float(np.log(losses).mean())) < least:
-                least, self.rounds, self._networks = loss, number, done.members
+                least, self.rounds, kept = loss, number, members
             on_round()
-            if number >= 2 * self.rounds + _PATIENCE:
+            if number >= (1 + _PATIENCE_SHARE) * max(self.rounds, *self._own_rounds) + _PATIENCE:
                 break
-        if not self._networks:
+        if not self.rounds:
             raise TrainingError("training diverged; try fewer or smaller `layers`")
-        for each, networks in zip(self.targets, self._for_each_head(self._networks), strict=True):
-            each.blend_with(networks, self.settings)
+        self.folds = Ensemble(training_sets, kept, best)
+        for each in self.targets:
+            each.settings = self.settings
+        self.blend_with(self.folds.networks)
 
-    def models(self, on_round: Callable[[], object]) -> list[Model]:
-        """Each target's part of the model to serve: the chosen hyperparameters, applied to all rows."""
+    def blend_with(self, networks: Sequence[Network]) -> None:
+        """Let these networks, one for each fold, give every target's out-of-fold estimates."""
+        for each, own in zip(self.targets, self._for_each_head(networks), strict=True):
+            each.blend_with(own)
+
+    @cached_property
+    def all_rows(self) -> AllRows:
         rows = np.arange(len(self.dataset.targets))
         encoded = self.features.encode(rows)
-        own_sets = [each.training_set(_rows_of(encoded, each.rows), np.arange(len(each.rows))) for each in self.targets]
-        networks = [self._networks[fold] for fold in self.split.ensemble]
-        if not networks:
-            shared = self._shared_set(encoded, rows, [training for training, _ in own_sets])
-            rounds = train_members(self.features, self._heads, [shared] * _SERVED_MEMBERS, *self.settings)
-            for done in islice(rounds, self.rounds):
-                networks = done.members
-                on_round()
-        parts = zip(self.targets, self._for_each_head(networks), own_sets, strict=True)
-        models = [each.model(own, training, sizes) for each, own, (training, sizes) in parts]
+        sets = [each.training_set(_rows_of(encoded, each.rows), np.arange(len(each.rows))) for each in self.targets]
+        own, sizes = zip(*sets, strict=True)
+        return AllRows(self._shared_set(encoded, rows, own), own, sizes)
+
+    def ensemble(self, on_round: Callable[[], object]) -> Ensemble:
+        """Networks that together know all rows: those of random folds, or else new ones with the folds' rounds."""
+        if count := len(self.split.ensemble):
+            folds = self.folds
+            return Ensemble(folds.training_sets[:count], folds.members[:count], [each[:count] for each in folds.best])
+        training_sets, wanted, kept = [self.all_rows.shared] * _SERVED_MEMBERS, {self.rounds, *self._own_rounds}, {}
+        for number, members in enumerate(islice(self.descent.train(training_sets, self.settings[0]), max(wanted)), 1):
+            if number in wanted:
+                kept[number] = members
+            on_round()
+        heads = {number: self._for_each_head([each.network for each in members]) for number, members in kept.items()}
+        best = [heads[number][at] for at, number in enumerate(self._own_rounds)]
+        return Ensemble(training_sets, kept[self.rounds], best)
+
+    def models(self, networks: Sequence[Network], stand_ins: Sequence[Network] = ()) -> list[Model]:
+        """Each target's part of a model that serves `networks`, with its linear model and trend from all rows."""
+        parts = zip(self.targets, self._for_each_head(networks), self.all_rows.own, self.all_rows.sizes, strict=True)
+        models = [each.model(own, training, sizes) for each, own, training, sizes in parts]
+        models = [
+            replace(each, stand_ins=own) for each, own in zip(models, self._for_each_head(stand_ins), strict=True)
+        ]
         # The network sees one time for all heads, so it repeats last year only if the level of every number did.
         is_seasonal = {model.trend.is_seasonal for model in models if model.trend != Trend()} == {True}
         return [replace(model, trend=model.trend._replace(is_seasonal=is_seasonal)) for model in models]

@@ -26,15 +26,19 @@ class Network(NamedTuple):
     biases: list[Any]
 
     def __call__(self, encoded: Encoded) -> Any:
-        *members, _, size = self.embeddings.shape
-        embedded = tf.gather(self.embeddings, encoded.indices, axis=len(members))
-        embedded += tf.gather(self.slopes, encoded.indices, axis=len(members)) * tf.expand_dims(encoded.fractions, -1)
-        signal = tf.reshape(embedded, [*members, -1, encoded.indices.shape[1] * size])
-        if not members:
+        signal = self.embedded(encoded)
+        if len(self.embeddings.shape) == 2:
             return _dense(signal, self.kernels, self.biases)
         # A batched product is slower than one for each member. Unstacking in the graph keeps a layer in one variable.
         kernels, biases = zip(*map(tf.unstack, self.kernels), strict=True), zip(*self.biases, strict=True)
         return tf.stack([_dense(*own) for own in zip(tf.unstack(signal), kernels, biases, strict=True)])
+
+    def embedded(self, encoded: Encoded) -> Any:
+        """The input of the first layer: the embeddings of each row's features, side by side."""
+        *members, _, size = self.embeddings.shape
+        embedded = tf.gather(self.embeddings, encoded.indices, axis=len(members))
+        embedded += tf.gather(self.slopes, encoded.indices, axis=len(members)) * tf.expand_dims(encoded.fractions, -1)
+        return tf.reshape(embedded, [*members, -1, encoded.indices.shape[1] * size])
 
     def only(self, outputs: slice) -> "Network":
         """The network with only these outputs, which are one head's."""

@@ -24,6 +24,8 @@ class Served(NamedTuple):
 
     estimates: Any
     """Every member's, along the first axis."""
+    members: Any
+    """Likewise, the estimates that the gate compares with a new version's folds."""
     numbers: list[Any]
     encoded: "Encoded"
     horizon: Any
@@ -90,6 +92,26 @@ class TrainingHead(ABC):
     @abstractmethod
     def fit_text(self, tokens: Any, encoded: NDArray[Any], row_weights: Floats, **settings: Any) -> tuple[Any, Any]:
         """The weights and biases of a linear support vector machine, from a TF-IDF matrix to `text_scores` numbers."""
+
+    @abstractmethod
+    def fit_trees(self, design: Floats, encoded: NDArray[Any], row_weights: Floats, seed: int) -> Any:
+        """A scikit-learn ensemble of trees on the matrix `design`, of the kind that adds most to a network."""
+
+    @abstractmethod
+    def tree_estimates(self, trees: Any, design: Floats) -> Floats:
+        """The estimates of a result of `fit_trees`."""
+
+    @abstractmethod
+    def soft_targets(self, estimates: Floats) -> Floats:
+        """What a student learns from a teacher's estimates. The loss takes these as it takes encoded targets."""
+
+    def as_soft_targets(self, targets: NDArray[Any]) -> Floats:
+        """Encoded targets in the form of soft ones, which pass unchanged. One compiled loop then trains on both."""
+        return targets
+
+    @abstractmethod
+    def divergence(self, soft_targets: Floats, estimates: Floats) -> float:
+        """How far the estimates are from the soft targets, on average. It is 0 where they agree."""
 
     def temperature(self, loss_at: Callable[[float], float]) -> float:
         """What to divide all estimates by, given the validation loss at any such temperature."""

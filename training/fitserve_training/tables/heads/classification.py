@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp, softmax, xlogy
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
@@ -25,6 +26,14 @@ if TYPE_CHECKING:
 _TEMPERATURES = 0.5, 4.0
 _VARIANCES = np.append(0, np.geomspace(0.25, 1000, 13))
 """A grid that keeps from all of a logit down to a twentieth of it."""
+_FEWEST_TREES, _MOST_TREES, _TREES_BY_ROWS = 30, 150, 60_000
+"""A small table needs more trees, and can afford them."""
+_LEAF_CELLS = 100_000
+"""A leaf holds a number for each class. Its rows grow with the table's rows times classes, to bound the memory."""
+_TREE_SMOOTHING = 0.02
+"""The share of a forest's probability that is spread over all classes, since it gives many of them none."""
+_TEXT_PASSES = 40
+"""The passes over the texts, for all classes together. Three for each did as well as any number on a table with 14."""
 
 
 class ClassificationHead(TrainingHead):
@@ -65,12 +74,39 @@ class ClassificationHead(TrainingHead):
             yield weights, bias
 
     def fit_text(self, tokens: Any, encoded: NDArray[Any], row_weights: Floats, **settings: Any) -> tuple[Any, Any]:
-        machine = LinearSVC(**settings).fit(tokens, encoded, row_weights)
+        machine = LinearSVC(max_iter=max(_TEXT_PASSES // self.text_scores, 3), **settings).fit(
+            tokens, encoded, row_weights
+        )
         # A class that these rows lack scores -1, as does any class that a row is not.
         weights, biases = np.zeros((tokens.shape[1], self.text_scores)), np.full(self.text_scores, -1.0)
         scored = machine.classes_[-len(machine.coef_) :] if self.text_scores > 1 else [0]
         weights[:, scored], biases[scored] = machine.coef_.T, machine.intercept_
         return weights, biases
+
+    def fit_trees(self, design: Floats, encoded: NDArray[Any], row_weights: Floats, seed: int) -> Any:
+        """Extremely randomised trees, whose cost hardly grows with the number of classes."""
+        count = int(np.clip(_TREES_BY_ROWS // len(design), _FEWEST_TREES, _MOST_TREES))
+        leaf = 1 + 2 * (len(design) > 2000) + len(design) * self.width // _LEAF_CELLS
+        forest = ExtraTreesClassifier(
+            count, criterion="entropy", min_samples_leaf=leaf, max_features=0.6, random_state=seed
+        )
+        return forest.fit(design, encoded, row_weights)
+
+    def tree_estimates(self, trees: Any, design: Floats) -> Floats:
+        probabilities = np.zeros((len(design), self.width))
+        probabilities[:, trees.classes_] = trees.predict_proba(design)
+        return np.log(probabilities + _TREE_SMOOTHING / self.width)
+
+    def soft_targets(self, estimates: Floats) -> Floats:
+        return np.asarray(softmax(estimates, -1), np.float32)
+
+    def as_soft_targets(self, targets: NDArray[Any]) -> Floats:
+        return np.eye(self.width, dtype=np.float32)[targets] if targets.dtype.kind == "i" else targets
+
+    def divergence(self, soft_targets: Floats, estimates: Floats) -> float:
+        """The Kullback-Leibler divergence."""
+        terms = xlogy(soft_targets, soft_targets) - soft_targets * log_softmax(estimates, -1)
+        return float(terms.sum(axis=-1).mean())
 
     def temperature(self, loss_at: Callable[[float], float]) -> float:
         return float(minimize_scalar(loss_at, bounds=_TEMPERATURES, options={"xatol": 0.02}).x)
@@ -136,5 +172,6 @@ def _kept(variance: Any) -> Any:
 
 def _cross_entropy(targets: Any, estimates: Any, smoothing: Any) -> Any:
     classes = estimates.shape[-1]
-    wanted = tf.one_hot(targets, classes) * (1 - smoothing) + smoothing / classes
+    soft_targets = targets if len(targets.shape) == len(estimates.shape) else tf.one_hot(targets, classes)
+    wanted = soft_targets * (1 - smoothing) + smoothing / classes
     return -tf.reduce_sum(wanted * tf.nn.log_softmax(estimates), -1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import norm
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVR
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _LARGEST_LOG = 700.0
 """exp overflows float64 just above this."""
+_BOOSTING_ROUNDS = 50, 150
 
 
 class RegressionHead(TrainingHead):
@@ -69,6 +71,32 @@ class RegressionHead(TrainingHead):
     def fit_text(self, tokens: Any, encoded: NDArray[Any], row_weights: Floats, **settings: Any) -> tuple[Any, Any]:
         machine = LinearSVR(loss="squared_epsilon_insensitive", **settings).fit(tokens, encoded, row_weights)
         return machine.coef_[:, None], machine.intercept_
+
+    def fit_trees(self, design: Floats, encoded: NDArray[Any], row_weights: Floats, seed: int) -> Any:
+        """Gradient boosting, with small trees that choose each split among a quarter of the columns."""
+        boosting = HistGradientBoostingRegressor(
+            loss="absolute_error" if self._metric == "mae" else "squared_error",
+            max_iter=int(np.clip(len(design) // 10, *_BOOSTING_ROUNDS)),
+            learning_rate=0.12,
+            max_leaf_nodes=16,
+            min_samples_leaf=3,
+            l2_regularization=1.0,
+            max_features=0.25,
+            early_stopping=False,
+            random_state=seed,
+        )
+        # Weights make the binning slower, so equal ones are not passed.
+        return boosting.fit(design, encoded, row_weights if np.ptp(row_weights) else None)
+
+    def tree_estimates(self, trees: Any, design: Floats) -> Floats:
+        return np.asarray(trees.predict(design)[:, None])
+
+    def soft_targets(self, estimates: Floats) -> Floats:
+        return estimates[:, 0].astype(np.float32)
+
+    def divergence(self, soft_targets: Floats, estimates: Floats) -> float:
+        """The mean squared difference, whatever the metric: a small one adds to the absolute error as its square."""
+        return float(np.mean(np.square(estimates[:, 0] - soft_targets)))
 
     def combined(self, estimates: Any) -> Any:
         return self.predictions(tf.reduce_mean(estimates, 0))

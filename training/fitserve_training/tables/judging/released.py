@@ -20,6 +20,7 @@ from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.cross_validation import CrossValidation
+from fitserve_training.tables.fitting.distillation import distil
 from fitserve_training.tables.fitting.graph import MEMBERS
 from fitserve_training.tables.fitting.multitask import MultiTask
 from fitserve_training.tables.privacy import with_values_from
@@ -105,6 +106,7 @@ class Released:
             return cv
         again = MultiTask(old, cv.split)
         again.train(*settings, on_round)
+        distil(again, on_round)
         return again.targets[0]
 
     def _last(self, time: Time) -> float:

@@ -48,7 +48,7 @@ function ensemble(card) {
   const shared = ends.length > 1 ? `, whose hidden layers serve all ${ends.length} targets` : "";
   const steps = card.forecast
     ? "holds each series' scaled history, combines the networks with the statistical forecasters"
-    : "encodes the columns, averages the networks, blends in any linear model";
+    : `encodes the columns, ${card.members > 1 ? "averages the networks" : "runs the network"}, blends in any linear model`;
   return panel(
     "Layers",
     `${plural(card.members, "network")} of this shape${shared}. The SavedModel ${steps}, and ${[...new Set(ends)].join(" or ")}.`,
