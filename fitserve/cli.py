@@ -22,6 +22,7 @@ from fitserve.commands import (
     outcomes,
     predict,
     releases,
+    report,
     serve,
     show,
     train,
@@ -51,6 +52,7 @@ app.command()(forecast.forecast)
 app.command()(forecast.update)
 app.command()(show.models)
 app.command()(evaluate.evaluate)
+app.command()(report.report)
 app.command()(outcomes.outcomes)
 app.command()(outcomes.forget)
 for _command in (add.add, releases.promote, releases.rollback, releases.canary, releases.prune):

@@ -16,6 +16,8 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataReque
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 import fitserve
+from fitserve.review import review_page
+from fitserve_core.records.folder import RecordFolder
 from fitserve_core.runtime.servable import Servable
 from fitserve_core.store import Store
 from fitserve_training.specs import Job
@@ -81,6 +83,13 @@ def test_no_file_of_a_new_version_holds_a_marker(store):
     files = [path for name in ("clinic", "wards") for path in store.folder(name).rglob("*") if path.is_file()]
     assert {"saved_model.pb", "card.json", "report.json", "tf_serving_warmup_requests"} <= {path.name for path in files}
     assert [path for path in files if MARKER.search(path.read_bytes())] == []
+
+
+def test_no_review_page_holds_a_marker(store):
+    records = RecordFolder(store.root.with_name("records"))
+    pages = {name: review_page(store, name, 1, records) for name in ("clinic", "wards", "visits")}
+    assert '"value":"Riverside"' in pages["clinic"] and '"unmatched"' in pages["visits"]
+    assert [name for name, page in pages.items() if MARKER.search(page.encode())] == []
 
 
 def test_two_models_of_one_table_share_no_hash(store):

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import msgspec
 import numpy as np
@@ -6,10 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 from fitserve_core.model import documents
-from fitserve_core.model.report import Comparison, Horizon, Report
+from fitserve_core.model.card import Card
+from fitserve_core.model.privacy import public_card
+from fitserve_core.model.report import Comparison, Horizon, Report, read_report
 from fitserve_training.tables.heads.agreement import agreement_of
+from fitserve_training.tables.spec import TableSpec
+from fitserve_training.tables.understand import load_dataset
 from tests.console.actions import bars, number, numbers, open_page, panel, texts
-from tests.console.store import LABEL
+from tests.console.store import CATEGORY, LABEL, ROOT, TARGET, write_table
 
 
 def open_report(page, site, model, version=1):
@@ -256,3 +261,73 @@ def test_the_loss_chart_has_the_first_steps_of_the_replay(page, site):
         float(point.split(",")[1]) for point in panel(page, "Loss").locator(".curve").get_attribute("points").split()
     ]
     assert np.corrcoef(heights, np.log([losses[step] for step in sorted(losses)]))[0, 1] < -0.9999
+
+
+def test_with_dates_and_subjects_each_panel_says_which_rows_it_is_about(page, site, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/formats/format-2.tar.xz", tmp_path, filter="data")
+    card, report = Card.read(folder := tmp_path / "models/visits/1"), read_report(folder)
+    details = msgspec.to_builtins({"card": public_card(card), "report": report})
+    page.route("**/versions/1", lambda route: route.fulfill(json=details))
+    open_page(page, site, "sales", "report")
+    rows = {use.split: use.rows for use in card.score.uses}
+    assert (
+        sum(each.rows for each in report.horizons) == rows["time"] != rows["group"] == np.sum(report.agreement.counts)
+    )
+    for title in ("Error on new subjects", "Predicted against actual", "Feature importance"):
+        expect(panel(page, title)).to_contain_text(f"{rows['group']} later rows of new subjects")
+    for title in ("Error on later rows", "Error by horizon"):
+        expect(panel(page, title)).to_contain_text(f"{rows['time']} later rows, by")
+
+
+def test_the_segments_of_a_column_add_up_to_the_whole(page, site, store):
+    card, _ = open_report(page, site, "houses")
+    lines = page.get_by_role("group", name="By district").locator("tbody tr")
+    rows = np.array(numbers(lines.locator("td:nth-child(2)")))
+    errors = np.array([number(text.split()[0]) for text in texts(lines.locator("td:nth-child(4)"))])
+    assert "Riverside" in texts(lines.locator("th"))
+    assert rows.sum() == 500
+    assert np.sqrt(np.average(errors**2, weights=rows)) == pytest.approx(card["score"]["error"], rel=1e-4)
+
+
+def test_a_forecast_says_what_it_keeps_and_names_only_public_series(page, site):
+    open_report(page, site, "demand")
+    expect(panel(page, "What is served")).to_contain_text(re.compile("steps of 1 day.*history of each shop"))
+    expect(panel(page, "Error by segment")).to_contain_text(CATEGORY)
+    open_report(page, site, "private-demand")
+    expect(panel(page, "Error by segment")).not_to_contain_text("plain")
+
+
+def test_each_of_several_targets_has_its_figures(page, site):
+    details, other = (site.get(f"/models/{name}/versions/1").json() for name in ("houses", "odd"))
+    details["card"]["other_targets"] = [{key: other["card"][key] for key in ("target", "score")}]
+    details["report"]["other_targets"] = [other["report"]]
+    page.route("**/versions/1", lambda route: route.fulfill(json=details))
+    open_page(page, site, "houses", "report", 1)
+    errors = [each["card"]["score"]["error"] for each in (details, other)]
+    assert numbers(panel(page, "2 targets").locator("td:nth-child(3)")) == pytest.approx(errors, rel=1e-3)
+    expect(panel(page, "Predicted against actual")).to_be_visible()
+    page.get_by_role("combobox", name="Target").select_option(TARGET)
+    expect(panel(page, "Confusion matrix")).to_contain_text(LABEL)
+    expect(panel(page, "Predicted against actual")).to_have_count(0)
+
+
+@pytest.mark.parametrize(("served", "text"), [(True, "A distilled student: one network"), (False, "An ensemble of")])
+def test_it_says_whether_the_student_or_the_ensemble_is_served(page, site, served, text):
+    errors = {"student_error": 3, "teacher_error": 1, "ensemble_error": 2}
+    shares = {"networks": 0.7, "linear": 0, "trees": 0.3}
+    open_changed(page, site, "houses", distillation={"served": served, "networks": 5, "shares": shares, **errors})
+    place = panel(page, "What is served")
+    expect(place).to_contain_text(text)
+    expect(place).to_contain_text("5 networks (70%) and boosted trees (30%)")
+    assert [error for name, error in bars(place).items() if name.endswith("served")] == [3 if served else 2]
+
+
+def test_unreadable_cells_are_counted_and_placed_but_not_quoted(page, site, tmp_path):
+    area, price = np.random.default_rng(0).uniform(50, 200, (2, 100)).round(1).tolist()
+    area[10], area[40], price[70] = "ask Ann", "ask Bob", "ask Cy"
+    table = write_table(tmp_path / "flats.csv", {"area": area, "price": price})
+    open_changed(page, site, "houses", columns=load_dataset(TableSpec(table=str(table), target="price")).notes)
+    first, second = texts(panel(page, "How each column was read").locator("tbody tr"))
+    assert "2 unreadable cells taken as missing, from line 12" in first
+    assert "1 unreadable cell taken as missing, from line 72" in second
+    assert "ask" not in first + second

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from fitserve_core.model.anonymity import is_too_short_to_identify
 from fitserve_core.model.card import Card, Column, Examples
 from fitserve_core.model.report import Report
 from fitserve_core.tables.columns.hashing import salted_hash, spellings
@@ -35,6 +36,21 @@ def public_report(report: Report, card: Card) -> Report:
     if card.target and card.target.private_classes:
         notes[card.target.name] = f"classification, {len(card.target.classes)} classes"
     return replace(report, columns=[replace(each, note=notes.get(each.name, each.note)) for each in report.columns])
+
+
+def without_lone_classes(card: Card, report: Report) -> Card:
+    """The card with a stand-in for each class that only one row had, for a page that is handed on.
+
+    Only format 1 has such a class under its own name, since its card lacks the classes' shares that `upgrade` goes by.
+    """
+    target = card.target
+    if not (target and report.agreement and target.classes) or target.constant:
+        return card
+    sizes = zip(target.classes, map(sum, report.agreement.counts), strict=True)
+    lone = [label for label, rows in sizes if rows == 1 and not is_too_short_to_identify(label)]
+    names = {label: f"(private class {number})" for number, label in enumerate(lone, 1)}
+    classes = tuple(names.get(label, label) for label in target.classes)
+    return replace(card, target=replace(target, classes=classes, private_classes=len(lone)))
 
 
 def public_examples(card: Card) -> Examples | None:

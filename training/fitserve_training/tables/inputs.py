@@ -16,7 +16,7 @@ from fitserve_core.tables.columns.category import are_too_many, count_categories
 from fitserve_core.tables.columns.kind import EMPTY, is_missing
 from fitserve_core.tables.columns.reader import CellReader
 from fitserve_core.tables.columns.unparsed import remember
-from fitserve_core.tables.reading.cells import clean, quote
+from fitserve_core.tables.reading.cells import clean, plural, quote
 from fitserve_core.tables.reading.column import Cells
 from fitserve_training.tables import kinds
 from fitserve_training.tables.arrays import Floats
@@ -103,6 +103,15 @@ def report_unparsed(table: RawTable, at: int, kind: ColumnKind, unparsed: list[i
     return f"Column {quote(table.names[at])} should hold {KINDS[kind].noun} in each row, but has {places}{rest}."
 
 
+def note_unparsed(table: RawTable, unparsed: list[int]) -> str:
+    """The same for the end of a column's note, which quotes no cell. It is empty if there are no such rows."""
+    if not unparsed:
+        return ""
+    return (
+        f"; {plural(len(unparsed), 'unreadable cell')} taken as missing, from {table.place(table.lines[unparsed[0]])}"
+    )
+
+
 def _mixed_reading(
     cells: Cells, parsed: NDArray[Any], unparsed: list[int], has_unit: bool
 ) -> Literal["category", "id", "missing"]:
@@ -134,6 +143,7 @@ def _described(
     if dropped:  # Training passes over the rows that have no target, but they are the ones that people score.
         words += [dropped[row] for row in reader.read(column, dropped, table.dropped_lines).unparsed]
     note += f"; {column.missing:,} missing" if column.missing else ""
+    note += note_unparsed(table, unparsed)
     advice = "Such cells count as missing. Correct them, or name them with --missing."
     remarks = [f"{report_unparsed(table, at, kind, unparsed)} {advice}"] if unparsed else []
     return Input(replace(column, unparsed=remember(words)), values, note, remarks)

@@ -18,7 +18,7 @@ from fitserve_core.tables.columns.sample import words_of
 from fitserve_core.tables.reading.cells import clean, label_identity, plural, quote, quote_all
 from fitserve_training.tables.arrays import Flags
 from fitserve_training.tables.association import encode_cells, is_unordered, trend_share
-from fitserve_training.tables.inputs import FEW_VALUES, are_few, report_unparsed
+from fitserve_training.tables.inputs import FEW_VALUES, are_few, note_unparsed, report_unparsed
 from fitserve_training.tables.kinds import are_years, is_whole
 from fitserve_training.tables.raw_table import RawTable
 
@@ -99,7 +99,7 @@ def read_targets(
         return _classes(table, name, texts, advice, remarks)
     if np.abs(distinct).max() > _LARGEST_TARGET:
         raise InputError(f"{quote(name)} holds a number beyond {_LARGEST_TARGET:g}; correct or rescale it")
-    note = f"regression, {describe_briefly(numbers, reader.units.get(name))}"
+    note = f"regression, {describe_briefly(numbers, reader.units.get(name))}{note_unparsed(table, unparsed)}"
     if task is None and len(distinct) <= _MOST_NUMBERED_CLASSES and is_whole(distinct):
         note += "; if these are codes, add --task classification"
     return Targets(Target(name, "regression"), known, numbers[known], note, remarks)

@@ -44,7 +44,11 @@ export const percents = (shares, decimals = 1) =>
 
 export const percent = (share, decimals = 0) => percents([share], decimals)(share);
 
-export const signed = (value, digits) => `${value > 0 ? "+" : ""}${figure(value, digits)}`;
+/** For a column of numbers: each with the decimals that give `typical` three digits. `options` are Intl's. */
+export function inColumn(typical, options) {
+  const decimals = Math.min(Math.max(0, 2 - Math.floor(Math.log10(typical || 1))), 20);
+  return (value) => spell(value, { minimumFractionDigits: decimals, maximumFractionDigits: decimals, ...options });
+}
 
 export const plural = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -18,15 +18,17 @@ export const bestNaiveBaseline = ({ uses, constant }) =>
 /** The one of a score's `uses` that is about later rows, if there is one. */
 export const backtestOf = ({ uses }) => uses?.find(({ split }) => split === "time");
 
-/** The rows of one of a score's `uses` in words, such as "300 later rows of new subjects". */
-export function heldOutRows({ split, rows }, score) {
-  const later = backtestOf(score) ? "later" : "held-out";
+/** The rows of one of the `uses` in a card's score, in words, such as "300 later rows of new subjects". */
+export function heldOutRows({ split, rows }, { kind, score, forecast }) {
+  // A forecast's backtest predicts a row from several origins, so it can count more than the table has.
+  if (forecast) return plural(rows, "backtest forecast");
+  const which = backtestOf(score) ? "later" : kind === "imported" ? "labelled" : "held-out";
   const ofSubjects = { group: " of new subjects", known: " of known subjects" }[split] ?? "";
-  return plural(rows, `${later} row`) + ofSubjects;
+  return plural(rows, `${which} row`) + ofSubjects;
 }
 
 /** The same for the rows behind the headline, which most of a report is about. */
-export const leadingRows = (score) => heldOutRows(score, score);
+export const leadingRows = (card) => heldOutRows(card.score, card);
 
 /** Of two classes, the rarer is usually the one that is looked for. Each has a `label` and its `rows`. */
 const rarerOf = (classes, positive) =>

@@ -40,7 +40,7 @@ def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Com
 def breakdowns(findings: Findings, importance: Mapping[str, float], labels: Indices | None = None) -> list[Breakdown]:
     """The leading error by each of the most important columns. A classifier gives its `labels` for those rows.
 
-    Callers can read the report, so private values are pooled, and so are segments of a few rows.
+    Callers can read the report, so private values and small segments are pooled. A pool of a few rows is left out.
     """
     dataset, validation = findings.dataset, findings.leading.validation
     residuals = findings.predictions - findings.targets if dataset.head.has_level else None
@@ -54,7 +54,8 @@ def breakdowns(findings: Findings, importance: Mapping[str, float], labels: Indi
         shown = [each.value for each in segments if len(each.indices) >= FEWEST_ROWS]
         if column.kind == "category":
             shown = list({*column.categories[:_MOST_SEGMENTS], MISSING}.intersection(shown))
-        if len(segments := pooled(segments, shown)) > 1:
+        segments = [each for each in pooled(segments, shown) if len(each.indices) >= FEWEST_ROWS]
+        if len(segments) > 1:
             found.append(errors.by(column.name, segments))
     return found
 

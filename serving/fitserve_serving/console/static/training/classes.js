@@ -27,7 +27,7 @@ export function classesOf({ target, score }, { agreement }) {
   });
 }
 
-export function classesPanel(classes, score) {
+export function classesPanel(classes, card) {
   const worstFirst = classes.toSorted(
     (one, other) => (one.recall ?? 2) - (other.recall ?? 2) || other.missed - one.missed,
   );
@@ -52,7 +52,7 @@ export function classesPanel(classes, score) {
   const mistakes = sum(classes.map((each) => each.missed));
   return panel(
     "Classes, worst first",
-    `${plural(mistakes, "mistake")} in ${leadingRows(score)}.`,
+    `${plural(mistakes, "mistake")} in ${leadingRows(card)}.`,
     html("div.classes", table("Classes", columns, worstFirst.map(row))),
   );
 }
@@ -64,10 +64,10 @@ function confusions(confusedWith) {
 }
 
 /** With more classes than fit, the list alone has them all. A part of the matrix would hide mistakes. */
-export const matrixPanel = (counts, { target: { classes }, score }) =>
-  classes.length <= MOST_IN_A_MATRIX &&
+export const matrixPanel = (counts, card) =>
+  counts.length <= MOST_IN_A_MATRIX &&
   panel(
     "Confusion matrix",
-    `The ${leadingRows(score)}. Those on the diagonal were labelled rightly.`,
-    confusionMatrix(counts, classes),
+    `The ${leadingRows(card)}. Those on the diagonal were labelled rightly.`,
+    confusionMatrix(counts, card.target.classes),
   );

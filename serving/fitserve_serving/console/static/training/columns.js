@@ -8,14 +8,14 @@ import { leadingRows } from "../scores.js";
 
 const MOST_IMPORTANT = 20;
 
-export function importancePanel({ score }, { importance, importance_held_out }) {
+export function importancePanel(card, { importance, importance_held_out }) {
   if (!importance) return null;
-  const sample = importance_held_out ? `the ${leadingRows(score)}` : "the training rows";
+  const sample = importance_held_out ? `the ${leadingRows(card)}` : "the training rows";
   const rows = Object.entries(importance).map(([label, value]) => ({ label, value, text: figure(value, 3) }));
   rows.sort((one, other) => other.value - one.value);
   return panel(
     "Feature importance",
-    `${METRICS[score.metric]} on a sample of ${sample} rises by this much when the column is shuffled.`,
+    `${METRICS[card.score.metric]} on a sample of ${sample} rises by this much when the column is shuffled.`,
     bars(rows.slice(0, MOST_IMPORTANT)),
     rows.length > MOST_IMPORTANT && html("p.muted", `And ${plural(rows.length - MOST_IMPORTANT, "column")} with less.`),
   );

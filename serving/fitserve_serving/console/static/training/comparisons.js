@@ -16,7 +16,7 @@ export function comparisonPanel({ metric }, comparisons) {
     objectionsFirst.length > 0 &&
     panel(
       `Beside version ${comparisons[0].version}`,
-      `It was the release when this one was trained. A lower ${METRICS[metric]} is better.`,
+      `It was the release when this one was trained. ${METRICS[metric]}; lower is better.`,
       objectionsFirst.map(comparison),
     )
   );

@@ -21,13 +21,13 @@ export function errorPanels(card, report, ...more) {
   const matrix = classes && matrixPanel(agreement.counts, card);
   const isMatrixWide = classes?.length > MOST_CLASSES_IN_HALF;
   return [
-    classes && classesPanel(classes, score),
+    classes && classesPanel(classes, card),
     isMatrixWide && matrix,
     html(
       "div.halves",
       thresholds && thresholdPanel(thresholds, card),
       !isMatrixWide && matrix,
-      score.uses.map((use) => baselinesPanel(use, score)),
+      score.uses.map((use) => baselinesPanel(use, card)),
       comparisons && comparisonPanel(score, comparisons),
       horizons?.length > 1 && horizonPanel(card, report),
       agreement && !target.classes && agreementPanel(agreement, card),
@@ -36,24 +36,28 @@ export function errorPanels(card, report, ...more) {
   ];
 }
 
-function baselinesPanel(use, score) {
+function baselinesPanel(use, card) {
+  const { score } = card;
   const { split, error, standard_error, baselines, columns, new_subjects } = use;
   const by = columns ? `, by ${listed(columns)}` : "";
-  const subjects = new_subjects != null && score.uses.length > 1 && ` ${percent(new_subjects)} are of a new subject.`;
+  const subjects =
+    new_subjects != null &&
+    score.uses.length > 1 &&
+    ` ${new_subjects ? percent(new_subjects) : "None"} of them are of new subjects.`;
   const uncertainty = standard_error > 0 && ` This model's standard error is ${figure(standard_error, 2)}.`;
   return panel(
     `Error on ${USES[split]}`,
-    [`${METRICS[score.metric]} on ${heldOutRows(use, score)}${by}.`, subjects, " Lower is better.", uncertainty],
+    [`${METRICS[score.metric]} on ${heldOutRows(use, card)}${by}.`, subjects, " Lower is better.", uncertainty],
     bars([{ label: "This model", value: error }, ...baselineRows(baselines)]),
   );
 }
 
 /** Format 1, which does not say how rows were held out, counted outliers in its outer bins. */
-const agreementPanel = (agreement, { target, score }) =>
+const agreementPanel = (agreement, card) =>
   panel(
     "Predicted against actual",
-    `The ${leadingRows(score)}, counted in bins. The dashed line is a perfect fit.`,
-    predictedAgainstActual(agreement, target, !score.held_out),
+    `The ${leadingRows(card)}, counted in bins. The dashed line is a perfect fit.`,
+    predictedAgainstActual(agreement, card.target, !card.score.held_out),
   );
 
 function horizonPanel(card, report) {
@@ -65,9 +69,14 @@ function horizonPanel(card, report) {
   const label = (start, end) =>
     isInDays ? duration(start, end) : start === end ? write(end) : `${write(start)} to ${write(end)}`;
   const unit = forecast ? `, in steps of ${stepOf(forecast)}` : isInDays ? "" : `, in ${backtest.columns[0]}`;
+  const isPast = ({ start }) => start > forecast?.horizon;
+  const row = (each) => ({ label: label(each.start, each.end), value: each.error, tone: isPast(each) && "faint" });
   return panel(
     "Error by horizon",
-    `${METRICS[score.metric]} on the ${heldOutRows(backtest, score)}, by how far ahead they lay${unit}.`,
-    bars(report.horizons.map(({ start, end, error }) => ({ label: label(start, end), value: error }))),
+    [
+      `${METRICS[score.metric]} on the ${heldOutRows(backtest, card)}, by how far ahead they lay${unit}.`,
+      report.horizons.some(isPast) && " Grey bars are of further ones, past its horizon.",
+    ],
+    bars(report.horizons.map(row)),
   );
 }

@@ -18,7 +18,7 @@ export function headline(card, report) {
     : [error, baseline && [baseline.label, write(baseline.value), "the best naive baseline"], ...secondary(score)];
   return [
     figures(...entries),
-    html("p.muted", target ? whichRows(score) : `On the ${figure(score.rows)} points that it was fitted to.`),
+    html("p.muted", target ? whichRows(card) : `On the ${figure(score.rows)} points that it was fitted to.`),
   ];
 }
 
@@ -30,9 +30,11 @@ const secondary = ({ metric, mase, mae, relative_error, forecast, uses }) => [
   relative_error != null && ["Median relative error", percent(relative_error, 1), "half the rows are closer"],
 ];
 
-function whichRows(score) {
-  const others = score.uses.slice(1).map((use) => ` On ${heldOutRows(use, score)}, the error is ${figure(use.error)}.`);
-  return [`These figures are of ${leadingRows(score)}.`, others];
+function whichRows(card) {
+  const others = card.score.uses
+    .slice(1)
+    .map((use) => ` On ${heldOutRows(use, card)}, the error is ${figure(use.error)}.`);
+  return [`These figures are of ${leadingRows(card)}.`, others];
 }
 
 function accuracy(classes, score) {

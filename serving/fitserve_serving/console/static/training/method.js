@@ -1,8 +1,9 @@
 // How a model was tested, what is served, and how its networks learnt.
 
+import { bars } from "../charts/bars.js";
 import { lossCurve } from "../charts/loss.js";
 import { html } from "../dom.js";
-import { duration, figure, listed, percent, plural, sentence } from "../format.js";
+import { METRICS, duration, figure, listed, percent, plural, sentence } from "../format.js";
 import { bullets, panel } from "../parts.js";
 import { backtestOf } from "../scores.js";
 
@@ -32,24 +33,56 @@ export function validationPanel({ score, weight }, { origins, remarks = [] }) {
   return panel("How it was tested", null, html("p", how), bullets(facts.filter(Boolean)));
 }
 
-export function modelPanel(card, { future, updated }) {
-  const { score, target, forecast } = card;
+export function modelPanel(card, { future, updated, distillation }) {
+  const { kind, score, target, forecast } = card;
   const facts = [
     forecast && aboutSeries(card),
-    score.learnt_rows && `It was trained on all ${plural(score.learnt_rows, "different row")}.`,
+    kind !== "imported" && score.learnt_rows && `It was trained on all ${plural(score.learnt_rows, "different row")}.`,
     future && `Past the last row, ${future}.`,
     target.interval &&
       `Its conformal prediction intervals are meant to hold ${percent(target.interval)} of true values.`,
     target.threshold && `The label is ${target.positive} from a probability of ${figure(target.threshold)} on.`,
     updated,
   ];
-  return panel("What is served", null, html("p", architecture(card)), bullets(facts.filter(Boolean)));
+  return panel(
+    "What is served",
+    null,
+    html("p", architecture(card, distillation)),
+    distillation && distillationBars(distillation, score),
+    bullets(facts.filter(Boolean)),
+  );
 }
 
-function architecture({ kind, forecast, members, layers }) {
+function architecture({ kind, forecast, members, layers }, distillation) {
   if (kind === "imported") return "A network that was trained elsewhere, and calibrated here on labelled rows.";
   if (forecast) return `A forecast of the next ${plural(forecast.horizon, "step")} of ${stepOf(forecast)}.`;
-  return `An ensemble of ${plural(members, "network")}, each with ${hiddenLayers(layers)}, and a linear model.`;
+  if (distillation?.served)
+    return `A distilled student: one network with ${hiddenLayers(layers)}, which imitates its teacher.`;
+  const why = distillation ? " A distilled student was tried, and could not match it." : "";
+  return `An ensemble of ${plural(members, "network")}, each with ${hiddenLayers(layers)}, and a linear model.${why}`;
+}
+
+function distillationBars({ served, networks, shares, ensemble_error, teacher_error, student_error }, score) {
+  const names = { networks: plural(networks, "network"), linear: "a linear model", trees: "boosted trees" };
+  const parts = Object.entries(shares).filter(([, share]) => share > 0);
+  const row = (label, value, isServed) => ({
+    label: isServed ? `${label}, served` : label,
+    value,
+    tone: !isServed && "faint",
+  });
+  return html(
+    "div.field",
+    bars([
+      row("Student", student_error, served),
+      row("Teacher", teacher_error),
+      row("Ensemble", ensemble_error, !served),
+    ]),
+    html(
+      "p.hint",
+      `Out-of-fold ${METRICS[score.metric]}. The teacher is a weighted mean of `,
+      `${listed(parts.map(([part, share]) => `${names[part]} (${percent(share)})`))}.`,
+    ),
+  );
 }
 
 function hiddenLayers(layers) {

@@ -1,12 +1,13 @@
 // Disaggregated evaluation: the held-out error in each segment of each column.
 
 import { html } from "../dom.js";
-import { METRICS, distinctly, figure, percent, plural, signed } from "../format.js";
+import { METRICS, figure, inColumn, plural } from "../format.js";
 import { panel, table } from "../parts.js";
 import { leadingRows } from "../scores.js";
 
 /** The columns after the first `inView` are folded away. */
-export function segmentPanels({ score }, { by }, inView = Infinity) {
+export function segmentPanels(card, { by }, inView = Infinity) {
+  const { score } = card;
   if (!by) return null;
   const segments = by.flatMap((each) => each.segments);
   // A few rows can have any error, so they do not set the scale of the bars.
@@ -20,7 +21,7 @@ export function segmentPanels({ score }, { by }, inView = Infinity) {
   return panel(
     "Error by segment",
     [
-      `${METRICS[score.metric]} on the ${leadingRows(score)}, with its standard error. On all of them it is `,
+      `${METRICS[score.metric]} on the ${leadingRows(card)}, with its standard error. On all of them it is `,
       `${figure(score.error)}, where the bars have a line.`,
       segments[0].bias != null && " The bias is the mean of the prediction less the true value.",
       !segments.every(isMeasured) && " A grey segment has too few rows to go by.",
@@ -33,10 +34,7 @@ export function segmentPanels({ score }, { by }, inView = Infinity) {
 export const isMeasured = ({ standard_error }) => standard_error != null;
 
 function breakdown({ column, segments }, score, most) {
-  const write = distinctly(
-    segments.map(({ error }) => error),
-    { least: 3, most: 4 },
-  );
+  const [write, writeBias] = [inColumn(score.error), inColumn(score.error, { signDisplay: "exceptZero" })];
   const hasBias = segments[0].bias != null;
   function row(segment) {
     const { value, rows, error, standard_error, bias, hit_rate } = segment;
@@ -45,12 +43,12 @@ function breakdown({ column, segments }, score, most) {
       value,
       figure(rows),
       html("span.gauge", { class: !isMeasured(segment) && "faint", style }),
-      [write(error), isMeasured(segment) && html("span.hint", ` ± ${figure(standard_error, 2)}`)],
-      hasBias ? signed(bias, 2) : percent(hit_rate, 1),
+      [write(error), isMeasured(segment) && html("span.hint", ` ± ${write(standard_error)}`)],
+      hasBias ? writeBias(bias) : `${(100 * hit_rate).toFixed(1)}%`,
     ];
   }
   const [rows, error, last] = ["Rows", METRICS[score.metric], hasBias ? "Bias" : "Accuracy"].map((numbers) => ({
     numbers,
   }));
-  return table(`By ${column}`, [column, rows, "", error, last], segments.map(row));
+  return html("div", html("h3", column), table(`By ${column}`, ["Segment", rows, "", error, last], segments.map(row)));
 }

@@ -3,12 +3,11 @@
 import { errorName, figure, percent } from "../format.js";
 import { panel, table } from "../parts.js";
 import { bestNaiveBaseline } from "../scores.js";
+import { targetsOf } from "../targets.js";
 
 /** For each target, the {card, report} that a model of that target alone would have. */
-export const byTarget = (card, report) => [
-  { card, report },
-  ...(card.other_targets ?? []).map((own, at) => ({ card: { ...card, ...own }, report: report.other_targets[at] })),
-];
+export const byTarget = (card, report) =>
+  targetsOf(card).map((own, at) => ({ card: { ...card, ...own }, report: targetsOf(report)[at] }));
 
 export function targetsPanel(targets) {
   const row = ({ card: { target, score } }) => [

@@ -6,7 +6,8 @@ import { figure, percent } from "../format.js";
 import { panel } from "../parts.js";
 import { leadingRows } from "../scores.js";
 
-export function thresholdPanel(thresholds, { target: { positive, threshold = 0.5 }, score }) {
+export function thresholdPanel(thresholds, card) {
+  const { positive, threshold = 0.5 } = card.target;
   const inUse = thresholds.findIndex((each) => each.probability === threshold);
   const slider = html("input", { type: "range", max: thresholds.length - 1, value: inUse, "aria-label": "Threshold" });
   const caption = html("span.step");
@@ -40,7 +41,7 @@ export function thresholdPanel(thresholds, { target: { positive, threshold = 0.5
     [
       "The probability from which a row is labelled ",
       html("b", positive),
-      `. A lower one finds more among the ${leadingRows(score)}, and raises more false alarms.`,
+      `. A lower one finds more among the ${leadingRows(card)}, and raises more false alarms.`,
     ],
     html("div.slider", slider, caption),
     outcome,
