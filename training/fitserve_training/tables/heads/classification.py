@@ -32,8 +32,7 @@ _LEAF_CELLS = 100_000
 """A leaf holds a number for each class. Its rows grow with the table's rows times classes, to bound the memory."""
 _TREE_SMOOTHING = 0.02
 """The share of a forest's probability that is spread over all classes, since it gives many of them none."""
-_TEXT_PASSES = 40
-"""The passes over the texts, for all classes together. Three for each did as well as any number on a table with 14."""
+_FEW_PASSES, _MOST_PASSES = 4, 1000
 
 
 class ClassificationHead(TrainingHead):
@@ -74,9 +73,11 @@ class ClassificationHead(TrainingHead):
             yield weights, bias
 
     def fit_text(self, tokens: Any, encoded: NDArray[Any], row_weights: Floats, **settings: Any) -> tuple[Any, Any]:
-        machine = LinearSVC(max_iter=max(_TEXT_PASSES // self.text_scores, 3), **settings).fit(
-            tokens, encoded, row_weights
-        )
+        # Each class has a machine of its own, which is slow. But texts with far more tokens than rows are nearly
+        # orthogonal, and coordinate descent then needs only a few passes.
+        is_easy = self.text_scores > 1 and tokens.shape[1] > 2 * tokens.shape[0]
+        machine = LinearSVC(max_iter=_FEW_PASSES if is_easy else _MOST_PASSES, **settings)
+        machine.fit(tokens, encoded, row_weights)
         # A class that these rows lack scores -1, as does any class that a row is not.
         weights, biases = np.zeros((tokens.shape[1], self.text_scores)), np.full(self.text_scores, -1.0)
         scored = machine.classes_[-len(machine.coef_) :] if self.text_scores > 1 else [0]
