@@ -22,6 +22,7 @@ def evaluate(
     table: "Table",
     *,
     version: int | Sequence[int] | None = None,
+    by: str | Sequence[str] = (),
     period: "PeriodLength | None" = None,
     models: str | os.PathLike[str] = DEFAULT_MODELS,
     reading: Reading | None = None,
@@ -33,6 +34,7 @@ def evaluate(
         name: The model's name.
         table: A DataFrame or a table's path, with the inputs and their true values.
         version: One or more stored versions. By default they are the released and the newest.
+        by: One or more columns, which need not be inputs. Each version's `by` then has its figures in their segments.
         period: "day", "week", "month" or "year". By default it is the shortest that gives at most 31 periods.
         models: The store.
         reading: The encoding, decimal mark, order of dates and missing markers, where the table leaves them open.
@@ -64,4 +66,4 @@ def evaluate(
         candidates[each] = evaluating.Candidate(card, folder, partial(Servable(folder).run, signature=card.signature))
     file = TableFile(frame_source(table) or table_path(table), reading or Reading(), sheet)
     reference = released if released and released in versions else versions[0]
-    return evaluating.evaluate(name, candidates, reference, file, period)
+    return evaluating.evaluate(name, candidates, reference, file, period, [by] if isinstance(by, str) else by)

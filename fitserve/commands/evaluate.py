@@ -20,11 +20,17 @@ def evaluate(
     version: Annotated[
         list[int] | None, Option(help="A stored version; repeat it for more. By default the released and the newest.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Also give the figures for each segment of this column. It can be repeated."),
+    ] = None,
     period: options.Period = None,
     as_json: options.AsJson = False,
     models: options.Models = DEFAULT_MODELS,
 ) -> None:
     """Measure stored versions on a labelled table, and compare them on the same rows. It needs no server."""
     reading, sheet = how
-    found = fitserve.evaluate(name, table, version=version, period=period, models=models, reading=reading, sheet=sheet)
+    found = fitserve.evaluate(
+        name, table, version=version, by=by or (), period=period, models=models, reading=reading, sheet=sheet
+    )
     print_evaluation(found, Store(models).release(name).released, as_json)

@@ -46,6 +46,9 @@ def _print_figures(found: Evaluation, released: int | None) -> None:
     if any(each.steps for each in found.versions):
         say("\nBy how many steps ahead the forecast was made:")
         print_table(_steps(found))
+    for at, breakdown in enumerate(found.versions[0].by):
+        say(f"\nBy {quote(breakdown.column)}:")
+        print_table(_segments(found, at))
     for each in found.versions:
         _print_weak_spots(each)
 
@@ -66,7 +69,7 @@ def _versions(found: Evaluation, released: int | None) -> "Table":
             f"{each.version}{' (released)' * (each.version == released)}",
             f"{each.rows:,}",
             f"{METRIC_NAMES[each.metric]} {figure(each.error)}",
-            "" if each.standard_error is None else figure(float(f"{each.standard_error:.2g}")),
+            _standard_error(each.standard_error),
             _error(each.stated.error),
             *map(_share, beside),
         )
@@ -115,6 +118,19 @@ def _steps(found: Evaluation) -> "Table":
     return table
 
 
+def _segments(found: Evaluation, at: int) -> "Table":
+    """Each version's figures in its breakdown at this index. The versions of a segment stand together."""
+    shares = ("Bias", "In interval") if found.versions[0].accuracy is None else ("Accuracy",)
+    table = _table("Segment", "Version", "Rows", "Error", "±", *shares, "")
+    lines = [(place, each.version, one) for each in found.versions for place, one in enumerate(each.by[at].segments)]
+    for _, version, one in sorted(lines, key=lambda line: line[:2]):
+        errors = figure(one.error), _standard_error(one.standard_error)
+        bias = () if one.bias is None else ("+" * (one.bias > 0) + figure(one.bias),)
+        mark = "too few rows to go by" if one.standard_error is None else ""
+        table.add_row(printable(one.value), str(version), f"{one.rows:,}", *errors, *bias, _share(one.hit_rate), mark)
+    return table
+
+
 def _print_weak_spots(each: VersionFigures) -> None:
     if classes := sorted((one for one in each.classes if one.rows), key=lambda one: one.recall or 0)[:_MOST_CLASSES]:
         table = _table("Class", "Rows", "Found", "Missed", "False alarms")
@@ -134,6 +150,10 @@ def _print_weak_spots(each: VersionFigures) -> None:
 
 def _error(error: float | None) -> str:
     return "" if error is None else figure(error)
+
+
+def _standard_error(value: float | None) -> str:
+    return "" if value is None else figure(float(f"{value:.2g}"))
 
 
 def _share(share: float | None) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fitserve_core import notebook
+from fitserve_core.model.report import Breakdown
 from fitserve_core.model.score import METRIC_NAMES, ClassScore, Metric, figure
 from fitserve_core.tables.reading.cells import plural, quote
 
@@ -76,6 +77,8 @@ class VersionFigures(Struct, kw_only=True, omit_defaults=True):
     baselines: dict[str, float] = {}
     segments: list[Segment] = []
     """Those whose error is clearly above what the model expected, worst first."""
+    by: list[Breakdown] = []
+    """The figures in each segment of the columns that were asked for."""
     learnt_rows: int | None = None
     """How many of the rows it learnt from, if it has a record of that."""
 

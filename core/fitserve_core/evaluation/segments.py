@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fitserve_core.evaluation.figures import PeriodLength
 from fitserve_core.evaluation.losses import Clusters, Floats, Indices, Losses
 from fitserve_core.evaluation.periods import first_day, fitting_length, spell_day
 from fitserve_core.model.card import ColumnKind
@@ -56,16 +57,17 @@ class Errors(NamedTuple):
         return SegmentError(value, len(rows), losses.error, spread, *means)
 
 
-def divide(kind: ColumnKind, values: NDArray[Any], most: int) -> list[Rows]:
+def divide(kind: ColumnKind, values: NDArray[Any], most: int, length: PeriodLength | None = None) -> list[Rows]:
     """The segments of a column's `values`, which are floats or strings, with the missing ones last.
 
-    Numbers, dates and times come in their order, in at most `most` segments. Other values come commonest first.
+    Numbers, dates and times come in their order, in about `most` segments at most, unless dates are to go by
+    periods of a given `length`. Other values come commonest first.
     """
     missing = is_missing(values)
     known = np.flatnonzero(~missing)
     distinct, codes = _factorised(values[known])
     if kind == "date":
-        segments = _periods(distinct, codes, most)
+        segments = _periods(distinct, codes, most, length)
     elif kind in ("number", "time"):
         segments = _ranges(distinct, codes, most)
     else:
@@ -94,11 +96,11 @@ def _grouped(codes: Indices) -> list[Indices]:
     return [rows for rows in groups if len(rows)]
 
 
-def _periods(dates: list[str], codes: Indices, most: int) -> list[Rows]:
+def _periods(dates: list[str], codes: Indices, most: int, given: PeriodLength | None) -> list[Rows]:
     days = np.array([date[:10] for date in dates], "datetime64[D]").astype(int).tolist()
-    length = fitting_length(set(days), most)
+    length = given or fitting_length(set(days), most)
     starts, periods = np.unique([first_day(length, day) for day in days], return_inverse=True)
-    if len(starts) > most:
+    if len(starts) > most and not given:
         return _ranges([date[:10] for date in dates], codes, most)
     names = (_PERIOD_NAMES[length].format(spell_day(start)) for start in starts.tolist())
     return list(map(Rows, names, _grouped(periods[codes])))

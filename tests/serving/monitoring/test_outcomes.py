@@ -289,6 +289,38 @@ def test_a_canary_is_compared_though_no_key_has_both_answers(scene):
     assert "Version 1 is worse than version 2: on 60 rows beside that version's 540 of the same days" in printed
 
 
+def test_evaluate_breaks_the_figures_down_by_any_column(sales_store, sales, tmp_path, run):
+    shops = ["[b]Main[/b]"] * 300 + [" [b]MAIN[/b]"] * 95 + ["Pier"] * 100 + ["Hut"] * 3 + [""] * 2
+    rows = [
+        row | {"shop": shop, "age": f"{at % 50 + 18},5"}
+        for at, (row, shop) in enumerate(zip(sales[1], shops, strict=True))
+    ]
+    rows[7]["age"], rows[9]["units"] = "refused", ""
+    table = write(tmp_path / "later.csv", [row | {"buyer": f"someone {at}"} for at, row in enumerate(rows)])
+    arguments = "evaluate", "sales", table, "--models", sales_store, "--version", 1, "--by", "Shop"
+    found = run(*arguments, "--by", "day", "--by", "age", "--by", "buyer", "--period", "month", "--json")
+    by = {each["column"]: {one["value"]: one for one in each["segments"]} for each in found["versions"][0]["by"]}
+
+    frame = pd.DataFrame(rows).assign(**fitserve.load("sales", 1, sales_store).predict(sales[1]).to_pandas()).drop(9)
+    frame = frame.assign(miss=frame.prediction - frame.units.astype(float), shop=frame.shop.str.strip().str.lower())
+    for column, keys in {"shop": frame.shop.replace("", "missing"), "day": frame.day.str[:7]}.items():
+        shown = {value.lower(): [one["rows"], one["error"], one["bias"]] for value, one in by[column].items()}
+        wanted = {key: [len(own), np.sqrt((own**2).mean()), own.mean()] for key, own in frame.miss.groupby(keys)}
+        assert shown == {key: pytest.approx(figures, rel=1e-4) for key, figures in wanted.items()}
+    assert [one["standard_error"] is None for one in by["shop"].values()] == [False, False, True, True]
+    assert list(by["age"]) == [*(f"{low}.5 to {low + 9}.5" for low in range(18, 68, 10)), "missing"]
+    assert list(by["buyer"]) == ["499 other values"]
+    assert (
+        "In 1 row, 'age' is not a number" in found["warnings"][-2] and "499 different values" in found["warnings"][-1]
+    )
+
+    lines = run(*arguments).splitlines()
+    assert [line.split()[0] for line in lines if "too few rows" in line] == ["Hut", "missing"]
+    assert any(line.split()[:3] == ["[b]Main[/b]", "1", "394"] for line in lines)
+    with pytest.raises(InputError, match=r"no column 'shops' for --by\. The nearest: 'shop'"):
+        fitserve.evaluate("sales", table, by="shops", models=sales_store)
+
+
 def test_evaluate_compares_and_finds_the_weak_spots(sales_store, sales, tmp_path, run):
     rows = [row | {"units": row["units"] + 6 * (row["region"] == "East")} for row in sales[1]]
     table = write(tmp_path / "later.csv", [*rows, rows[0] | {"units": ""}])

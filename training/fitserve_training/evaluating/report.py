@@ -1,6 +1,6 @@
 """`fitserve evaluate`: stored versions' errors on a labelled file, with baselines, worst segments and comparisons."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from fitserve_core.model.card import Card, Target
 from fitserve_core.model.examples import Run
 from fitserve_core.model.heads import Heads, head_of
 from fitserve_core.tables.reading.cells import quote
+from fitserve_training.evaluating.by_column import ByColumns
 from fitserve_training.evaluating.labelled import Labelled, predict
 from fitserve_training.evaluating.segments import worst_segments
 from fitserve_training.tables.judging import measures
@@ -41,14 +42,21 @@ class Candidate(NamedTuple):
 
 
 def evaluate(
-    name: str, candidates: Mapping[int, Candidate], reference: int, file: TableFile, length: PeriodLength | None
+    name: str,
+    candidates: Mapping[int, Candidate],
+    reference: int,
+    file: TableFile,
+    length: PeriodLength | None,
+    by: Sequence[str] = (),
 ) -> Evaluation:
     """Measure each of `candidates` on `file`, by periods of `length`, and compare the others with `reference`.
 
-    Each of the reference's targets is measured by itself. The file may lack some of them, but not all.
+    Each of the reference's targets is measured by itself. The file may lack some of them, but not all. The figures
+    are also broken down `by` each of the file's columns of these names.
     """
     _check_targets(name, {version: each.card for version, each in candidates.items()}, reference)
     lead, found, absent = candidates[reference].card, [], []
+    columns = ByColumns(by, lead, file, length)
     for target in lead.targets:
         alone = {
             version: each.with_only(target.name, lead.weight)
@@ -56,7 +64,7 @@ def evaluate(
             if _predicts(each.card, target)
         }
         try:
-            found.append(_evaluate_target(name, alone, reference, file, length))
+            found.append(_evaluate_target(name, alone, reference, file, length, columns))
         except NoGroundTruthError as error:
             absent.append(error)
             empty = Scoreboard({reference: alone[reference].card}, reference).evaluation(name, length, None)
@@ -79,7 +87,12 @@ def _check_targets(name: str, cards: Mapping[int, Card], reference: int) -> None
 
 
 def _evaluate_target(
-    name: str, candidates: Mapping[int, Candidate], reference: int, file: TableFile, length: PeriodLength | None
+    name: str,
+    candidates: Mapping[int, Candidate],
+    reference: int,
+    file: TableFile,
+    length: PeriodLength | None,
+    by: ByColumns,
 ) -> Evaluation:
     cards = {version: each.card for version, each in candidates.items()}
     dates = (column.name for column in cards[reference].columns if column.kind == "date")
@@ -95,12 +108,13 @@ def _evaluate_target(
     board = Scoreboard(cards, reference)
     board.add({version: each.scored for version, each in labelled.items()})
     found = board.evaluation(name, length, dated_by)
-    versions = [_completed(each, candidates[each.version], labelled[each.version]) for each in found.versions]
+    versions = [_completed(each, candidates[each.version], labelled[each.version], by) for each in found.versions]
     warnings = [*_about_learnt_rows(versions), *found.warnings, *labelled[reference].remarks]
+    warnings += by.warnings(labelled[reference].scored)
     return replace(found, versions=versions, warnings=warnings)
 
 
-def _completed(figures: VersionFigures, candidate: Candidate, labelled: Labelled) -> VersionFigures:
+def _completed(figures: VersionFigures, candidate: Candidate, labelled: Labelled, by: ByColumns) -> VersionFigures:
     card, scored, target = candidate.card, labelled.scored, candidate.card.target
     assert target is not None
     head = head_of(target)
@@ -116,6 +130,7 @@ def _completed(figures: VersionFigures, candidate: Candidate, labelled: Labelled
         stated=replace(figures.stated, baselines=uses[0].baselines if uses else {}),
         baselines=dict(_baselines(figures, target, labelled)),
         segments=worst_segments(card, labelled.inputs, scored.losses(figures.metric), expected),
+        by=list(by.breakdowns(scored, head, figures.metric)),
         learnt_rows=None if learnt is None else int(learnt.sum()),
     )
 

@@ -19,12 +19,12 @@ export const bestNaiveBaseline = ({ uses, constant }) =>
 export const backtestOf = ({ uses }) => uses?.find(({ split }) => split === "time");
 
 /** The rows of one of the `uses` in a card's score, in words, such as "300 later rows of new subjects". */
-export function heldOutRows({ split, rows }, { kind, score, forecast }) {
+export function heldOutRows({ split, rows }, { kind, score, forecast, weight }) {
   // A forecast's backtest predicts a row from several origins, so it can count more than the table has.
   if (forecast) return plural(rows, "backtest forecast");
   const which = backtestOf(score) ? "later" : kind === "imported" ? "labelled" : "held-out";
   const ofSubjects = { group: " of new subjects", known: " of known subjects" }[split] ?? "";
-  return plural(rows, `${which} row`) + ofSubjects;
+  return plural(rows, `${which} row`) + ofSubjects + (weight ? ` (weighted by ${weight})` : "");
 }
 
 /** The same for the rows behind the headline, which most of a report is about. */

@@ -26,7 +26,7 @@ export function validationPanel({ score, weight }, { origins, remarks = [] }) {
         html("b", time),
         ` ${listed(origins)}, and were tested on the rows after.`,
       ],
-    weight && ["Each row counts in the errors as much as its ", html("b", weight), "."],
+    weight && ["In errors, shares and the counts of classes, each row counts as much as its ", html("b", weight), "."],
     ...remarks.map(sentence),
   ];
   const how = score.held_out ?? "Held out: random rows, by cross-validation.";
