@@ -4,6 +4,7 @@ import csv
 import io
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from unittest.mock import patch
 
@@ -25,11 +26,18 @@ from fitserve_core.tables.reading.arrow_cells import ArrowCells
 from fitserve_core.tables.reading.cells import GAPS, is_gap
 from fitserve_core.tables.reading.chunks import Chunk, Table
 from fitserve_core.tables.reading.column import Cells, concatenate
+from fitserve_core.tables.reading.dates import parse_iso, spell
 from fitserve_core.tables.reading.files import body_source
 from fitserve_core.tables.reading.source import as_cell
 from fitserve_core.tables.writing.csv import CsvWriter
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_file_is_too_short_for_arrow():
+    with patch.object(delimited, "_FEW_LINES", 0):
+        yield
 
 
 def outcome(work):
@@ -72,6 +80,8 @@ def test_a_clean_file_is_not_read_row_by_row():
     source = body_source(b'a,b\r\n"x\r\ny",1\r\n5" nail,2', ["b"], Reading())
     [block] = source.body(1, 2)
     assert block.rows() == [(2, ["x\r\ny", "1"]), (4, ['5" nail', "2"])]
+    [block] = body_source(b"a,b\n\nx,1\r\n\r\ny,2\n\n", ["b"], Reading()).body(1, 2)
+    assert block.lines.tolist() == [3, 5]
 
 
 def read(kind, cells, options):
@@ -118,6 +128,15 @@ def test_iso_dates_alone_are_read_as_they_are_among_others(texts):
 )
 def test_codes_that_are_taken_as_written_have_nothing_to_clean(texts, kind):
     assert read(kind, ArrowCells(from_texts(texts)), Reading()) == read(kind, Cells.of(texts), Reading())
+
+
+@quick
+@given(st.from_regex(r"20[0-9]{2}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9]:[05-6]0:[0Z+]0)?", fullmatch=True))
+def test_an_iso_date_is_spelt_as_its_moment_is(text):
+    wanted = None
+    with suppress(ValueError):
+        wanted = spell(datetime.fromisoformat(text))
+    assert parse_iso(text) == wanted
 
 
 STORED = {

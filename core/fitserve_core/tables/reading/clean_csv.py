@@ -4,13 +4,15 @@ That is so if they follow RFC 4180, are all as wide as the table, and stay withi
 """
 
 import csv
+from typing import Any
 
 import numpy as np
 import pyarrow
 import pyarrow.csv
+from numpy.typing import NDArray
 from pyarrow import compute
 
-from fitserve_core.tables.buffers import TEXT, from_texts, to_numpy
+from fitserve_core.tables.buffers import TEXT, Array, from_texts, to_numpy
 from fitserve_core.tables.reading.arrow_cells import ArrowCells
 from fitserve_core.tables.reading.block import Block
 
@@ -35,14 +37,20 @@ def parse_clean(text: str, delimiter: str, width: int, first_line: int) -> tuple
         return None
     arrays = table.combine_chunks().to_batches()[0].columns
     line_ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
-    heights = np.ones(len(table), np.int64)
-    if len(table) < len(line_ends) and has_quotes:
-        heights += sum(to_numpy(compute.count_substring(array, "\n"), np.int64) for array in arrays)
-    ends = np.cumsum(heights)
-    # pyarrow passes over blank lines, which leaves the others' numbers unknown.
-    if ends[-1] != len(line_ends) or np.diff(line_ends[ends - 1], prepend=0).max() >= csv.field_size_limit():
+    starts = _row_starts(arrays, np.frombuffer(content, np.uint8), line_ends)
+    if starts is None or np.diff(np.append(0, line_ends)[starts], append=len(content)).max() >= csv.field_size_limit():
         return None
-    return Block(first_line + ends - heights, list(map(ArrowCells, arrays))), len(line_ends)
+    return Block(first_line + starts, list(map(ArrowCells, arrays))), len(line_ends)
+
+
+def _row_starts(arrays: list[Array], content: NDArray[np.uint8], line_ends: NDArray[np.intp]) -> NDArray[Any] | None:
+    """The line on which each row starts, from 0. None if there are both blank lines and cells of several lines."""
+    lengths = np.diff(line_ends, prepend=-1) - 1
+    filled = np.flatnonzero(lengths > (content[line_ends - 1] == ord("\r")))  # pyarrow passes over blank lines.
+    if len(filled) == len(arrays[0]):
+        return filled
+    heights = 1 + sum(to_numpy(compute.count_substring(array, "\n"), np.int64) for array in arrays)
+    return np.cumsum(heights) - heights if np.sum(heights) == len(line_ends) else None
 
 
 def _is_well_quoted(text: str, delimiter: str) -> bool:

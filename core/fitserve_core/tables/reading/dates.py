@@ -132,9 +132,9 @@ def parse_date(
 def parse_iso(text: str, utc_offset: int | None = None) -> str | None:
     """An ISO 8601 date or moment in the form that a model takes, or None if the text is neither."""
     try:
-        if len(text) == 10 and text[4] == text[7] == "-":  # This is the fast path, for a day that needs no respelling.
-            date.fromisoformat(text)
-            return text
+        if text[4:17:3] in ("--", "-- ::", "--T::") and len(text) in (10, 19):  # The fast path needs no respelling.
+            datetime.fromisoformat(text)
+            return text.replace(" ", "T").removesuffix("T00:00:00")
         return spell(datetime.fromisoformat(text), utc_offset) if _ISO.fullmatch(text) else None
     except (ValueError, OverflowError):
         return None

@@ -27,6 +27,8 @@ from fitserve_core.tables.reading.text import Lines, Text
 _DELIMITERS = "\t;|,"
 """In a tie the first wins, because commas also stand in text and numbers."""
 _SAMPLE_LINES = 60
+_FEW_LINES = 12
+"""Up to this many, a call into Arrow costs more than the cells do in Python."""
 _CHARACTERS_PER_COLUMN = 150_000
 _MOST_CHARACTERS = 3_000_000
 """The size of the stretch of lines that is parsed at once."""
@@ -42,6 +44,7 @@ class DelimitedSource(Source):
         with closing(text.lines()) as lines:
             sample = [line for line in islice(lines, 20 * _SAMPLE_LINES) if not line.isspace()][:_SAMPLE_LINES]
         self.delimiter = self._delimiter = mark = _find_delimiter(sample, wanted)
+        self._is_short = len(sample) <= _FEW_LINES
         # Spaces are kept as written, unless they hide the quote that opens a cell.
         self._spaced = mark == " " or re.search(rf'[{mark}] +"[^"{mark}\r\n]', "".join(sample)) is not None
 
@@ -50,7 +53,7 @@ class DelimitedSource(Source):
             yield from self._parsed(Lines(self._text, file))
 
     def body(self, header_line: int, width: int) -> Generator[Row | Block]:
-        if self._spaced or width == 1:
+        if self._spaced or self._is_short or width == 1:
             yield from super().body(header_line, width)
             return
         with self._text.open() as file:
@@ -69,7 +72,7 @@ class DelimitedSource(Source):
                         yield next(rows)
 
     def column(self, cells: Sequence[Cell]) -> Cells:
-        return ArrowCells(from_texts(cast(Sequence[str], cells)))
+        return Cells.of(cells) if self._is_short else ArrowCells(from_texts(cast(Sequence[str], cells)))
 
     def _parsed(self, lines: Lines) -> Iterator[Row]:
         """The csv module's rows. It reads no line before it needs it, so `lines` may move on between two rows."""
