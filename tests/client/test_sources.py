@@ -14,7 +14,7 @@ import pytest
 from fitserve.training import find_job
 from fitserve_client.scoring import added_table
 from fitserve_core.errors import InputError
-from fitserve_core.model.card import Reading
+from fitserve_core.model.card import Column, Reading
 from fitserve_core.tables.reading.frames import frame_source
 from fitserve_core.tables.reading.packing import standard_input
 from fitserve_training.specs import read_spec
@@ -148,6 +148,13 @@ def test_anything_with_arrows_stream_interface_is_a_table(make, tmp_path):
         [["a"], [], None],
         [2, 4, None],
     )
+
+
+def test_a_querys_intervals_are_durations_and_its_failure_is_an_input_error():
+    model = model_of(table_card(Column("area", "number", minimum=0.0, maximum=1e6, clock="h:mm")))
+    assert model.predict(duckdb.sql("select interval '1 day 90 seconds' as area")).predictions[0]["value"] == 2 * 86_490
+    with pytest.raises(InputError, match="Could not convert"):
+        model.predict(duckdb.sql("select x::int as area from (values ('1'), ('a')) t(x)"))
 
 
 def test_a_partition_gets_a_row_for_each_of_its_own_even_if_all_are_bad_or_blank():

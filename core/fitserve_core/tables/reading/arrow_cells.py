@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -149,6 +150,8 @@ def _as_cells(values: Array) -> list[Cell]:
         values = values.cast(TEXT)
     elif types.is_duration(dtype):
         values = values.cast(pyarrow.duration("us"), safe=False)
+    elif dtype == pyarrow.month_day_nano_interval():
+        return [_interval(each) if each else "" for each in values.to_pylist()]
     elif types.is_time64(dtype):
         values = values.cast(pyarrow.time64("us"), safe=False)
     cells: list[Any] = _widened(values).to_pylist()
@@ -157,6 +160,12 @@ def _as_cells(values: Array) -> list[Cell]:
             cells[at] = ""
         return cells
     return list(map(as_cell, cells))
+
+
+def _interval(interval: Any) -> Cell:
+    """SQL's interval, which DuckDB gives for a difference of times. It is a duration unless it counts months."""
+    months, days, nanoseconds = interval
+    return as_cell(interval if months else timedelta(days, microseconds=nanoseconds / 1000))
 
 
 def _widened(array: Array) -> Array:

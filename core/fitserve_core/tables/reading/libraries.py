@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow
 from pyarrow import types
 
+from fitserve_core.errors import InputError
 from fitserve_core.tables.reading.arrow import ArrowSource
 from fitserve_core.tables.reading.arrow_cells import ArrowCells
 from fitserve_core.tables.reading.column import Cells
@@ -22,8 +23,10 @@ class StreamSource(ArrowSource, FrameSource):
 
     def __init__(self, stream: object, name: str) -> None:
         self.name = name
-        with self._readable():
+        try:
             self._table = pyarrow.RecordBatchReader.from_stream(stream).read_all()
+        except Exception as error:  # A query runs only now, and raises whatever its engine does.
+            raise InputError(f"{name} is no readable {self._format} ({error})") from error
         super().__init__(self._table.schema, len(self._table))
         self.categoricals = [field.name for field in self.schema if types.is_dictionary(field.type)]
 

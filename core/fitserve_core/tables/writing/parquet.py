@@ -65,7 +65,10 @@ class ParquetWriter(Writer):
             repeating = [
                 name for name, column in zip(group.schema.names, group.columns, strict=True) if _repeats(column)
             ]
-            self._writer = parquet.ParquetWriter(self._file, self._schema, use_dictionary=repeating)
+            try:
+                self._writer = parquet.ParquetWriter(self._file, self._schema, use_dictionary=repeating)
+            except pyarrow.ArrowNotImplementedError as error:
+                raise InputError(f"Parquet cannot hold a column of {self._table.name} ({error}). Write CSV.") from None
         self._writer.write_table(group)
 
     def _array(self, cells: Cells, stored: Any, dtype: Any) -> Array:
