@@ -17,7 +17,7 @@ from fitserve_client.prediction import FrameInfo, Prediction
 from fitserve_client.predictor import Predictor
 from fitserve_core.errors import Detail, InputError
 from fitserve_core.evaluation.explaining import reason_columns
-from fitserve_core.files import output_file
+from fitserve_core.files import exit_on_sigterm, output_file
 from fitserve_core.limits import MAX_DETAILS
 from fitserve_core.model.card import Reading
 from fitserve_core.parallel import in_order, usable_cores
@@ -186,6 +186,7 @@ def added_table(model: Predictor, frame: FrameSource, reading: Reading, *, expla
     return pyarrow.Table.from_batches(batches, schema)
 
 
+@exit_on_sigterm()  # An unpacked copy of the table is a temporary file too.
 def score_file(
     model: Predictor,
     source: Path | Source,
