@@ -217,4 +217,4 @@ def test_a_version_that_is_held_back_keeps_its_objections(tmp_path, run, capsys)
     assert run("promote m 2")[0] == 0
     for command in ("models", "canary m 1 --percent 5", "promote m 1"):
         printed = run(command)[1]
-        assert bad["objections"][0] in printed and "under a year" in printed
+        assert bad["objections"][0] in printed and "yearly cycle" in printed

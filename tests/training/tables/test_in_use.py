@@ -103,7 +103,7 @@ def test_under_a_year_of_rows_is_said_and_stored(train):
     table = generated.season(np.random.default_rng(0)).train
     model = train(take(table, slice(250)))
     (warning,) = model.card.warnings
-    assert "250 days, which is under a year" in warning and warning in model.printed
+    assert "250 days, which is too short" in warning and warning in model.printed
 
 
 def test_a_small_wide_and_noisy_table_is_not_left_to_a_linear_model(train):

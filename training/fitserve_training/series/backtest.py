@@ -14,9 +14,10 @@ from scipy.optimize import minimize
 
 from fitserve_training.framework import tf
 from fitserve_training.series.features import Features
-from fitserve_training.series.forecasters import NAMES, Forecasters, Forecasts, Global
+from fitserve_training.series.forecasters import LINEAR, NAMES, Forecasters, Forecasts, Global
 from fitserve_training.series.history import History
-from fitserve_training.series.network import huber
+from fitserve_training.series.network import FLEXIBLE, REGULARISED, huber
+from fitserve_training.series.smoothing import SMOOTHING, THETA
 from fitserve_training.tables.arrays import Flags, Floats, Indices, codes_of
 from fitserve_training.tables.fitting.intervals import conformal_quantile, effective_rows
 from fitserve_training.tables.splits.split import ValidationSet
@@ -33,8 +34,6 @@ _SHRINKAGE = 0.5
 """The L2 penalty that pulls the weights towards their prior, where one horizon of one series is all the evidence."""
 _PERIODS = 16
 """The backtest is cut into so many periods, which are the blocks of its standard errors."""
-_FEWEST_EFFECTIVE_ROWS = 4
-"""With fewer, Student's t would more than double an interval."""
 _ROWS_FOR_A_WIDTH = 100
 """A 90% quantile needs about ten rows beyond it."""
 _RANGE_GROWTH = 4
@@ -80,7 +79,7 @@ class Combination(NamedTuple):
     """Turns the forecasters' values into one forecast and its interval."""
 
     weights: Any
-    """Those of the forecasters, in a line for the steps within the horizon and in one for those past it."""
+    """Those of the forecasters, in a row for the steps within the horizon and in one for those past it."""
     stretches: Any
     """For each distance from 0 to the reach, half the interval's width over the error that the network expects."""
     masked_stretch: float
@@ -174,7 +173,7 @@ def combination_of(backtest: Backtest, features: Features, learnt_rows: int, lev
     for own in _by_distance(backtest.distance, horizon):
         knots.append(np.log(backtest.distance[own]).mean())
         rows = effective_rows(scores[own], backtest.only(own).validation(), level)
-        log = conformal_quantile(scores[own], max(rows, _FEWEST_EFFECTIVE_ROWS), level)
+        log = conformal_quantile(scores[own], rows, level)
         # The few periods that a far forecast was tested on may have been lucky ones, so it never gets a narrower width.
         logs.append(max(log, logs[-1]) if logs and knots[-1] > np.log(horizon) else log)
     distances = np.log(np.maximum(np.arange(features.reach + 1), 1))
@@ -200,7 +199,9 @@ def _near_and_far_weights(backtest: Backtest, features: Features, learnt_rows: i
 def _prior(rows: int) -> Floats:
     """The weights before any evidence. The global forecasters get more of them, the more rows they have learnt from."""
     share = 0.7 * rows / (rows + 300)
-    return np.pad([share * 0.6, share * 0.2, share * 0.2, (1 - share) / 2, (1 - share) / 2], (0, len(NAMES) - 5))
+    weights = {REGULARISED: 0.6 * share, FLEXIBLE: 0.2 * share, LINEAR: 0.2 * share}
+    weights |= dict.fromkeys((THETA, SMOOTHING), (1 - share) / 2)
+    return np.array([weights.get(name, 0.0) for name in NAMES])
 
 
 def _weights(backtest: Backtest, span: int, prior: Floats) -> Floats:
@@ -211,7 +212,8 @@ def _weights(backtest: Backtest, span: int, prior: Floats) -> Floats:
     backtest = backtest.only(~np.isnan(backtest.mase_scales))
     if not len(backtest.rows):
         return prior
-    evidence = (np.ptp(backtest.steps) + 1) / max(span, 1) * min(len(np.unique(backtest.series)) ** 0.5, 8)
+    independent_periods = (np.ptp(backtest.steps) + 1) / max(span, 1)
+    evidence = independent_periods * min(len(np.unique(backtest.series)) ** 0.5, 8)
     backtest = backtest.only(np.arange(0, len(backtest.rows), len(backtest.rows) // _WEIGHED_ROWS + 1))
     errors = np.clip((backtest.values - backtest.targets[:, None]) / backtest.mase_scales[:, None], -50, 50)
 
@@ -222,8 +224,8 @@ def _weights(backtest: Backtest, span: int, prior: Floats) -> Floats:
         gradient = combined / (losses + backtest.tolerances) @ errors / total
         return float(np.log(total) + pull @ (weights - prior)), gradient + 2 * pull
 
-    whole = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
-    found = minimize(cost, prior, jac=True, method="SLSQP", bounds=[(0, 1)] * len(prior), constraints=whole).x
+    sum_is_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
+    found = minimize(cost, prior, jac=True, method="SLSQP", bounds=[(0, 1)] * len(prior), constraints=sum_is_one).x
     return np.asarray(np.maximum(found, 0) / np.maximum(found, 0).sum())
 
 

@@ -23,12 +23,17 @@ _HARMONICS = np.arange(1, 4)
 _MOST_PHASES = 31
 """A season of up to so many steps, or cycles of a shorter season, has an embedding for each."""
 _LONGEST_BASELINE_SEASON = 48
+"""A longer season has too few cycles for its profile to be part of the baseline forecast."""
 _LONGEST_YEAR = 400
+"""The year gets lags of its own only if it has at most so many steps, as with days."""
 _FAR_SHARE = 0.2
 """The share of the samples that lie past the horizon."""
 _AUGMENTED_SHARE = 0.15
+"""The share of the samples that come from copies with synthetic level shifts."""
 _MASKED_ROWS, _MASKED_CELLS = 0.06, 0.02
+"""The shares of the samples that lose all inputs that are known ahead, and of the single cells that are lost."""
 _TARGET_BOUND = 30
+"""Scaled targets are clipped here, so that one outlier cannot dominate a batch."""
 
 
 class Features(NamedTuple):
@@ -94,16 +99,19 @@ class Features(NamedTuple):
             2 / ahead,
             summary.statistics,
         ]
-        turns = [tf.cast(rows.steps % season, tf.float64) / season for season in self.seasons if season > 7]
-        turns = turns * (self.week is not None or not self.has_year) + [rows.moments / YEAR % 1] * self.has_year
-        for turn in turns:
-            angles = tf.cast(turn[:, None] * (2 * np.pi * _HARMONICS), tf.float32)
+        # Fourier terms. Where the only season is the year, the calendar gives its phase better than the step does.
+        seasons = () if self.has_year and self.week is None else self.seasons
+        cycles = [tf.cast(rows.steps % season, tf.float64) / season for season in seasons if season > 7]
+        if self.has_year:
+            cycles.append(rows.moments / YEAR % 1)
+        for cycle in cycles:
+            angles = tf.cast(cycle[:, None] * (2 * np.pi * _HARMONICS), tf.float32)
             features += [tf.sin(angles) / 2, tf.cos(angles) / 2]
         if rows.numbers.shape[1]:
             is_missing = tf.math.is_nan(rows.numbers)
-            numbers = tf.where(is_missing, summary.usual, rows.numbers)
-            unusual = tf.asinh((numbers - summary.usual) / summary.spread)
-            features += [tf.asinh(numbers), unusual / 2, tf.cast(is_missing, tf.float32)]
+            numbers = tf.where(is_missing, summary.input_means, rows.numbers)
+            deviations = tf.asinh((numbers - summary.input_means) / summary.input_spreads)
+            features += [tf.asinh(numbers), deviations / 2, tf.cast(is_missing, tf.float32)]
 
         indices, first = [], 0
         for unit, count in self.phases:
@@ -155,7 +163,7 @@ class Features(NamedTuple):
         )
         static = masked(self.static[series[real]], np.int32(0), is_new)
         inputs = self.inputs(rows, distance, summary, seasonal, holidays[real], static)
-        # A made-up shift that is still to come could not be foreseen, and is taken out.
+        # A synthetic shift that is still to come could not be foreseen, and is taken out.
         values = history.values[picked] / copies.factors[picked] * history.matrix(copies.factors)[at]
         targets = np.clip((values - summary.centre) / summary.scale, -_TARGET_BOUND, _TARGET_BOUND)
         return Samples(Inputs._make(map(np.asarray, inputs)), np.float32(targets), self.tolerances(summary.zeros))

@@ -17,9 +17,12 @@ from fitserve_training.series.lags import SHORT, Summary, seasonal_lags, summari
 from fitserve_training.series.network import BATCH, SETTINGS, STEPS, Linear, Network, train
 from fitserve_training.series.smoothing import MEAN, NAIVE, SEASONAL_NAIVE, SMOOTHING, THETA, local_forecasters
 
-NAMES = *SETTINGS, "a linear model", THETA, SMOOTHING, MEAN, NAIVE, SEASONAL_NAIVE
+LINEAR = "a linear model"
+NAMES = *SETTINGS, LINEAR, THETA, SMOOTHING, MEAN, NAIVE, SEASONAL_NAIVE
 _MOST_SAMPLES = 300_000
+"""It bounds the memory that the networks' training samples take."""
 _RARE_GAPS = 0.05
+"""An input that the history lacks more often than this is learnt as missing, and needs no wider interval."""
 
 
 class Global(NamedTuple):
@@ -57,8 +60,10 @@ class Global(NamedTuple):
 
 
 class Forecasts(NamedTuple):
+    """What the forecasters say of some rows, before they are combined."""
+
     values: Any
-    """A line for each row, and a column for each of NAMES."""
+    """A matrix of rows by NAMES."""
     errors: Any
     """The absolute error that the network expects."""
     distance: Any
@@ -68,6 +73,8 @@ class Forecasts(NamedTuple):
 
 
 class Forecasters:
+    """All forecasters, ready to forecast from the end of `history`."""
+
     def __init__(self, features: Features, learnt: Global, history: History) -> None:
         self._features, self._learnt, self._ends = features, learnt, history.ends
         at = np.arange(history.count), np.full(history.count, history.width - 1)
@@ -77,7 +84,7 @@ class Forecasters:
             for period in features.periods
         ]
         self._local = local_forecasters(history.matrix(history.values), features.seasons, features.horizon)
-        self._are_usual = np.mean(self._gaps(history.rows), axis=0) < _RARE_GAPS
+        self._are_rarely_missing = np.mean(self._gaps(history.rows), axis=0) < _RARE_GAPS
         self._error_scales = self.summary.scale * (1 + SHORT / np.maximum(history.lengths, 1))
         """Few samples have a short history, so the network is surer of such forecasts than it should be."""
         self.floor = 0.0 if history.values.min() >= 0 else -np.inf
@@ -102,7 +109,7 @@ class Forecasters:
         errors = tf.gather(self._error_scales, series) * tf.cast(
             tf.exp(tf.clip_by_value(tf.reduce_mean(logs, [0, 1]), -5, 4)), tf.float64
         )
-        lacks_inputs = tf.reduce_any(self._gaps(rows) & self._are_usual, 1)
+        lacks_inputs = tf.reduce_any(self._gaps(rows) & self._are_rarely_missing, 1)
         return Forecasts(tf.maximum(tf.stack(values, 1), self.floor), errors, distance, lacks_inputs)
 
     def _gaps(self, rows: Rows) -> Any:

@@ -18,7 +18,9 @@ from fitserve_training.series.model import Model
 from fitserve_training.tables.fitting.graph import MEMBERS
 
 _ROWS_IN_A_BLOCK, _MOST_BLOCKS = 16, 64
+"""A backcast takes its level from a block of a series' steps. A block is too long to give any one value away."""
 _SAMPLED_ROWS, _ROWS_PER_SERIES = 50_000, 32
+"""The blocks are fitted on a sample of the history, which is the larger of these two sizes."""
 _CHUNK_ROWS = 20_000
 
 
@@ -28,15 +30,15 @@ class ServedForecast:
         history = model.history
         self._model, self._encoder = model, model.encoder()
         self._forecasters = Forecasters(model.features, model.learnt, history)
-        self._past = _Past(history, self._forecast, model.features.reach, level)
-        self._unknown = _typical(history, max(model.forecast.horizon, *model.forecast.seasons, 1), level)
+        self._backcasts = _Backcasts(history, self._forecast, model.features.reach, level)
+        self._unknown = _for_unknown_series(history, max(model.forecast.horizon, *model.forecast.seasons, 1), level)
 
     def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
         """TensorFlow operations from the input tensors to the outputs of a regression, and `MEMBERS` for the gate."""
         rows = self._encoder(inputs)
         is_unknown = tf.equal(rows.series, UNKNOWN)
         rows = rows._replace(series=tf.maximum(rows.series, 0))
-        value, width = self._past(rows, *self._forecast(rows))
+        value, width = self._backcasts(rows, *self._forecast(rows))
         ends = tf.where(is_unknown, self._unknown[:, None], tf.stack([value, value - width, value + width]))
         value, lower, upper = tf.unstack(tf.maximum(ends, self._forecasters.floor))
         return {"value": value, "lower": lower, "upper": upper, MEMBERS: value[:, None]}
@@ -45,7 +47,7 @@ class ServedForecast:
         return self._model.combination(self._forecasters(rows))
 
 
-class _Past:
+class _Backcasts:
     """Backcasts: a far forecast has the row's season and inputs, and is fitted to the level of a block of steps."""
 
     def __init__(self, history: History, forecast: Callable[[Rows], tuple[Any, Any]], reach: int, level: float) -> None:
@@ -65,9 +67,9 @@ class _Past:
             return np.bincount(blocks, cells, history.count * self._blocks.max())
 
         # The widths keep the ratio of two sums near zero from being wild.
-        gains = (total(targets + widths / 10) + 1e-300) / (total(values + widths / 10) + 1e-300)
-        self._gains = np.clip(gains, 0.01, 100) if history.values.min() >= 0 else np.ones(len(gains))
-        errors = targets - values * self._gains[blocks]
+        factors = (total(targets + widths / 10) + 1e-300) / (total(values + widths / 10) + 1e-300)
+        self._factors = np.clip(factors, 0.01, 100) if history.values.min() >= 0 else np.ones(len(factors))
+        errors = targets - values * self._factors[blocks]
         self._offsets = total(errors) / np.maximum(total(None), 1)
         sizes = total(None)[blocks]
         scores = np.abs(errors - self._offsets[blocks]) / widths * np.sqrt((sizes + 1) / np.maximum(sizes - 1, 1))
@@ -78,7 +80,7 @@ class _Past:
     def __call__(self, rows: Rows, values: Any, widths: Any) -> tuple[Any, Any]:
         """The forecasts' values and half-widths, with those of rows in the past corrected."""
         block, is_past = self._block(rows), rows.steps <= tf.gather(self._ends, rows.series)
-        backcasts = values * tf.gather(self._gains, block) + tf.gather(self._offsets, block)
+        backcasts = values * tf.gather(self._factors, block) + tf.gather(self._offsets, block)
         before = tf.cast(tf.gather(self._starts, rows.series) - rows.steps, tf.float64) / self._reach
         stretch = tf.gather(self._widths, block) + tf.sqrt(tf.clip_by_value(before, 0, 100))
         return tf.where(is_past, backcasts, values), tf.where(is_past, widths * stretch, widths)
@@ -89,7 +91,7 @@ class _Past:
         return rows.series * self._blocks.max() + within
 
 
-def _typical(history: History, steps: int, level: float) -> Any:
+def _for_unknown_series(history: History, steps: int, level: float) -> Any:
     """The median of the series' latest values and their central range, which Student's t widens for few series."""
     recent = history.values[history.rows.steps > history.ends[history.rows.series] - steps]
     middle, *ends = np.quantile(recent, [0.5, (1 - level) / 2, (1 + level) / 2])

@@ -18,9 +18,10 @@ from fitserve_training.tables.arrays import Flags, Floats, Indices
 _CELLS_PER_ROW = 8
 """The matrix is cut to this size, so that one very long series among short ones does not multiply the memory."""
 _LEAST_WIDTH = 800
-_CHANGING_MONTHS = 3, 4, 9, 10, 11
-_FEW = 0.02
-_LONG_GAP = 10
+"""The matrix always has room for this many steps, which is over two years of days."""
+_CLOCK_CHANGE_MONTHS = 3, 4, 9, 10, 11
+_OUTLYING_SHARE, _LONG_GAP = 0.02, 10
+"""A time is taken for mistyped only if at most this share of the rows are as late, after a gap of more steps."""
 
 
 class Rows(NamedTuple):
@@ -127,7 +128,7 @@ def check_times(steps: Indices, earlier: Indices, place: Callable[[int], str]) -
 
     The forecast would start from there, and every other series would seem to have ended.
     """
-    low, high = np.quantile(np.append(earlier, steps), [0, 1 - _FEW], method="lower")
+    low, high = np.quantile(np.append(earlier, steps), [0, 1 - _OUTLYING_SHARE], method="lower")
     times = np.unique(np.append(earlier, steps))
     jumps = (times[:-1] >= high) & (np.diff(times) > max((high - low) / 4, _LONG_GAP))
     if jumps.any() and len(far := np.flatnonzero(steps > times[:-1][jumps][0])):
@@ -157,4 +158,4 @@ def _may_come_twice(moments: Floats, forecast: Forecast) -> Flags:
     """Whether each moment is in the small hours of a Sunday, in a month in which summer time ends somewhere."""
     months = moments.astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12 + 1
     hours = ((moments - 3) % 7 * 24 + 1 + 1e-6) % (7 * 24)  # from 23:00 on a Saturday
-    return np.asarray(forecast.is_date & (forecast.step < 1) & (hours < 5) & np.isin(months, _CHANGING_MONTHS))
+    return np.asarray(forecast.is_date & (forecast.step < 1) & (hours < 5) & np.isin(months, _CLOCK_CHANGE_MONTHS))

@@ -15,6 +15,7 @@ from fitserve_training.tables.arrays import Floats, Indices, turn_of
 CYCLE = 10_227
 """Dates and weekdays repeat after so many days, 28 years, from 1901 to 2099."""
 _BOUND = 6
+"""Anomalies are clipped here, so that one outlier does not make a holiday."""
 
 
 def holiday_effects(history: History, week: int) -> tuple[Floats, Floats]:

@@ -19,11 +19,13 @@ LATEST = 0.99
 _LEVEL_RATES = LATEST, 0.5, 0.25, 0.1, 0.04, 0.012, 0.003
 _CYCLE_RATES = LATEST, 0.35, 0.1
 _RESIDUAL_RATES = LATEST, 0.3, 0.08
+"""The smoothing rates of the means over steps, over cycles, and over the seasonal residuals. Each set runs from the
+latest value to a long mean, and the network learns how to weigh them."""
 _NEIGHBOURS = np.arange(-3, 4)
 SHORT = 12
 """The count of values is a feature only up to this. Beyond, it would tell the network the date."""
 _BOUND = 20
-"""In units of a series' scale."""
+"""Scaled lags are clipped here, so that one outlier cannot dominate a forecast."""
 
 
 class Summary(NamedTuple):
@@ -40,8 +42,8 @@ class Summary(NamedTuple):
     """Features that inform those weights: how noisy, sparse and long the series is."""
     zeros: Any
     """The recent share of zeros."""
-    usual: Any
-    spread: Any
+    input_means: Any
+    input_spreads: Any
     """The recent mean and variation of each number that is known ahead, since a price matters beside the usual one."""
 
 
@@ -85,10 +87,10 @@ def summarise(history: History, periods: Sequence[int], series: Indices, anchors
     zeros = np.nan_to_num(smoothed(np.where(np.isnan(values), np.nan, values == 0), slow / 4)[at])
     statistics = [np.log(np.nan_to_num(noise / scale, nan=1) + 0.05) for noise in noises]
     statistics += [2 * zeros, np.log(np.minimum(count / SHORT, 1))]
-    usuals, spreads = np.zeros((2, len(series), history.rows.numbers.shape[1]), np.float32)
+    input_means, spreads = np.zeros((2, len(series), history.rows.numbers.shape[1]), np.float32)
     for number, cells in enumerate(history.rows.numbers.T):
         means = smoothed(matrix := history.matrix(cells), slow)
-        usuals[:, number], spreads[:, number] = means[at], smoothed(np.abs(matrix - means), slow / 2)[at]
+        input_means[:, number], spreads[:, number] = means[at], smoothed(np.abs(matrix - means), slow / 2)[at]
     return Summary(
         centre,
         scale,
@@ -97,7 +99,7 @@ def summarise(history: History, periods: Sequence[int], series: Indices, anchors
         _bounded(np.column_stack(levels + residuals) / scale[:, None]),
         np.column_stack(statistics).astype(np.float32),
         zeros,
-        np.nan_to_num(usuals),
+        np.nan_to_num(input_means),
         np.nan_to_num(spreads) + 0.02,
     )
 
@@ -107,7 +109,7 @@ def seasonal_lags(
 ) -> Floats:
     """What the series had at the same point of earlier cycles, for a step that is `ahead` of its anchor.
 
-    `at` are the series and anchors of `summary`, and `ahead` has a line for each. The result gains a last axis: the
+    `at` are the series and anchors of `summary`, and `ahead` has a row for each. The result gains a last axis: the
     latest cycle, two means over cycles, and a mean over the neighbouring points too.
     """
     values, (series, anchors) = history.matrix(history.values), (each[:, None] for each in at)

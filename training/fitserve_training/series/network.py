@@ -25,10 +25,12 @@ _EMBEDDING_SIZE = 4
 _LAG_GAIN = 0.2
 """The lags are correlated, so their weights start slower than the intercept."""
 _LEAST_ERROR = 0.01
+"""In units of the series' scale. Without it, the expected error of a constant series would fall without bound."""
 _ERROR_WEIGHT = 0.1
-_PENALTY = 150.0
-_LINEAR_ROWS = 30_000
-_LINEAR_INDICES = 100
+"""The weight of the expected error in the loss. It is small, so that the forecast shapes the hidden layers."""
+_RIDGE_PENALTY = 150.0
+_LINEAR_ROWS, _LINEAR_INDICES = 30_000, 100
+"""The most samples, and embedding indices, that the ridge regression uses. Its design matrix is dense."""
 
 
 class Hyperparameters(NamedTuple):
@@ -40,32 +42,34 @@ class Hyperparameters(NamedTuple):
     """The standard deviation of what is added to the features, which keeps them from identifying a date."""
 
 
-SETTINGS = {
-    "a regularised network": Hyperparameters(0.001, 5.0, 0.5),
-    "a flexible network": Hyperparameters(0.004, 0.5, 0.0),
-}
+REGULARISED, FLEXIBLE = "a regularised network", "a flexible network"
+SETTINGS = {REGULARISED: Hyperparameters(0.001, 5.0, 0.5), FLEXIBLE: Hyperparameters(0.004, 0.5, 0.0)}
 """Series that move together are little evidence however many rows they have, and a network soon memorises their past.
 Series with strong inputs need a close fit. So there is one of each, and the backtest weighs them."""
-DISTANCES = 3
+DISTANCE_FEATURES = 3
 """The first features say how far ahead the step is. They get no noise."""
 
 
 class Inputs(NamedTuple):
-    """A line for each forecast."""
+    """What the global models see. Each array has a first axis with an entry for each forecast."""
 
     baseline: Any
+    """A simple forecast, which the models correct."""
     lags: Any
+    """The scaled past values, of which a network forms a weighted sum."""
     features: Any
     indices: Any
-    """Into the embeddings."""
+    """The embedding indices of the calendar, the categories and the static columns."""
 
 
 class Samples(NamedTuple):
+    """Forecasts to train on."""
+
     inputs: Inputs
     targets: Any
     """Scaled as the lags are."""
     tolerances: Any
-    """See `huber`."""
+    """Each one's threshold for the Huber loss."""
 
 
 class Network(NamedTuple):
@@ -120,7 +124,7 @@ class Linear(NamedTuple):
         inputs, targets, tolerances = tf.nest.map_structure(lambda each: each[:_LINEAR_ROWS], samples)
         known, targets = min(indices, _LINEAR_INDICES), targets - inputs.baseline
         design = np.hstack([_design(inputs), tf.reduce_sum(tf.one_hot(inputs.indices, known), 1)], dtype=float)
-        ridge, weights = Ridge(_PENALTY * max(len(targets) / rows, 1)), np.ones(len(targets))
+        ridge, weights = Ridge(_RIDGE_PENALTY * max(len(targets) / rows, 1)), np.ones(len(targets))
         for _ in range(2):  # Reweighted least squares, for Huber's loss.
             errors = ridge.fit(design, targets, weights).predict(design) - targets
             weights = 1 / np.hypot(1, errors / tolerances)
@@ -153,7 +157,7 @@ def train(
         rows = random.integers(len(samples.targets), size=(STEPS, BATCH))
         batches = tf.nest.map_structure(itemgetter(rows), samples)
         if settings.noise:
-            features = batches.inputs.features[..., DISTANCES:]
+            features = batches.inputs.features[..., DISTANCE_FEATURES:]
             features += settings.noise * random.standard_normal(features.shape, np.float32)
         state = _train_round(state, batches, rates, tf.constant(settings.weight_decay))
         on_round()

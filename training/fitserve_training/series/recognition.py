@@ -33,14 +33,14 @@ from fitserve_training.tables.splits.structure import Structure, Subjects, Time
 from fitserve_training.tables.target import Targets
 
 FEWEST_STEPS = 8
-_DENSITY = 0.5
+_LEAST_DENSITY = 0.5
 """The share of the steps between each series' first and last row that must have a row."""
-_DUPLICATES = 0.03
+_MOST_DUPLICATES = 0.03
 """Up to this share of the rows, a second value for a time is a fault in a table of series. More make it events."""
-_LENGTH = 16
+_LEAST_LENGTH = 16
 """The rows that a series must have on average. Shorter ones are repeated measurements of subjects."""
-_SAMPLED_STEPS = 40
-_MOST_CANDIDATES, _MOST_KEYS = 10, 4
+_SAMPLED_STEPS, _MOST_CANDIDATES, _MOST_KEYS = 40, 10, 4
+"""The search for the series' key tries every small set of columns on the latest steps. These bound its time."""
 _HOURS, _YEARLY = {"hour", "hours", "hr", "h", "he"}, {"month": 12, "mnth": 12, "mon": 12, "quarter": 4, "qtr": 4}
 _CALENDAR_WORDS = {*_HOURS, *_YEARLY, "day", "week", "weekday", "minute"}
 
@@ -175,7 +175,7 @@ def _find_keys(inputs: Mapping[int, Input], rows: Indices, steps: Floats) -> lis
     rows = rows[steps[rows] >= np.unique(steps[rows])[-_SAMPLED_STEPS:][0]]
     times = codes_of(steps[rows])
     codes = {at: codes_of(each.values[rows]) for at, each in inputs.items() if _may_be_a_key(each)}
-    most_series = len(rows) / (times.max() + 1) / _DENSITY * 2
+    most_series = len(rows) / (times.max() + 1) / _LEAST_DENSITY * 2
     candidates = [at for at in codes if 0 < codes[at].max() < most_series]
     candidates = sorted(candidates, key=lambda at: inputs[at].values.dtype != object)[:_MOST_CANDIDATES]
     best: tuple[float, list[int]] = -np.inf, []
@@ -186,8 +186,8 @@ def _find_keys(inputs: Mapping[int, Input], rows: Indices, steps: Floats) -> lis
             if series.max() < most_series:
                 cells = paired(series, times).max() + 1
                 density, duplicates = cells / (series.max() + 1) / (times.max() + 1), 1 - cells / len(rows)
-                if (fit := density - 10 * duplicates) > best[0]:
-                    best, is_solved = (fit, sorted(keys)), not duplicates
+                if (score := density - 10 * duplicates) > best[0]:
+                    best, is_solved = (score, sorted(keys)), not duplicates
         if is_solved:
             break
     return best[1]
@@ -209,8 +209,8 @@ def _are_regular(series: Indices, steps: Floats) -> bool:
     firsts, lasts = np.full(count, np.inf), np.full(count, -np.inf)
     np.minimum.at(firsts, series, steps)
     np.maximum.at(lasts, series, steps)
-    is_dense = cells >= _DENSITY * np.sum(lasts - firsts + 1)
-    return bool(is_dense and cells >= (1 - _DUPLICATES) * len(steps) and cells >= _LENGTH * count)
+    is_dense = cells >= _LEAST_DENSITY * np.sum(lasts - firsts + 1)
+    return bool(is_dense and cells >= (1 - _MOST_DUPLICATES) * len(steps) and cells >= _LEAST_LENGTH * count)
 
 
 def _key_input(table: RawTable, reader: CellReader, at: int) -> Input:

@@ -20,15 +20,18 @@ NAIVE, SEASONAL_NAIVE, MEAN = "the naive forecast", "the seasonal naive forecast
 THETA, SMOOTHING = "Theta", "exponential smoothing"
 
 _ALPHAS, _BETAS = np.array(list(product([0.02, 0.05, 0.1, 0.2, 0.35, 0.55, 0.8, 1.0], [0, 0.03, 0.15]))).T
+"""The grid of smoothing rates for the level and for the slope."""
 _DAMPING = 0.95
 _SEASON_RATES = 0.5, 0.3, 0.15, 0.05
+"""The smoothing rates, from cycle to cycle, that are tried for the seasonal index."""
 _FEWEST_STEPS, _CYCLES = 360, 6
 """Only the latest steps count: this many, or so many cycles of the longest season."""
 _LONGEST_LEAD = 24
+"""The smoothing rates are judged by forecasts of at most so many steps ahead."""
 
 
 class Local(NamedTuple):
-    """A damped trend, times a seasonal factor, plus a seasonal offset. Each array has a line for each series."""
+    """A damped trend, times a seasonal factor, plus a seasonal offset. Each array has a row for each series."""
 
     level: Floats
     slope: Floats
@@ -123,7 +126,7 @@ def _holt(values: Floats, weights: Floats, lead: int) -> tuple[Floats, Floats, F
     The likelihood is Laplace's, of the errors one step and `lead` steps ahead. One step alone favours high rates.
     """
     level, slope, loss = np.zeros((3, len(values), len(_ALPHAS)))
-    waiting = np.zeros((lead, *level.shape))
+    earlier_forecasts = np.zeros((lead, *level.shape))
     seen, reach = np.cumsum(weights, axis=1), np.sum(_DAMPING ** np.arange(1, lead + 1))
     is_judged = np.pad(seen > 0, [(0, 0), (lead, 0)])[:, :-lead] * weights
     firsts = weights / np.maximum(seen, 1e-9)  # Early on, the level is the plain mean.
@@ -133,10 +136,10 @@ def _holt(values: Floats, weights: Floats, lead: int) -> tuple[Floats, Floats, F
         slope *= _DAMPING
         level += slope
         error = value - level
-        loss += judged * (np.abs(error) + np.abs(value - waiting[step % lead]))
+        loss += judged * (np.abs(error) + np.abs(value - earlier_forecasts[step % lead]))
         level += np.maximum(weight * _ALPHAS, first) * error
         slope += weight * (first < 1) * (_ALPHAS * _BETAS) * error
-        waiting[step % lead] = level + reach * slope
+        earlier_forecasts[step % lead] = level + reach * slope
     return level, slope, -np.log(loss + 1e-300) * is_judged.sum(axis=1, keepdims=True) / np.sqrt(lead)
 
 

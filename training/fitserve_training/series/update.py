@@ -33,6 +33,7 @@ _FAR_OUTSIDE = 3
 """In half-widths of the interval. If most new values lie so far from their forecasts, a changed unit is likelier than
 a change in the world."""
 _FEWEST_ROWS = 5
+"""Fewer rows may all be far off by chance, as on a holiday."""
 
 
 def update_forecast(incumbent: Incumbent, source: Source, options: Reading, console: Console) -> Fitted:
@@ -60,8 +61,10 @@ def update_forecast(incumbent: Incumbent, source: Source, options: Reading, cons
 
     added = len(history.values) - len(before.values)
     changes = [f"Added {plural(added, 'row')}"]
-    changes += [f"replaced {len(kept) - added:,} that the history had"] * (len(kept) > added)
-    changes += [f"began {history.count - before.count:,} new series"] * (history.count > before.count)
+    if len(kept) > added:
+        changes.append(f"replaced {len(kept) - added:,} that the history had")
+    if history.count > before.count:
+        changes.append(f"began {history.count - before.count:,} new series")
     summary = f"{', '.join(changes)}. The forecast now starts after {Grid(forecast).spell(forecast.last)}."
     for line in (*remarks, *duplicates, summary, *describe(history, forecast)):
         console.print(Text(printable(line)))
@@ -83,10 +86,9 @@ def _usable(table: TableRows, grid: Grid, source: Source) -> tuple[TableRows, li
             f"The time on {source.place(int(table.lines[off[0]]))} of {source.name} is at none of the model's steps, "
             f"which are of {grid.describe()}. Correct it or, if the steps have changed, train again."
         )
-    remarks = [
-        *table.remarks,
-        *[f"Left out: {plural(int(np.sum(~kept)), 'row')} with no time or value."] * (not kept.all()),
-    ]
+    remarks = list(table.remarks)
+    if not kept.all():
+        remarks.append(f"Left out: {plural(int(np.sum(~kept)), 'row')} with no time or value.")
     return TableRows(rows_of(table.inputs, kept), table.targets[kept], table.lines[kept], table.absent, []), remarks
 
 

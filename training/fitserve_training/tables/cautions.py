@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitserve_core.model.heads import head_of
+from fitserve_core.series.grid import YEAR
 from fitserve_core.tables.reading.cells import plural, quote, quote_all
 from fitserve_training.tables import suspects
 from fitserve_training.tables.inputs import Input
 from fitserve_training.tables.splits.structure import Structure
 from fitserve_training.tables.target import Targets
 
-_YEAR = 365
 _FEW_SUBJECTS = 20
 """With fewer subjects, the estimated error for a new one has a relative standard error of over a sixth."""
 
@@ -30,10 +30,10 @@ def about_columns(inputs: list[Input], targets: Targets, structure: Structure) -
                 f"{quote(column.name)} all but gives the target away. "
                 f"If it is not known when you predict, add --ignore {quote(column.name)}."
             )
-    if time and time.is_date and time.span < _YEAR:
+    if time and time.is_date and time.span < YEAR:
         yield (
-            f"The rows span {plural(int(time.span) + 1, 'day')}, which is under a year. If the target has seasons, "
-            "the table cannot show them, and the error and the intervals will not hold in another season."
+            f"The rows span {plural(int(time.span) + 1, 'day')}, which is too short to prove a yearly cycle. "
+            "If the target has one, the stated error and the intervals may not hold in another season."
         )
     if time and time.column not in {each.column.name for each in inputs} and head.has_level:
         yield f"{quote(time.column)} is no input, so the intervals cannot widen as time goes on."

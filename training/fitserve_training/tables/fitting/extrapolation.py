@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fitserve_core.series.grid import YEAR
 from fitserve_training.framework import tf
 from fitserve_training.tables.arrays import Flags, Floats
 from fitserve_training.tables.fitting.cross_validation import CrossValidation
@@ -17,13 +18,13 @@ from fitserve_training.tables.fitting.permutation import Permutations
 
 _TESTED_SHARE = 0.99
 """A backtest has tested the values that this share of its rows reached. The rest may be outliers."""
-_SEASON, _YEAR = 91, 365
-"""Over a span of days between these, a trend may be a season that is about to turn, so no later date counts as safe."""
 _LARGEST = 1e100
 """Numbers are cut off here, so that their squares stay finite."""
 
 
 class Extrapolation:
+    """The variance that a row's numbers add to its prediction by lying outside the tested range."""
+
     def __init__(self, cv: CrossValidation, permutations: Permutations) -> None:
         features, time = cv.features, cv.dataset.structure.time
         self._features = features.unbounded
@@ -35,13 +36,14 @@ class Extrapolation:
         low, high = np.nanmin(numbers, axis=1), np.nanmax(numbers, axis=1)
         is_time, last = np.array([each == features.time for each in self._features]), high
         if time:
-            below, above = _reach(cv, numbers, is_time)
+            below, above = _distances_outside(cv, numbers, is_time)
             low, high = low - below, high + above
             for at in np.flatnonzero(below + above).tolist():
                 self.tested[features.sources[self._features[at]]] = float(low[at]), float(high[at])
         low, high = np.where(low > -_LARGEST, low, -np.inf), np.where(high < _LARGEST, high, np.inf)
         self._range = low[:, None], high[:, None]
-        if time and time.is_date and _SEASON <= time.span < _YEAR:
+        if time and time.is_date and YEAR / 4 <= time.span < YEAR:
+            # What looks like a trend may be a season that is about to turn, so no later date counts as tested.
             high = np.where(is_time, last, high)
 
         spreads = np.maximum(np.nanstd(numbers, axis=1), 1 / _LARGEST)
@@ -70,7 +72,7 @@ class Extrapolation:
         return tf.minimum(tf.reduce_sum(variances, 0), _LARGEST)
 
 
-def _reach(cv: CrossValidation, numbers: Floats, is_time: Flags) -> tuple[Floats, Floats]:
+def _distances_outside(cv: CrossValidation, numbers: Floats, is_time: Flags) -> tuple[Floats, Floats]:
     """How far each number's rows in the backtest lay below, and above, the range that their fold was trained on."""
     later = cv.split.validation_sets[0]
     lows, highs = (

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special, stats
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 
 from fitserve_core.evaluation.losses import standard_error
 from fitserve_training.framework import tf
@@ -22,7 +22,7 @@ from fitserve_training.tables.splits.split import ValidationSet
 _MOST_ROWS = 10_000
 """More rows would only refine the coverage by a fraction of a point."""
 _ROWS_PER_KNOT, _MOST_KNOTS = 100, 12
-"""A 90% quantile needs about ten rows beyond it."""
+"""A 90% quantile needs about ten rows beyond it, and a dozen straight pieces follow any smooth curve."""
 _PENALTIES = 100.0, 10.0, 1.0
 """The L2 penalties to try, for each effective row. They let a term change the width by about 5, 15 and 50%."""
 _BLOCKS = 3
@@ -33,8 +33,8 @@ _INDEPENDENT_FORECASTS = 3
 """A backtest's five forecasts overlap, so their levels are worth fewer draws. Pure random walks then get 86%."""
 _FEWEST_ROWS = 3
 """With fewer, Student's t has no mean."""
-_DIFFUSIONS = np.append(0, np.geomspace(0.1, 300, 30))
-"""A grid for how fast the variance grows with the horizon, from not at all to a pure random walk."""
+_MOST_DIFFUSION = 300
+"""How many times the variance may grow in one span of the table. By then it is a pure random walk's."""
 
 
 class HalfWidth:
@@ -53,17 +53,18 @@ class HalfWidth:
 
         weights, held_out = _cross_fitted(design, len(self._knots), logs, validation, level)
         scores, signs = logs - held_out, np.sign(rows.targets - estimates)
-        evidence = min(effective_rows(scores, validation, level), _for_the_level(signs * np.exp(scores), validation))
-        stretch = conformal_quantile(scores, max(evidence, _FEWEST_ROWS), level)
+        forecasts = _effective_forecasts(signs * np.exp(scores), validation)
+        evidence = min(effective_rows(scores, validation, level), forecasts)
+        stretch = conformal_quantile(scores, evidence, level)
         fitted = design @ weights + stretch
-        self._bounds, self._rises = (fitted.min(), fitted.max()), weights[1 : len(self._knots)]
+        self._bounds, self._ramp_weights = (fitted.min(), fitted.max()), weights[1 : len(self._knots)]
         cells, bias = terms @ weights[len(self._knots) :, None], weights[:1] + stretch
         self._cells = Linear(cells.astype(np.float32), bias.astype(np.float32))
         self.typical = float(np.exp(np.mean(fitted)))
 
     def __call__(self, estimates: Any, encoded: Encoded, horizon: Any) -> Any:
         """TensorFlow operations. `horizon` is in spans of the table, or None."""
-        logs = tf.reduce_sum(self._ramps(estimates) * self._rises, 1)
+        logs = tf.reduce_sum(self._ramps(estimates) * self._ramp_weights, 1)
         if self._cells.weights.any():
             logs += tf.cast(self._cells(encoded)[:, 0], tf.float64)
         else:
@@ -88,6 +89,8 @@ def _terms_of_cells(features: Features | None, rows: OutOfFold) -> tuple[Any, An
 
 
 class _Fit(NamedTuple):
+    """One candidate regression, with each row's cross-fitted quantile and its pinball loss."""
+
     penalties: Floats
     """One for each of the first columns of the design. It leaves the others out."""
     held_out: Floats
@@ -129,7 +132,10 @@ def _cross_fitted(
 
 
 def _quantile_regression(design: Any, values: Floats, penalties: Floats, level: float) -> Floats:
-    """scikit-learn's has only an L1 penalty and a linear program, which takes minutes on this many rows."""
+    """The weights of a quantile regression with L2 `penalties`, by L-BFGS on a smoothed pinball loss.
+
+    scikit-learn's has only an L1 penalty and a linear program, which takes minutes on this many rows.
+    """
     # Scaling each column by its curvature makes a rare category converge as fast as the intercept.
     scales = (design.power(2).sum(axis=0) / 3 + penalties) ** -0.5
 
@@ -146,20 +152,23 @@ def _quantile_regression(design: Any, values: Floats, penalties: Floats, level: 
 
 
 def _growth(horizon: Any, diffusion: float) -> Any:
-    """A level wanders as a random walk does. Even one that never moved may do so once the table's span has passed."""
+    """The factor by which the width grows with the horizon, which is in spans of the table.
+
+    The level wanders as a random walk does. Even one that never moved may do so once another span has passed.
+    """
     return (1 + horizon * (diffusion + horizon)) ** 0.5
 
 
 def _likeliest_diffusion(errors: Floats, horizon: Floats) -> float:
-    """By maximum likelihood, for errors with a Laplace distribution."""
+    """How fast the variance grows with the horizon, by maximum likelihood for errors with a Laplace distribution."""
     if not horizon.any() or not errors.any():
         return 0.0
 
-    def cost(diffusion: float) -> float:
-        growth = _growth(horizon, diffusion)
+    def cost(log_diffusion: float) -> float:
+        growth = _growth(horizon, np.expm1(log_diffusion))
         return float(np.log(growth).mean() + np.log(np.mean(errors / growth)))
 
-    return float(min(_DIFFUSIONS, key=cost))
+    return float(np.expm1(minimize_scalar(cost, bounds=(0, np.log1p(_MOST_DIFFUSION))).x))
 
 
 def conformal_quantile(scores: Floats, rows: float, level: float) -> float:
@@ -168,6 +177,7 @@ def conformal_quantile(scores: Floats, rows: float, level: float) -> float:
     The usual correction for n rows, to the quantile level * (1 + 1/n), has no answer under 10 rows and leaves the width
     to one outlier under 20. So half of it is taken that way, and half as Student's t quantile over the normal one.
     """
+    rows = max(rows, _FEWEST_ROWS)
     raised = 1 - (1 - level) * np.exp(-level / (1 - level) / (2 * rows))
     heavier = stats.t.ppf((1 + level) / 2, rows - 1) / stats.norm.ppf((1 + level) / 2)
     return float(np.quantile(scores, raised, method="higher") + np.log(heavier))
@@ -181,7 +191,7 @@ def effective_rows(scores: Floats, validation: ValidationSet, level: float) -> f
     return float(max(misses.var() / error**2 if error else 0, fewest))
 
 
-def _for_the_level(errors: Floats, validation: ValidationSet) -> float:
+def _effective_forecasts(errors: Floats, validation: ValidationSet) -> float:
     """A backtest's effective sample size by Satterthwaite's rule, from the share of the variance in its levels."""
     share = 1 - np.mean(validation.demeaned(errors) ** 2) / np.mean(errors**2) if errors.any() else 0
     return float(_INDEPENDENT_FORECASTS / share**2) if share > 0 else np.inf

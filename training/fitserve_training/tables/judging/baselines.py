@@ -17,20 +17,20 @@ _CYCLES = {"the same time last week": 7, "the same time last year": 364}
 _RECENT_SHARE = 0.1
 """The latest rows whose classes make the naive forecast. A single row would give probabilities of 0 and 1."""
 
-Guess = Callable[[Indices, Indices], Floats]
+Baseline = Callable[[Indices, Indices], Floats]
 """From the training rows and the rows to predict, to the predictions."""
 
 
 def baseline_predictions(dataset: Dataset, split: Split, validation: ValidationSet) -> dict[str, Floats]:
     """Each baseline's predictions for the validation set, by its name in words."""
-    guesses: dict[str, Guess] = {CONSTANT: partial(_constant, dataset)}
+    baselines: dict[str, Baseline] = {CONSTANT: partial(_constant, dataset)}
     if validation.kind == "time" and (time := dataset.structure.time):
-        guesses |= _forecasts(dataset, time)
+        baselines |= _forecasts(dataset, time)
     places = [np.flatnonzero(validation.folds == fold) for fold in range(len(split.training_rows))]
     folds, order = list(zip(split.training_rows, places, strict=True)), np.argsort(np.concatenate(places))
     return {
-        name: np.concatenate([guess(training_rows, validation.rows[own]) for training_rows, own in folds])[order]
-        for name, guess in guesses.items()
+        name: np.concatenate([baseline(training_rows, validation.rows[own]) for training_rows, own in folds])[order]
+        for name, baseline in baselines.items()
     }
 
 
@@ -39,17 +39,17 @@ def _constant(dataset: Dataset, training_rows: Indices, rows: Indices) -> Floats
     return np.broadcast_to(guess, (len(rows), *guess.shape))
 
 
-def _forecasts(dataset: Dataset, time: Time) -> dict[str, Guess]:
+def _forecasts(dataset: Dataset, time: Time) -> dict[str, Baseline]:
     series = _series(dataset, time)
     if not dataset.head.has_level:
         return {"the last known shares": partial(_recent_shares, dataset, time.values, series)}
-    recall = partial(_recall, dataset, time.values, series)
-    guesses: dict[str, Guess] = {"the last known level": partial(recall, None)}
+    naive = partial(_naive_forecast, dataset, time.values, series)
+    baselines: dict[str, Baseline] = {"the last known level": partial(naive, None)}
     if time.is_date:
         times = np.unique(time.values[~np.isnan(time.values)])
         step, span = np.median(np.diff(times)), times[-1] - times[0]
-        guesses |= {name: partial(recall, days) for name, days in _CYCLES.items() if 2 * step <= days < span}
-    return guesses
+        baselines |= {name: partial(naive, days) for name, days in _CYCLES.items() if 2 * step <= days < span}
+    return baselines
 
 
 def _series(dataset: Dataset, time: Time) -> Indices:
@@ -62,7 +62,7 @@ def _series(dataset: Dataset, time: Time) -> Indices:
     return subjects.codes if subjects else np.zeros(len(times), np.intp)
 
 
-def _recall(
+def _naive_forecast(
     dataset: Dataset, times: Floats, series: Indices, cycle: int | None, training_rows: Indices, rows: Indices
 ) -> Floats:
     """The series' mean target at the last training time, or whole cycles before the row. A new one gets the mean."""
@@ -76,8 +76,8 @@ def _recall(
     places, groups = np.unique(times[training_rows] + offsets[training_rows], return_inverse=True)
     weights = relative(dataset.weights, len(times))[training_rows]
     means = np.bincount(groups, weights * dataset.targets[training_rows]) / np.bincount(groups, weights)
-    recalled = means[np.searchsorted((places[1:] + places[:-1]) / 2, wanted + offsets[rows])]
-    return np.asarray(np.where(np.isin(series[rows], series[training_rows]), recalled, means.mean()))
+    values = means[np.searchsorted((places[1:] + places[:-1]) / 2, wanted + offsets[rows])]
+    return np.asarray(np.where(np.isin(series[rows], series[training_rows]), values, means.mean()))
 
 
 def _recent_shares(dataset: Dataset, times: Floats, series: Indices, training_rows: Indices, rows: Indices) -> Floats:

@@ -40,22 +40,25 @@ def find_structure(
     by_name: dict[tuple[str, ...], Candidate] = {(each.name,): each for each in candidates}
     before = {use.split: by_name.get(use.columns) for use in released.uses} if released else {}
 
-    when = _given_time(time, _ASKED) if time else None if group else find_time(candidates, targets, probe)
-    if not (when or group) and (old := before.get("time")):
+    found_time = _given_time(time, _ASKED) if time else None
+    if not (time or group):
+        found_time = find_time(candidates, targets, probe)
+    if not (found_time or group) and (old := before.get("time")):
         with suppress(InputError):
-            when = _given_time(old, _AS_BEFORE)
+            found_time = _given_time(old, _AS_BEFORE)
 
     if group:
         if (count := group.codes.max() + 1) < 3:
             raise InputError(f"--group needs three or more subjects, and {quote(group.name)} has {count}.")
-        return Structure(when, given_subjects(group, probe, f"by {quote(group.name)}, {_ASKED}", leads=not when))
-    who = find_subjects(candidates, when, probe)
-    if not who and (old := before.get("group")) and old.codes.max() >= 2:
-        who = given_subjects(old, probe, f"by {quote(old.name)}, {_AS_BEFORE}", leads=False)
-    if who and released and "group" in before:
+        why = f"by {quote(group.name)}, {_ASKED}"
+        return Structure(found_time, given_subjects(group, probe, why, leads=not found_time))
+    subjects = find_subjects(candidates, found_time, probe)
+    if not subjects and (old := before.get("group")) and old.codes.max() >= 2:
+        subjects = given_subjects(old, probe, f"by {quote(old.name)}, {_AS_BEFORE}", leads=False)
+    if subjects and released and "group" in before:
         # The fit is tuned for its headline, so a retrain that changed it would be worse at what callers rely on.
-        who = replace(who, leads=not when and released.split == "group")
-    return Structure(when, who)
+        subjects = replace(subjects, leads=not found_time and released.split == "group")
+    return Structure(found_time, subjects)
 
 
 def describe(structure: Structure, asked_for_random: bool) -> str:
@@ -64,8 +67,13 @@ def describe(structure: Structure, asked_for_random: bool) -> str:
     if not time and not subjects:
         why = _ASKED if asked_for_random else "the table shows no order in time and no subjects"
         return f"Held out: rows at random ({why})."
-    parts = [f"later rows ({time.why})"] if time else [] if subjects and subjects.leads else ["rows at random"]
-    parts += [f"new subjects ({subjects.why})"] if subjects else []
+    parts = []
+    if time:
+        parts.append(f"later rows ({time.why})")
+    elif not (subjects and subjects.leads):
+        parts.append("rows at random")
+    if subjects:
+        parts.append(f"new subjects ({subjects.why})")
     return f"Held out: {' and '.join(parts)}."
 
 

@@ -1,7 +1,7 @@
 """The folds: which rows each model of the cross-validation learns from, and which it is tested on.
 
 There are three schemes: stratified k-fold, group k-fold, and a rolling-origin backtest. Nothing outside this module
-knows how rows are held out. Below, a matrix of flags has a line for each fold and a column for each row.
+knows how rows are held out. Below, a matrix of flags is one of folds by rows.
 """
 
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from fitserve_training.tables.splits.time_order import periods_of
 
 _ORIGINS = np.linspace(0.6, 1, FOLDS, endpoint=False)
 """The share of the rows before each forecast. Earlier origins would overstate the error of a model fitted to all."""
-_REACH = 3
+_ORIGINS_AHEAD = 3
 """A forecast runs up to the third origin after its own, which tests horizons of up to a quarter of the table."""
 _FEWEST_ROWS = 20
 """A second error that rests on fewer rows is too rough to state."""
@@ -46,14 +46,14 @@ class ValidationSet:
         rows, clusters = self.rows[kept], tuple(each[kept] for each in self.clusters)
         return ValidationSet(self.kind, rows, self.folds[kept], self.horizon[kept], clusters, self.is_new[kept])
 
-    def demeaned(self, errors: Floats, stretches: Indices | None = None) -> Floats:
-        """A backtest's errors less their mean in each fold, or in each of `stretches`. Other errors stay as they are.
+    def demeaned(self, errors: Floats, periods: Indices | None = None) -> Floats:
+        """A backtest's errors less their mean in each fold, or in each of `periods`. Other errors stay as they are.
 
         The error in a forecast's level is mostly luck, and would drown what the rest shows.
         """
         if not self.horizon.any():
             return errors
-        groups = codes_of(self.folds if stretches is None else stretches)
+        groups = codes_of(self.folds if periods is None else periods)
         rest = errors - (np.bincount(groups, errors) / np.bincount(groups))[groups]
         # Each mean takes up one degree of freedom.
         return np.asarray(rest * np.sqrt(len(rest) / max(len(rest) - int(groups.max()) - 1, 1)))
@@ -61,6 +61,8 @@ class ValidationSet:
 
 @dataclass(frozen=True)
 class Split:
+    """The folds of one table."""
+
     training_rows: list[Indices]
     """The rows that each fold's model learns from."""
     validation_sets: list[ValidationSet]
@@ -94,12 +96,12 @@ def hold_out(structure: Structure, keys: Keys, strata: Indices | None = None) ->
 def _k_fold(subjects: Subjects | None, keys: Keys, strata: Indices) -> Split:
     """Random folds. Subjects get blocked folds of their own, so that the served models lose no rows to them."""
     copies = codes_of(keys)
-    held = _one_each(_deal(copies, keys, strata))
+    held = _one_hot(_assign_folds(copies, keys, strata))
     if subjects is None:
         return _split(~held, [_validation_set("random", held, keys, [copies])])
-    blocked = _one_each(_deal(subjects.codes, keys, strata))
+    blocked = _one_hot(_assign_folds(subjects.codes, keys, strata))
     training = ~np.vstack([held, blocked])
-    is_random, is_new = np.arange(len(training))[:, None] < len(held), ~_knows(training, subjects)
+    is_random, is_new = np.arange(len(training))[:, None] < len(held), ~_has_subject(training, subjects)
     sets = [
         _validation_set("random", ~training & is_random, keys, [copies], is_new),
         _validation_set("group", ~training & ~is_random, keys, [subjects.codes], is_new),
@@ -109,7 +111,7 @@ def _k_fold(subjects: Subjects | None, keys: Keys, strata: Indices) -> Split:
 
 def _group_k_fold(subjects: Subjects, keys: Keys, strata: Indices) -> Split:
     """Each fold holds out a fifth of the subjects whole, and the last rows of another fifth."""
-    new = _one_each(_deal(subjects.codes, keys, strata))
+    new = _one_hot(_assign_folds(subjects.codes, keys, strata))
     known = np.roll(new, 1, axis=0) & (subjects.progress > 1 - 1 / FOLDS)
     sets = [
         _validation_set("group", new, keys, [subjects.codes], new),
@@ -124,17 +126,19 @@ def _backtest(times: Floats, subjects: Subjects | None, keys: Keys, strata: Indi
     It is also kept from a fifth of the subjects, whose later rows give the error for a new one.
     """
     dated = times[~np.isnan(times)]
-    origins = np.unique(np.minimum(np.quantile(dated, _ORIGINS, method="lower"), dated[dated < dated.max()].max()))
-    ends = np.append(origins, np.full(_REACH, np.inf))[_REACH:]
+    latest_origin = dated[dated < dated.max()].max()
+    origins = np.unique(np.minimum(np.quantile(dated, _ORIGINS, method="lower"), latest_origin))
+    ends = np.append(origins, np.full(_ORIGINS_AHEAD, np.inf))[_ORIGINS_AHEAD:]
     earlier, later = times <= origins[:, None], (times > origins[:, None]) & (times <= ends[:, None])
     periods, ahead = periods_of(np.where(times > origins[0], times, np.nan), 2 * FOLDS), times - origins[:, None]
     if subjects is None:
         return _split(earlier, [_validation_set("time", later, keys, [periods], ahead=ahead)])
 
-    withheld = _deal(subjects.codes, keys, strata) == np.arange(len(origins))[:, None]
+    withheld = _assign_folds(subjects.codes, keys, strata) == np.arange(len(origins))[:, None]
+    # A fold withholds nobody if that would leave it nothing to learn from or to predict.
     withheld &= ((earlier & ~withheld).any(axis=1) & (later & ~withheld).any(axis=1))[:, None]
-    training = earlier & ~(withheld & _knows(later, subjects))
-    is_new = ~_knows(training, subjects)
+    training = earlier & ~(withheld & _has_subject(later, subjects))
+    is_new = ~_has_subject(training, subjects)
     sets = [
         _validation_set("time", later & ~withheld, keys, [periods], is_new, ahead),
         _validation_set("group", later & is_new, keys, [subjects.codes, periods], is_new, ahead),
@@ -143,6 +147,7 @@ def _backtest(times: Floats, subjects: Subjects | None, keys: Keys, strata: Indi
 
 
 def _split(training: Flags, sets: list[ValidationSet]) -> Split:
+    """The split with the first of `sets`, and with the others that are large enough."""
     others = [each for each in sets[1:] if len(each.rows) >= _FEWEST_ROWS]
     return Split(list(map(np.flatnonzero, training)), [sets[0], *others])
 
@@ -155,9 +160,10 @@ def _validation_set(
     is_new: Flags | None = None,
     ahead: Floats | None = None,
 ) -> ValidationSet:
-    """A row that several forecasts reach is predicted by one of them, which its hash picks.
+    """The rows that any fold holds out. `held`, `is_new` and `ahead` are matrices of folds by rows.
 
-    Each earlier origin is half as likely as the next, since a model is used most soon after it is trained.
+    A row that several forecasts reach is predicted by one of them, which its hash picks. Each earlier origin is half as
+    likely as the next, since a model is used most soon after it is trained.
     """
     rows = np.flatnonzero(held.any(axis=0))
     odds = np.cumsum(held[:, rows] * 2 ** np.arange(len(held))[:, None], axis=0)
@@ -170,17 +176,18 @@ def _validation_set(
     return ValidationSet(kind, rows, folds, ahead[folds, rows], (*groupings, folds), new)
 
 
-def _knows(rows: Flags, subjects: Subjects) -> Flags:
+def _has_subject(rows: Flags, subjects: Subjects) -> Flags:
     """For each fold, the rows whose subject is among its `rows`."""
     return np.array([np.isin(subjects.codes, subjects.codes[flags]) for flags in rows])
 
 
-def _one_each(folds: Indices) -> Flags:
+def _one_hot(folds: Indices) -> Flags:
+    """From each row's fold to a matrix of flags."""
     return np.asarray(folds == np.arange(folds.max() + 1)[:, None])
 
 
-def _deal(groups: Indices, keys: Keys, strata: Indices) -> Indices:
-    """Each row's fold. Whole groups are dealt round, class by class, in an order that their rows' hashes fix."""
+def _assign_folds(groups: Indices, keys: Keys, strata: Indices) -> Indices:
+    """Each row's fold. Whole groups go to the folds in turn, class by class, in the order of their rows' hashes."""
     order = np.lexsort((keys, groups))
     firsts = order[np.diff(groups[order], prepend=-1) != 0]
     places = np.argsort(np.lexsort((keys[firsts], strata[firsts])))

@@ -96,6 +96,8 @@ class Subjects:
 
 @dataclass(frozen=True)
 class Structure:
+    """A table's time and its subjects. Without either, its rows are independent."""
+
     time: Time | None = None
     subjects: Subjects | None = None
 

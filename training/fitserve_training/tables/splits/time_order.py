@@ -15,7 +15,7 @@ from fitserve_training.tables.arrays import Floats, Indices
 from fitserve_training.tables.splits.probe import Probe
 from fitserve_training.tables.splits.structure import FOLDS, NEARLY_ALL, Candidate, Time
 
-_GENERATION = 25 * 365
+_LONGEST_UNSORTED_SPAN = 25 * 365
 """Dates scattered over more days than this are attributes, such as births. A log that long would be in order."""
 _YEARS = 1800, 2100
 _UNIX_SECONDS = 1e8, 2**32
@@ -51,7 +51,9 @@ def _why_date_is_time(date: Candidate, dates: Sequence[Candidate], probe: Probe)
     if _are_alike(np.diff(times)) and _are_alike(counts):
         return f"{quote(date.name)} holds dates at regular steps"
     others = [each.name for each in dates]
-    if np.ptp(times) < _GENERATION and (probe.has_trend(date, others) or probe.gain(date, without=others) > 1):
+    if np.ptp(times) < _LONGEST_UNSORTED_SPAN and (
+        probe.has_trend(date, others) or probe.gain(date, without=others) > 1
+    ):
         return f"the target moves with the dates in {quote(date.name)}"
     return None
 
@@ -59,7 +61,9 @@ def _why_date_is_time(date: Candidate, dates: Sequence[Candidate], probe: Probe)
 def _may_count_time(number: Candidate, targets: NDArray[Any]) -> bool:
     """Whether the rows are in the order of a year, a Unix time or a counter."""
     low, high, sortedness = np.nanmin(number.values), np.nanmax(number.values), _sortedness(number.values)
-    ranges = [np.multiply(_UNIX_SECONDS, 1000**power) for power in range(4)] + [np.array(_YEARS)] * number.is_whole
+    ranges = [np.multiply(_UNIX_SECONDS, 1000**power) for power in range(4)]
+    if number.is_whole:
+        ranges.append(np.array(_YEARS))
     if any(start <= low and high <= end for start, end in ranges):
         return sortedness >= NEARLY_ALL
     # A measurement that the file was sorted by, such as an age, has repeats and does not start from 0 or 1.
@@ -69,6 +73,7 @@ def _may_count_time(number: Candidate, targets: NDArray[Any]) -> bool:
 
 
 def _can_be_backtested(times: Floats) -> bool:
+    """Whether nearly all rows have a time, and the times are spread enough to give each fold an origin."""
     counts = np.unique(times[~np.isnan(times)], return_counts=True)[1]
     return bool(counts.sum() >= NEARLY_ALL * len(times) and len(counts) >= FOLDS and counts.max() <= len(times) / 2)
 
