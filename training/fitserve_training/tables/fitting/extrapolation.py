@@ -42,7 +42,7 @@ class Extrapolation:
                 self.tested[features.sources[self._features[at]]] = float(low[at]), float(high[at])
         low, high = np.where(low > -_LARGEST, low, -np.inf), np.where(high < _LARGEST, high, np.inf)
         self._range = low[:, None], high[:, None]
-        if time and time.is_date and YEAR / 4 <= time.span < YEAR:
+        if time and time.is_date and YEAR / 4 <= time.span < YEAR and not permutations.model.trend.is_seasonal:
             # What looks like a trend may be a season that is about to turn, so no later date counts as tested.
             high = np.where(is_time, last, high)
 

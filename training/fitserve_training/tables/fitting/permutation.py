@@ -17,7 +17,7 @@ _CELLS, _FEWEST_ROWS, _MOST_ROWS = 50_000, 200, 2000
 
 class Permutations:
     def __init__(self, model: Model, dataset: Dataset, outliers: Indices) -> None:
-        self._model, features, random = model, model.features, np.random.default_rng(0)
+        self.model, features, random = model, model.features, np.random.default_rng(0)
         size = np.clip(_CELLS // len(features.columns), _FEWEST_ROWS, _MOST_ROWS)
         rows = random.permutation(np.setdiff1d(np.arange(len(dataset.targets)), outliers))[:size]
         self._encoded = features.encode_as_served({name: cells[rows] for name, cells in dataset.inputs.items()})
@@ -40,14 +40,14 @@ class Permutations:
 
     def variance(self, feature: int) -> float:
         """The variance of one feature's effect on the estimate."""
-        column_of = self._model.features.column_of
+        column_of = self.model.features.column_of
         if np.count_nonzero(column_of == (column := column_of[feature])) == 1:
             return float(self.covariance[column, column])
         return float(np.mean(self._change(self._with_shuffled(np.arange(len(column_of)) == feature)) ** 2) / 2)
 
     def _with_shuffled(self, features: Flags) -> Floats:
         parts = (np.where(features, *each) for each in zip(self._shuffled, self._encoded, strict=True))
-        return np.asarray(self._model.estimates(Encoded(*parts)))
+        return np.asarray(self.model.estimates(Encoded(*parts)))
 
     def _change(self, estimates: Floats) -> Floats:
         return np.asarray((estimates - self._estimates).mean(axis=0, dtype=float).ravel())

@@ -47,7 +47,9 @@ class Probe:
         inverse = self._inverse(rows, groups[rows, None] == groups[rows])
         blocked = _blocked_folds(groups[rows])
         random = np.random.default_rng(0).permutation(blocked)
-        return _if_real(self._losses(rows, inverse, blocked).over(self._losses(rows, inverse, random)), _GAP_ALPHA)
+        return _if_significant(
+            self._losses(rows, inverse, blocked).over(self._losses(rows, inverse, random)), _GAP_ALPHA
+        )
 
     def gain(self, column: Candidate, groups: Indices | None = None, without: Collection[str] = ()) -> float:
         """The error without an ordered column, over that with it. The columns in `without` are in neither model.
@@ -60,7 +62,7 @@ class Probe:
         folds, same = _blocked_folds(groups[rows]), groups[rows, None] == groups[rows]
         inverses = (self._inverse(rows, each, left_out) for each in (same, same + np.exp(-_distances(column, rows))))
         blind, informed = (self._losses(rows, each, folds) for each in inverses)
-        return _if_real(blind.over(informed, [groups[rows]]), ALPHA)
+        return _if_significant(blind.over(informed, [groups[rows]]), ALPHA)
 
     def has_trend(self, column: Candidate, without: Collection[str] = ()) -> bool:
         """Whether the residuals of a model that lacks `column` and `without` rise or fall with it, by Spearman's test.
@@ -104,6 +106,7 @@ class Probe:
             return {}, 1.0
         table, targets = np.column_stack([each.codes[rows] for each in inputs]), self._targets[rows].squeeze()
         held = np.arange(len(rows)) % FOLDS == 0
+        # The forest only has to rank the columns, so it is small, and its leaves are too large to fit single rows.
         forest = ExtraTreesRegressor(16, min_samples_leaf=3, max_features=0.5, random_state=0)
         unexplained = 1 - forest.fit(table[~held], targets[~held]).score(table[held], targets[held])
         importances = dict(zip(inputs, forest.feature_importances_.tolist(), strict=True))
@@ -116,14 +119,16 @@ class Probe:
         return whole_groups(groups, rows, _ROWS)
 
     def _inverse(self, rows: Indices, extra: Any, without: Collection[str] = ()) -> Floats:
-        """Of the inputs' kernel plus the ridge. `extra` is a second kernel, added alone and as an interaction."""
+        """The inverse of the inputs' kernel plus the ridge. `extra` is a kernel to add, alone and as an interaction."""
         importances, ridge = self._forest
         inputs = sorted((each for each in importances if each.name not in without), key=lambda each: -importances[each])
+        # An importance is a share of the variance, so its root is on the scale of a distance.
         weights = {each: importances[each] ** 0.5 for each in inputs[:_COLUMNS]}
         distances = np.zeros((len(rows), len(rows)), np.float32)
         for column, weight in weights.items():
             distances += weight / (sum(weights.values()) or 1) * _distances(column, rows)
         kernel = np.exp(-distances).astype(float)
+        # The second kernel gets half the variance of the first, so that it cannot crowd the inputs out.
         kernel += extra * (1 + kernel) / 4 + ridge * np.eye(len(rows))
         return np.asarray(linalg.inv(kernel, check_finite=False))
 
@@ -147,12 +152,13 @@ def _blocked_folds(groups: Indices) -> Indices:
 
 
 def _distances(column: Candidate, rows: Indices) -> Floats:
-    """Between each two rows, scaled to a mean of about 1."""
+    """The distance in one column between each two rows, scaled to a mean of about 1."""
     if not column.is_ordered:
         return np.asarray(column.codes[rows, None] != column.codes[rows], np.float32)
+    # Two random ranks lie a third of the range apart on average.
     ranks = (3 * stats.rankdata(column.codes[rows]) / len(rows)).astype(np.float32)
     return np.asarray(np.abs(ranks[:, None] - ranks))
 
 
-def _if_real(ratio: Ratio, alpha: float) -> float:
+def _if_significant(ratio: Ratio, alpha: float) -> float:
     return ratio.value if ratio.value >= MATERIAL and ratio.verdict(alpha) == "worse" else 1.0

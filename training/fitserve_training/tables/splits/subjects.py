@@ -5,7 +5,7 @@ with the largest gap is taken. Names play no part, and the file's layout decides
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +22,13 @@ _MOST_TRIED = 24
 """The most columns that are searched, and groupings that are measured. It bounds the time for a wide table."""
 _SAMPLE_ROWS = 5000
 """Enough to count the combinations of two columns."""
-_FAR_FEWER = 1 / 3
+_MOST_COMBINATIONS = 1 / 3
 """Two columns move together if they make under this share of the new combinations that chance would make."""
 
 
 class _Grouping(NamedTuple):
+    """A way to divide the rows into groups, which may be subjects."""
+
     columns: tuple[Candidate, ...]
     """The first has the most values. The others move with it."""
     codes: Indices
@@ -53,14 +55,16 @@ def find_subjects(candidates: Sequence[Candidate], time: Time | None, probe: Pro
     found: list[tuple[tuple[bool, float], _Grouping, Subjects]] = []
     for gap, grouping in gaps:
         # Finer keys come first. A region adds nothing once its shops are the subjects.
-        if gap == 1 or any(finer.has_key and _determines(finer.codes, grouping.codes) for _, finer, _ in found):
+        is_coarser = any(finer.has_key and _determines(finer.codes, grouping.codes) for _, finer, _ in found)
+        if gap == 1 or is_coarser:
             continue
         first = grouping.columns[0]
         may_be_id = grouping.has_key and (grouping.is_contiguous or not _has_smooth_histogram(first))
-        is_id = may_be_id and _only_names(first, grouping.codes, probe)
+        is_id = may_be_id and _is_id(first, grouping.codes, probe)
         leads = not time and _expects_new_subjects(grouping, is_id)
         is_measurement = not (is_id or len(grouping.columns) > 1 or grouping.is_contiguous)
         if not is_measurement and (leads or gap >= LARGE or grouping.is_contiguous):
+            # An id whose rows lie together is the plainest sign of subjects. Otherwise the largest gap wins.
             rank = grouping.has_key and grouping.is_contiguous, gap
             found.append((rank, grouping, _subjects(grouping, is_id, leads)))
     return max(found, key=lambda each: each[0])[2] if found else None
@@ -69,7 +73,7 @@ def find_subjects(candidates: Sequence[Candidate], time: Time | None, probe: Pro
 def given_subjects(column: Candidate, probe: Probe, why: str, leads: bool) -> Subjects:
     """The subjects that `column` names, whether or not they show a gap."""
     codes = _group_codes(column)
-    is_id = column.is_input and _only_names(column, codes, probe)
+    is_id = column.is_input and _is_id(column, codes, probe)
     return Subjects.of((column.name,), codes, column.name if is_id else None, why, leads)
 
 
@@ -92,9 +96,10 @@ def _groupings(candidates: Sequence[Candidate], probe: Probe) -> Iterator[_Group
     )
     seen: list[Indices] = []
     for first in (each for each in searched if each.codes.max() + 1 >= _FEWEST_SUBJECTS):
-        alone, together = _moving_with(first, [each for each in searched if each is not first])
+        alone, together = _groupings_with(first, [each for each in searched if each is not first])
         may_be_key = len(alone.columns) > 1 or first.is_whole or first in contiguous
-        for grouping in [alone] * may_be_key + [together] * (first.is_ordered and first not in contiguous):
+        may_be_trait = first.is_ordered and first not in contiguous
+        for grouping in compress((alone, together), (may_be_key, may_be_trait)):
             sizes = count_of(grouping.codes)
             is_new = not any(_determines(grouping.codes, each) and _determines(each, grouping.codes) for each in seen)
             if is_new and np.mean(sizes > 1) > 0.5 and sizes.max() <= len(sizes) / 2:
@@ -103,7 +108,7 @@ def _groupings(candidates: Sequence[Candidate], probe: Probe) -> Iterator[_Group
                     yield grouping
 
 
-def _moving_with(first: Candidate, others: Sequence[Candidate]) -> tuple[_Grouping, _Grouping]:
+def _groupings_with(first: Candidate, others: Sequence[Candidate]) -> tuple[_Grouping, _Grouping]:
     """`first` with the columns that are constant in its groups, and with all that split them far less than chance.
 
     The second finds subjects that have no id, but only traits such as an age and a height.
@@ -115,13 +120,14 @@ def _moving_with(first: Candidate, others: Sequence[Candidate]) -> tuple[_Groupi
         groups, values = codes_of(codes[rows]), other.codes[rows]
         shuffled = random.choice(other.codes, len(rows))
         found, by_chance = (paired(groups, each).max() - groups.max() for each in (values, shuffled))
-        if found < _FAR_FEWER * by_chance and by_chance > _FAR_FEWER * groups.max():
+        if found < _MOST_COMBINATIONS * by_chance and by_chance > _MOST_COMBINATIONS * groups.max():
             moving, codes = [*moving, other], paired(codes, other.codes)
-            constant += [other] * _determines(own, other.codes)
+            if _determines(own, other.codes):
+                constant.append(other)
     return _Grouping(tuple(constant), own), _Grouping(tuple(moving), codes)
 
 
-def _only_names(column: Candidate, codes: Indices, probe: Probe) -> bool:
+def _is_id(column: Candidate, codes: Indices, probe: Probe) -> bool:
     """Whether the column is an id. A whole number is one unless, like an age, it helps to predict values never seen."""
     if not column.is_ordered:
         return True
