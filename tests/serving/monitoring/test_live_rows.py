@@ -30,7 +30,7 @@ def test_explanations_find_the_known_effects(sales_store, sales, tmp_path, backe
 
 def test_drift_counts_a_canarys_rows_and_outlives_a_restart(own_store, sales, tmp_path):
     state, rows = {"XDG_STATE_HOME": str(tmp_path / "state")}, sales[1]
-    assert servers.fitserve("canary", "sales", 2, "--percent", 100, "--models", own_store).returncode == 0
+    assert servers.fitserve("canary", "sales", 2, "--percent", 100, "--force", "--models", own_store).returncode == 0
 
     def shifted(drift):
         return drift["rows"], [column["name"] for column in drift["columns"] if column["shifted"]]

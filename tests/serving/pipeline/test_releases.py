@@ -71,6 +71,7 @@ def test_a_store_fills_and_changes_its_inputs_with_no_restart(backend, tmp_path)
         assert client.predict("m", [3]).predictions == [[6]]
 
         train(models, "m", [[1], [10]])
+        releases.promote("m", 2, force=True, models=models)
         eventually(lambda: ask([3, 4]).json() == {"model": "m", "version": 2, "predictions": [[43]]})
         assert ask([3]).status_code == 400
         assert client.predict("m", [3, 4])[1:3] == (2, [[43]])
