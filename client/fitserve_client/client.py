@@ -214,7 +214,7 @@ class _ReplacedError(NotFoundError):
 def _key_of(card: Card) -> str | None:
     """The column that names a table's rows, unless the model gets it anyway."""
     key = card.key or "id"
-    return key if card.takes_columns and all(column.name != key for column in card.columns) else None
+    return key if card.targets and all(spec.name != key for spec in card.inputs) else None
 
 
 def _with_optional_key(key: str, run: Run) -> Run:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import fitserve
+from fitserve_core.model.report import read_report
 from fitserve_core.runtime.servable import Servable
 from fitserve_core.store import Store
 from fitserve_training.framework import keras, tf
@@ -130,6 +131,8 @@ def test_several_outputs_and_units_are_several_targets(add, store):
     assert [each.rows for each in scores] == [200, 150, 200]
     wanted = [0.01, 0.02, np.logaddexp(0, -np.abs(logits)).mean()]
     assert [each.error for each in scores] == pytest.approx(wanted, rel=1e-3)
+    again = add(model, table, ["w", "h", "sold"], output=["sizes", "sizes", "sold"])
+    assert again.released and len(read_report(store.folder("m", 2)).other_targets[0].comparisons) == 1
     [reply] = fitserve.load("m", models=store.root).predict(table[:1]).predictions
     assert reply["h"]["value"] == pytest.approx(sizes[0, 1], abs=1e-5) and card.targets[2].threshold == 0.4
 
@@ -195,6 +198,8 @@ def test_an_ambiguous_or_random_output_is_refused(add, store):
     given = keras.Input((1,))
     with pytest.raises(fitserve.InputError, match="a value, a probability or logits"):
         add(keras.Model(given, given * 0.8), table)
+    with pytest.raises(fitserve.InputError, match="looks like a probability, but 'y' runs from 0 to 39"):
+        add(keras.Model(given, keras.ops.sigmoid(given)), table.assign(y=range(40)))
     with pytest.raises(fitserve.ModelError, match="is random"):
         add(keras.Model(given, layers.GaussianNoise(1)(given, training=True)), table)
     assert not store.names()

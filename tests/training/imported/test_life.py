@@ -62,7 +62,7 @@ def test_from_shadow_to_promotion(added, backend, tmp_path):
     for name in cases:
         assert run("shadow", name, 2, "--models", models)[0] == 0
 
-    with servers.stack(backend, models, "--record", records) as stack:
+    with servers.stack(backend, models, "--record", records) as stack, fitserve.Client(stack.gateway.grpc) as client:
 
         def details(name):
             return stack.gateway.get(f"/models/{name}").json()
@@ -70,11 +70,11 @@ def test_from_shadow_to_promotion(added, backend, tmp_path):
         for name, (case, weak) in cases.items():
             eventually(lambda name=name: details(name)["shadow_state"] == "ready")
             rows = case.table.assign(inputs=case.inputs.tolist()) if name == "images" else case.table
-            replies = stack.gateway.post(f"/predict/{name}", rows.drop(columns="y").to_dict("records")).json()
+            replies = client.predict(name, rows.drop(columns="y").to_dict("records")).predictions
             if case.classes:
-                served = [list(each["probabilities"].values()) for each in replies["predictions"]]
+                served = [list(each["probabilities"].values()) for each in replies]
             else:
-                served = [each["value"] for each in replies["predictions"]]
+                served = [each["value"] for each in replies]
             np.testing.assert_allclose(served, case.predictions(weak), atol=1e-4)
         eventually(lambda: details(name)["records"]["written"] == 2 * len(case.table))
 

@@ -1,5 +1,6 @@
 """Scoring an imported network on rows that it did not learn from, beside baselines and the released version."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from fitserve_core.errors import InputError
 from fitserve_core.evaluation.ground_truth import TableFile
 from fitserve_core.model.heads import Heads
 from fitserve_core.model.interface import target_changes
-from fitserve_core.model.score import Score, UseScore
+from fitserve_core.model.score import Score, UseScore, figure
 from fitserve_training.evaluating.labelled import predict
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Floats
@@ -60,6 +61,17 @@ class ImportedFindings(Findings):
             return {}
         dataset = replace(self.dataset, columns=columns, inputs={each.name: inputs[each.name] for each in columns})
         return {LINEAR: MultiTask(dataset, self._split).targets[0].predictions(self.leading.validation)}
+
+
+def scale_warnings(findings: ImportedFindings) -> Iterator[str]:
+    """A warning if the values lie far from the targets, as when the network learnt them on another scale."""
+    if findings.dataset.head.has_level:
+        ours, theirs = (np.quantile(each, [0.1, 0.9]) for each in (findings.predictions, findings.targets))
+        if ours[1] < theirs[0] or ours[0] > theirs[1]:
+            yield (
+                f"Its values mostly lie from {figure(ours[0])} to {figure(ours[1])}, far from the target's. If it "
+                "learnt scaled inputs or a scaled target, put that scaling into the network."
+            )
 
 
 def judge(findings: ImportedFindings, incumbent: Incumbent | None, file: TableFile) -> gate.Verdict:

@@ -57,6 +57,8 @@ class KerasModel:
     def __init__(self, model: Any) -> None:
         if not isinstance(model, keras.Model):
             raise InputError(f"expected a Keras 3 model or a path, got {type(model).__name__}")
+        if keras.backend.backend() != "tensorflow":
+            raise InputError("Keras does not run on TensorFlow here. Save the model, and use `fitserve add`.")
         self._model, self._structure = model, _input_structure(model)
         self.declares_inputs = bool(getattr(model, "inputs", None))
         tensors = keras.tree.flatten_with_path(self._structure)

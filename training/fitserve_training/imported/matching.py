@@ -40,6 +40,9 @@ def match_columns(
     """Match by the `given` names if there are any, and else as the module says. Raises InputError."""
     if given:
         return Matched(_as_given(network.inputs, table, given), [])
+    targets = [table.names[at] for at in table.targets]
+    if both := [name for name, places in locate([spec.name for spec in network.inputs], targets).items() if places]:
+        raise InputError(f"{quote(both[0])} is an input of the network, so it cannot be the --target.")
     free = [at for at in range(len(table.names)) if at not in table.reserved | table.ignored]
     found = locate([spec.name for spec in network.inputs], [table.names[at] for at in free])
     named = {spec: free[found[spec.name][0]] for spec in network.inputs if found[spec.name]}

@@ -23,7 +23,7 @@ from fitserve_training.fitted import Incumbent
 from fitserve_training.framework import tf
 from fitserve_training.imported.columns import is_gap
 from fitserve_training.imported.heads import ImportedHead, imported_head
-from fitserve_training.imported.judging import ImportedFindings, judge
+from fitserve_training.imported.judging import ImportedFindings, judge, scale_warnings
 from fitserve_training.imported.labelled_rows import LabelledRows
 from fitserve_training.imported.network import Network
 from fitserve_training.imported.outputs import Output
@@ -137,7 +137,7 @@ def _measure_target(
         thresholds=measures.thresholds(target, dataset.targets, predictions),
         comparisons=verdict.comparisons,
     )
-    warnings = [*verdict.warnings, *figures.missed_classes(target, score, report)]
+    warnings = [*verdict.warnings, *scale_warnings(findings), *figures.missed_classes(target, score, report)]
     constant = tuple(np.atleast_1d(dataset.best_constant()).tolist())
     card = TargetCard(replace(target, constant=constant), score)
     calibrated, needed = imported_head(findings.leading, sensitivity), sensitivity.needed if sensitivity else set()

@@ -141,16 +141,23 @@ def infer_type(output: Output, network: Network, computed: Tensors, name: str, t
     """
     units = np.asarray(output.units(computed))
     are_shares = bool(units.min() >= 0 and units.max() <= 1)
+    is_probability, labels = are_shares and bool(network.operations & {"Sigmoid", "Softmax"}), set(texts) - {""}
     if output.width > 1:
         if not are_shares:
             return "logits"
         if np.abs(units.sum(axis=1) - 1).max() < _ROUNDING:
             return "probability"
-    elif len(set(texts) - {""}) > 2:
+    elif len(labels) > 2:
+        numbers = _as_numbers(list(labels))
+        if is_probability and numbers and (min(numbers) < -_BEYOND_A_VALUE or max(numbers) > 1 + _BEYOND_A_VALUE):
+            raise InputError(
+                f"The output {quote(output.name)} looks like a probability, but {quote(name)} runs from "
+                f"{min(numbers):g} to {max(numbers):g}. Is that the right --target? If so, add --output-type value."
+            )
         return "value"
-    elif are_shares and network.operations & {"Sigmoid", "Softmax"}:
+    elif is_probability:
         return "probability"
-    elif units.min() < -_BEYOND_A_VALUE and set(texts) - {""} != {"-1", "1"}:
+    elif units.min() < -_BEYOND_A_VALUE and labels != {"-1", "1"}:
         return "logits"
     raise InputError(
         f"Does the output {quote(output.name)} give a value, a probability or logits for {quote(name)}? It runs from "
