@@ -20,7 +20,7 @@ from fitserve_core.wire import Tensor, Tensors, proto, protocol
 from fitserve_core.wire.signatures import Signature
 
 _MAX_OUTPUT_FILTERS = 64
-_CHUNK_ROWS = 1024
+_CHUNK_ROWS = 2048
 _MAX_VALUES_WITHOUT_TIMEOUT = 100_000
 _TIMEOUT_MESSAGE = "the model did not answer in time"
 _INLINE = run_options(inter_op_thread_pool=-1)
