@@ -3,6 +3,7 @@
 They run on threads, unless the caller chooses another backend with `joblib.parallel_config`, such as a Dask cluster.
 """
 
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -21,7 +22,8 @@ def in_parallel(function: Callable[..., Result], *iterables: Iterable[Any]) -> l
     """
     # Arguments go as one tuple. Dask would scatter a bare array to one worker, and lose it if that worker died.
     tasks = [delayed(_on_cpu)(function, arguments) for arguments in zip(*iterables, strict=True)]
-    results: list[Result] = Parallel(n_jobs=len(tasks), prefer="threads", batch_size=1)(tasks)
+    with warnings.catch_warnings():  # scikit-learn swaps the filters, and threads may put back the wrong ones.
+        results: list[Result] = Parallel(n_jobs=len(tasks), prefer="threads", batch_size=1)(tasks)
     return results
 
 

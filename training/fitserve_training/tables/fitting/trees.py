@@ -4,6 +4,7 @@ A number reaches them as its position among the knots. A category reaches them b
 code with thousands of values costs no more than one with two. The output head chooses the kind of trees.
 """
 
+import threading
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ _PRIOR_ROWS = 3
 """A category's mean target is shrunk towards the overall mean, as if by so many more rows."""
 _FOLDS = 5
 _CHUNK_ROWS = 8192
+_ONE_FIT_AT_A_TIME = threading.Lock()
+"""scikit-learn's fits reset the process's warning filters, and two at once raise warnings in each other."""
 
 
 class Trees(NamedTuple):
@@ -81,7 +84,7 @@ def fit_trees(sample: Sample, seed: int) -> Trees:
     cross_fitted = overall[categories]
     for is_held in (rows % _FOLDS == fold for fold in range(min(_FOLDS, len(rows) - 1))):
         cross_fitted[is_held, :, :-1] = statistics(rows[~is_held])[categories[is_held], :-1]
-    with _one_thread():
+    with _ONE_FIT_AT_A_TIME, _one_thread():
         estimator = sample.head.fit_trees(_design(sample.encoded, cross_fitted), sample.targets, sample.weights, seed)
     return Trees(sample.head, estimator, sample.numbers, overall)
 

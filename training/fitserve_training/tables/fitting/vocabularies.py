@@ -1,4 +1,4 @@
-"""From categories to embedding indices, by binary search among their salted hashes, in TensorFlow operations.
+"""From categories to embedding indices, by binary search among their hashes, in TensorFlow operations.
 
 The graph holds no category's text, and needs no lookup table that a model server would have to initialise.
 """
@@ -24,7 +24,10 @@ class Vocabularies:
 
     def __init__(self, columns: Sequence[Column], first_index: int) -> None:
         self._names = [column.name for column in columns]
-        self._hash = partial(keyed_hash, buckets=_HASHES, salt=columns[0].salt if columns else "")
+        # SipHash takes three times as long as a plain fingerprint, so it is used only where there is a value to hide.
+        self._hash = partial(tf.strings.to_hash_bucket_fast, num_buckets=_HASHES)
+        if any(column.unlisted for column in columns):
+            self._hash = partial(keyed_hash, buckets=_HASHES, salt=columns[0].salt)
         self._offsets = np.arange(len(columns)) * _HASHES
         self._as_written: dict[int, int] = {}
         self._folded: dict[int, int] = {}

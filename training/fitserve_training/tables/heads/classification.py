@@ -95,7 +95,9 @@ class ClassificationHead(TrainingHead):
 
     def tree_estimates(self, trees: Any, design: Floats) -> Floats:
         probabilities = np.zeros((len(design), self.width))
-        probabilities[:, trees.classes_] = trees.predict_proba(design)
+        # The forest's own method would start joblib tasks from within one, and is not safe beside other threads.
+        votes = sum(tree.predict_proba(design, check_input=False) for tree in trees.estimators_)
+        probabilities[:, trees.classes_] = votes / len(trees.estimators_)
         return np.log(probabilities + _TREE_SMOOTHING / self.width)
 
     def soft_targets(self, estimates: Floats) -> Floats:
