@@ -28,6 +28,8 @@ from fitserve_training.tables.heads.base import TrainingHead
 
 ROUNDS = 40
 _LEARNING_RATE, _STUDENT_RATE = 0.01, 0.006
+_LONGEST_TRAINING = 3
+"""However many targets there are, they get at most this many times the steps of one."""
 _WEIGHT_DECAY = 0.1
 _LASSO_PENALTY = 10.0
 _ROWS_PER_MASKED_ROW = 4
@@ -104,7 +106,7 @@ class Descent:
 
     def __init__(self, features: Features, heads: Sequence[TrainingHead], rows: int, total_weight: float, seed: int):
         self._features, self._heads, self._seed = features, heads, seed
-        self._batch, self.steps = _schedule(rows)
+        self._batch, self.steps = _schedule(rows, len(heads))
         # Given the time, a network would learn to recover masked cells from it, and could then not forecast as well.
         self._extra = self._batch // _ROWS_PER_MASKED_ROW if features.time is None else 0
         self._smoothing, self._penalty = 1 / total_weight, _LASSO_PENALTY / rows
@@ -179,10 +181,13 @@ class Descent:
             yield _Batches(Encoded(*map(np.hstack, zip(whole, copies, strict=True))), soft, known[both])
 
 
-def _schedule(rows: int) -> tuple[int, int]:
-    """The rows in a batch and the steps in a round. Their product grows more slowly than the table."""
+def _schedule(rows: int, targets: int) -> tuple[int, int]:
+    """The rows in a batch and the steps in a round. Their product grows more slowly than the table.
+
+    Several targets share each step, and take more steps to be fitted as closely as each would be alone.
+    """
     batch = int(np.clip(16 * round(rows**0.5 / 9), 32, 1024))
-    return batch, 5 * round(13 * max(rows / 16000, 0.02) ** 0.2)
+    return batch, 5 * round(13 * max(rows / 16000, 0.02) ** 0.2 * min(targets**0.5, _LONGEST_TRAINING))
 
 
 def _batches(
