@@ -1,4 +1,4 @@
-"""Scoring on real Spark and Dask, against `predict --local` on the same Parquet files."""
+"""Real Spark and Dask: scoring against `predict --local` on the same rows, and training against training alone."""
 
 import os
 import pickle
@@ -6,11 +6,13 @@ import shutil
 import signal
 from types import SimpleNamespace
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars
 import psutil
 import pytest
+from msgspec.structs import replace
 
 import fitserve
 from fitserve import loading
@@ -23,7 +25,7 @@ ADDED = [
     *("minutes_prediction", "minutes_lower", "minutes_upper"),
     *("late_prediction", "late_probability_no", "late_probability_yes", "notices"),
 ]
-SETTINGS = {"target": ["minutes", "late"], "name": "trips", "layers": [16], "split": "random", "quiet": True}
+SETTINGS = {"target": ["minutes", "late"], "name": "trips", "layers": [48], "split": "random", "quiet": True}
 
 
 def trips(rows, seed):
@@ -159,6 +161,24 @@ def test_dask_gives_the_rows_of_predict_local_though_a_worker_is_killed(scene, c
     pd.testing.assert_frame_equal(again, computed)
     with pytest.raises(fitserve.InputError, match="no column 'city'"):
         scene.model.score_frame(frame.drop(columns="city"))
+
+
+def test_training_on_dask_gives_the_same_model_though_a_worker_is_killed(scene, client, tmp_path):
+    kill = kill_once(tmp_path / "killed", lambda: [os.getpid()])
+
+    class Killer(pytest.importorskip("distributed").WorkerPlugin):
+        started = 0
+
+        def transition(self, key, start, finish, **details):
+            self.started += finish == "executing"
+            if self.started == 8:
+                kill()
+
+    client.register_plugin(Killer())
+    with joblib.parallel_config(backend="dask"):
+        card = fitserve.train(trips(300, 0), models=tmp_path, **SETTINGS).card
+    assert (tmp_path / "killed").exists()
+    assert replace(card, id="", created="") == replace(scene.card, id="", created="")
 
 
 def test_spark_gives_the_rows_of_predict_local_though_its_workers_are_killed(scene, spark, tmp_path):
