@@ -10,7 +10,8 @@ import fitserve
 from fitserve_core.store import Store
 
 ROOT = Path(__file__).parents[2]
-SOURCES = ["tests/console/store.py", "tests/support/saved_models.py", "core", "examples", "fitserve", "training"]
+_MAKERS = ["tests/console/store.py", "tests/support/saved_models.py", "tests/training/imported/networks.py"]
+SOURCES = [*_MAKERS, "core", "examples", "fitserve", "training"]
 
 COLUMN = "<img src=x onerror=alert(1)>"
 CATEGORY = """<b>it's "true"</b> $(echo x)"""
@@ -28,9 +29,11 @@ def console_store(folder):
     _train(folder, "demand", demand, public=["shop", "units"])
     _train(folder, "private-demand", demand)
     _biased(folder)
+    _parcels(folder)
     _houses(folder)
     _networks(folder)
     _imported(folder)
+    _keras(folder)
     shutil.unpack_archive(ROOT / "tests/formats/format-1.tar.xz", folder / "format-1", filter="data")
     for name in ("houses", "churn", "visits"):
         (folder / "format-1/models" / name).rename(folder / "models" / f"old-{name}")
@@ -92,6 +95,24 @@ def _biased(folder):
     """A model of the sales whose stated error is the better one, though it is 12 too high on every real row."""
     table = sales_on(np.random.default_rng(0), np.arange(300), noise=2)
     _train(folder, "biased", table | {"sold": table["sold"] + 12})
+
+
+def parcels_numbered(random, numbers):
+    """Numbers with units, and two targets: a cost, and a class."""
+    weight, discount = random.uniform(1, 30, len(numbers)).round(1), random.integers(0, 40, len(numbers))
+    cost = (5 + weight) * (1 - discount / 100) + random.normal(0, 1, len(numbers))
+    return {
+        "id": [f"parcel-{number}" for number in numbers],
+        "weight": [f"{each} kg" for each in weight],
+        "discount": [f"{each}%" for each in discount],
+        "cost": [f"${each:.2f}" for each in np.abs(cost)],
+        "arrival": np.where(weight + random.normal(0, 4, len(numbers)) > 20, "late", "on time"),
+    }
+
+
+def _parcels(folder):
+    table = write_table(folder / "parcels.csv", parcels_numbered(np.random.default_rng(0), range(400)))
+    fitserve.train(table, target=["cost", "arrival"], layers=[8], models=folder / "models", quiet=True)
 
 
 def _demand(random, days=120):
@@ -162,3 +183,13 @@ def _imported(folder):
     saved_models.save(made / "trio", serving_default=(lambda x: {"y": x - tf.reduce_mean(x)}, {"x": ("float32", [3])}))
     for model in made.iterdir():
         add_model(Store(folder / "models"), model.name, model)
+
+
+def _keras(folder):
+    """Networks that were added with labelled rows: one of a table's columns, and one of images."""
+    from tests.training.imported import networks
+
+    for name, case in (("keras-churn", networks.binary()), ("keras-pets", networks.images(folder))):
+        case.table.to_csv(table := folder / f"{name}.csv", index=False)
+        pixels = "0..1" if "file" in case.table else None
+        fitserve.add(case.model, name=name, data=table, target="y", pixels=pixels, models=folder / "models", quiet=True)

@@ -30,7 +30,7 @@ def test_it_comes_back_scored_with_its_counts_notices_version_and_first_rows(pag
     for told in (
         "3 rows scored by version 2, 1 skipped",
         "1 row with missing or unusual input",
-        "district",
+        "Line 2: district",
         "line 4",
     ):
         expect(page.locator(".scoring")).to_contain_text(told)
@@ -65,6 +65,16 @@ def test_a_fault_is_named_with_no_advice_for_the_command_line(page, site, refuse
     expect(page.locator(".scoring .callout.bad")).to_contain_text(cause)
     expect(page.locator(".scoring")).not_to_contain_text("--")
     refused(400)
+
+
+def test_a_notice_gives_the_files_own_line_and_an_empty_cell_gets_one(page, site):
+    open_page(page, site, "houses")
+    lines = ["Sales of January", "", f"note,{HEADER}", f'"two\nlines",{ROW}', "", f"b,{ROW.replace('200', '')}"]
+    drop(page, {"titled.csv": "\n".join(lines), "gap.csv": f"{HEADER}\n{ROW}\n{ROW.replace('200', '')}\n"})
+    titled, gap = (page.locator(".scoring > *").nth(at).locator(".callout.warning") for at in (0, 1))
+    expect(titled).to_contain_text("Line 7: area_m2 is missing")
+    expect(gap).to_contain_text("1 row with missing or unusual input")
+    expect(gap.locator("li")).to_contain_text(["Line 3: area_m2 is missing"])
 
 
 def test_every_dropped_file_is_scored_and_a_failed_one_takes_no_download_away(page, site, refused):

@@ -1,10 +1,10 @@
 from playwright.sync_api import expect
 
-from tests.console.actions import open_page, panel, texts
+from tests.console.actions import open_page, panel, run, texts
 from tests.console.store import CATEGORY
 
 
-def test_a_public_series_is_drawn_with_its_history_forecast_and_interval(page, site):
+def test_a_public_series_is_drawn_with_its_history_forecast_and_interval(page, site, tmp_path):
     open_page(page, site, "demand")
     chart = panel(page, "Forecast")
     assert texts(chart.locator("option")) == [CATEGORY, "plain"]
@@ -16,6 +16,9 @@ def test_a_public_series_is_drawn_with_its_history_forecast_and_interval(page, s
     history = site.get("/models/demand/series/1").json()["values"]
     assert len(chart.locator(".curve.past").get_attribute("points").split()) == len(history)
     expect(chart.locator("polygon.interval")).to_be_visible()
+    expect(page.locator(".top")).to_contain_text("Forecasts units")
+    run(chart.locator(".command code").first.inner_text(), tmp_path)
+    assert len((tmp_path / "FORECAST.csv").read_text().splitlines()) == 1 + 2 * len(reply["rows"])
 
 
 def test_a_private_series_is_typed_and_has_no_history(page, site):

@@ -13,7 +13,7 @@ from tests.console.actions import TABS, bars, open_page, refresh
 from tests.console.store import COLUMN, LABEL, TARGET
 from tests.support import servers
 
-MODELS = ("bp", "pair", "houses", "sales", "odd", "tickets", "trio", "old-visits")
+MODELS = ("bp", "pair", "houses", "sales", "odd", "tickets", "trio", "old-visits", "parcels", "keras-pets")
 TOURED = ("bp", "demand", "sales", "tickets")
 LEAKS = ("undefined", "NaN", "[object")
 
@@ -163,6 +163,8 @@ def test_the_pages_load_in_firefox(site, tmp_path):
         "/#/models/sales/playground": "for a typical row",
         "/#/models/tickets/playground": "for a typical row",
         "/#/models/demand/playground": "Interval",
+        "/#/models/parcels/playground": "The probability of",
+        "/#/models/keras-churn/playground": "for a typical row",
         "/#/models/bp/network": "0.90432",
         "/#/models/pair/report": "outputs[1]",
         "/#/models/houses/report/3": "far above the rest",

@@ -125,7 +125,7 @@ class _Evidence(NamedTuple):
 
 
 def _lost_comparison(evaluation: Evaluation, version: int, release: Release) -> Comparison | None:
-    """The live comparison in which the version did worse than a release, unless a later one has cleared it.
+    """The live comparison in which the version did worse than a release, or None if it did not.
 
     A new release has few outcomes at first, so the releases before it are tried in turn until one settles the matter.
     """
@@ -165,11 +165,12 @@ def _comparison(evaluation: Evaluation, version: int, rival: int | None) -> Comp
 
 
 def _in_words(each: Comparison, of_target: str) -> str:
-    finding = {"better": "clearly better", "worse": "clearly worse", "unclear": "not yet a clear difference"}
+    unclear = "a large gap, though not a proven one" if _is_loss(each) else "no clear difference"
+    finding = unclear if each.verdict == "unclear" else f"clearly {each.verdict}"
     return (
         f"on {plural(each.rows, 'live row')} its {METRIC_NAMES[each.metric]}{of_target} is {figure(each.error)} "
         f"against {figure(each.against_error)} for version {each.against}{'' if each.paired else ' on other rows'}"
-        f", which is {finding[each.verdict]}"
+        f", which is {finding}"
     )
 
 

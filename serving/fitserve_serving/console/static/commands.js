@@ -3,7 +3,8 @@
 import { server } from "./api.js";
 import { fill, html } from "./dom.js";
 
-const ON_THE_STORE = /^fitserve (add|canary|models|outcomes|promote|prune|rollback|shadow|train)\b(?!.*--models)/;
+const ON_THE_STORE =
+  /^fitserve (add|canary|forecast|models|outcomes|promote|prune|rollback|shadow|train|update)\b(?!.*--models)/;
 
 export const quoted = (text) => (/^[\w:/.@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 

@@ -20,22 +20,25 @@ function challenger(model, version) {
   const { live, serving, disagreement, card } = model;
   const targets = targetsOf(card).map(({ target }) => target);
   const differences = disagreement?.version === version ? targetsOf(disagreement) : [];
-  const objections = objectionsTo(model, version).filter(({ kind }) => kind === "live");
-  function ofTarget(target, at) {
-    const { comparisons = [] } = (live && targetsOf(live).find((each) => each.target === target?.name)) ?? {};
-    const compared = comparisons.find((each) => each.version === version && each.against === serving);
-    const toCome = `Its error is compared with that of v${serving} once both have outcomes from the same days.`;
-    return html(
+  const comparisons = targets.map((target) =>
+    targetsOf(live ?? {})
+      .find((evaluation) => evaluation.target === target?.name)
+      ?.comparisons?.find((each) => each.version === version && each.against === serving),
+  );
+  // A live objection would only repeat a comparison that is marked as worse.
+  const kinds = comparisons.some((each) => each?.verdict === "worse") ? ["failure"] : ["failure", "live"];
+  const toCome = `Its error is compared with that of v${serving} once both have outcomes from the same days.`;
+  const ofTarget = (target, at) =>
+    html(
       "div.target",
       targets.length > 1 && html("h3", target.name),
-      compared ? comparison(compared) : target && html("p.muted", toCome),
+      comparisons[at] ? comparison(comparisons[at]) : target && html("p.muted", toCome),
       differences[at] && difference(differences[at], target),
     );
-  }
   return panel(
     `${capitalised(roleOf(model, version))} v${version} beside v${serving}`,
     null,
-    objections.map(({ message }) => callout("bad", sentence(message))),
+    objectionsTo(model, version).map(({ kind, message }) => kinds.includes(kind) && callout("bad", sentence(message))),
     targets.map(ofTarget),
   );
 }

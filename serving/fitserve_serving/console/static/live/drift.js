@@ -28,7 +28,8 @@ export function drift({ drift, canary_drift, card }) {
 /** The predictions of each target, as columns. */
 function predictionsIn({ predictions, other_predictions }) {
   const all = [predictions, ...other_predictions].filter(Boolean);
-  return all.map((each) => ({ ...each, name: all.length > 1 ? `Predictions of ${each.name}` : "Predictions" }));
+  const nameOf = ({ name }) => (all.length > 1 ? `Predictions of ${name.replace(/_prediction$/, "")}` : "Predictions");
+  return all.map((each) => ({ ...each, name: nameOf(each) }));
 }
 
 const shiftedIn = (drift) =>

@@ -29,7 +29,8 @@ export function measured(model, footer) {
 }
 
 function ofTarget(model, evaluation, target, footer) {
-  const { live, serving } = model;
+  const { serving } = model;
+  const { outcomes, waiting, weight } = evaluation;
   const own = evaluation.versions.find(({ version }) => version === serving);
   const inUse = (each) => Boolean(roleOf(model, each.version));
   const shown = evaluation.versions.toSorted(
@@ -43,9 +44,9 @@ function ofTarget(model, evaluation, target, footer) {
     html("div.halves", charts(model, evaluation, charted)),
     panel(
       "Each version on its own rows",
-      `Measured on ${moment(live.measured)}, from ${plural(live.outcomes, "outcome")}.` +
-        (live.waiting ? ` ${plural(live.waiting, "row")} had none yet.` : "") +
-        (evaluation.weight ? ` Rows are weighted by ${evaluation.weight}.` : ""),
+      `Measured on ${moment(evaluation.measured)}, from ${plural(outcomes, "outcome")}.` +
+        (waiting ? ` ${plural(waiting, "row")} had none yet.` : "") +
+        (weight ? ` Rows are weighted by ${weight}.` : ""),
       versionsTable(model, shown),
       footer,
     ),
@@ -73,7 +74,7 @@ function headline(own, target) {
       share(accuracy),
       `against ${share(constant_accuracy)} for the commonest label`,
     ],
-    ["Rows with outcomes", figure(rows), `answered by version ${version}`],
+    ["Rows with outcomes", figure(rows), `answered by v${version}`],
   );
 }
 

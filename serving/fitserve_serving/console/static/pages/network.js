@@ -5,7 +5,7 @@ import { legend } from "../charts/frame.js";
 import { message } from "../commands.js";
 import { fill, html } from "../dom.js";
 import { RETRY_MS, onceLoaded } from "../failures.js";
-import { plural, tensorType } from "../format.js";
+import { listed, plural, tensorType } from "../format.js";
 import { arithmetic } from "../network/arithmetic.js";
 import { layerBlocks } from "../network/layers.js";
 import { neuronDiagram } from "../network/neurons.js";
@@ -32,7 +32,14 @@ function signature(card) {
   const rows = (role, specs) => specs.map((spec) => [spec.name, role, html("code", tensorType(spec))]);
   return panel(
     "Signature",
-    ["Its layers are not known, because it was made elsewhere. The gateway calls ", html("code", card.signature), "."],
+    [
+      [
+        "Its layers are not known, because it was made elsewhere. The gateway calls ",
+        html("code", card.signature),
+        ".",
+      ],
+      card.target && [" The signature ", html("code", "original"), " has the network's own inputs and outputs."],
+    ],
     table(
       "Tensors",
       ["Tensor", "Role", "Type and shape"],
@@ -42,16 +49,19 @@ function signature(card) {
 }
 
 function ensemble(card) {
-  const ends = targetsOf(card).map(({ target }) =>
-    target.classes ? "gives each class a probability" : "adds the interval",
-  );
-  const shared = ends.length > 1 ? `, whose hidden layers serve all ${ends.length} targets` : "";
-  const steps = card.forecast
-    ? "holds each series' scaled history, combines the networks with the statistical forecasters"
-    : `encodes the columns, ${card.members > 1 ? "averages the networks" : "runs the network"}, blends in any linear model`;
+  const { forecast, members } = card;
+  const targets = targetsOf(card).map(({ target }) => target);
+  const steps = [
+    forecast ? "holds each series' scaled history" : "encodes the columns",
+    members > 1 && "averages the networks",
+    forecast ? "combines that with the statistical forecasters" : "blends in any linear model",
+    targets.some(({ classes }) => !classes) && "adds the interval",
+    targets.some(({ classes }) => classes) && "gives each class a probability",
+  ];
+  const shared = targets.length > 1 ? ", whose hidden layers serve every target" : "";
   return panel(
     "Layers",
-    `${plural(card.members, "network")} of this shape${shared}. The SavedModel ${steps}, and ${[...new Set(ends)].join(" or ")}.`,
+    `${plural(members, "network")} of this shape${shared}. The SavedModel ${listed(steps.filter(Boolean))}.`,
     layerBlocks(card),
   );
 }

@@ -93,8 +93,10 @@ export function playground(model) {
   if (model.example !== null) predict();
   else snippets.show(form.read().body);
 
+  // A table of images names their files, which the gateway does not have.
+  const files = !card.tensor_reading?.pixels && filePanel(model);
   return [
     card.forecast && forecastPanel(model),
-    html("div.playground", panel("Input", form.about, form.element), results, filePanel(model)),
+    html("div.playground", panel("Input", form.about, form.element), results, files),
   ];
 }

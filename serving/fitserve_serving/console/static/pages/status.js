@@ -15,6 +15,8 @@ export const shownVersion = (model) =>
 /** What the gateway holds against a version, each as {kind, message}. */
 export const objectionsTo = ({ advice }, version) => advice?.objections[version] ?? [];
 
+export const hasObjection = (model, version, kind) => objectionsTo(model, version).some((each) => each.kind === kind);
+
 export function purpose(model) {
   const summary = shownVersion(model);
   const { kind, score, target, is_forecast } = summary;
@@ -34,7 +36,6 @@ export function purpose(model) {
 
 export function stateBadges(model) {
   const [shown, newest] = [shownVersion(model), model.versions.at(-1) ?? {}];
-  const isReleaseOpposed = objectionsTo(model, model.released).some(({ kind }) => kind !== "failure");
   return [
     // What is loaded goes on answering, but a restart would lose it.
     model.store_error && model.state === "ready" ? badge("warning", "answers from memory") : stateBadge(model.state),
@@ -43,7 +44,8 @@ export function stateBadges(model) {
     model.drift_state === "shifted" && badge("warning", "inputs shifted"),
     challengerBadge(model, "canary", model.canary?.version, model.canary_state),
     challengerBadge(model, "shadow", model.shadow, model.shadow_state),
-    isReleaseOpposed && badge("warning", "released despite objections"),
+    hasObjection(model, model.released, "gate") && badge("warning", "released despite objections"),
+    hasObjection(model, model.released, "live") && badge("bad", "errs more than an earlier release"),
     newest.version !== model.released && isHeldBack(newest) && badge("warning", `v${newest.version} held back`),
     shown.warnings?.length > 0 && badge("warning", plural(shown.warnings.length, "warning")),
   ];
@@ -52,11 +54,13 @@ export function stateBadges(model) {
 function challengerBadge(model, role, version, state) {
   if (!version) return null;
   if (state !== "ready") return stateBadge(state, `${role} ${state ?? "idle"}`);
-  return objectionsTo(model, version).some(({ kind }) => kind === "live") && badge("bad", `${role} errs more`);
+  return hasObjection(model, version, "live") && badge("bad", `${role} errs more`);
 }
 
-/** The canary and the shadow, in words. */
-export const challengersOf = ({ canary, shadow }) =>
-  [canary && `Canary v${canary.version} takes ${figure(canary.percent)}%`, shadow && `Shadow v${shadow}`]
+/** The canary and the shadow, in words. A canary that is not ready takes nothing. */
+export function challengersOf({ canary, canary_state, shadow }) {
+  const share = canary_state === "ready" ? "takes" : "would take";
+  return [canary && `Canary v${canary.version} ${share} ${figure(canary.percent)}%`, shadow && `Shadow v${shadow}`]
     .filter(Boolean)
     .join(" · ");
+}

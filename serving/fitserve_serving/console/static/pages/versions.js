@@ -7,7 +7,7 @@ import { badge, bullets, callout, panel, table } from "../parts.js";
 import { foundInOneLine } from "../scores.js";
 import { targetsOf } from "../targets.js";
 import { isHeldBack, pageOf, versionChooser } from "./facts.js";
-import { objectionsTo } from "./status.js";
+import { hasObjection, objectionsTo } from "./status.js";
 
 /** `memory` lasts as long as the visit to this page. */
 export const versions = (model, _, memory) => [
@@ -35,13 +35,13 @@ function versionsTable(model) {
     ];
   const row = (summary) => {
     const { version, created, score, warnings } = summary;
-    const remarks = [...objectionsTo(model, version).map((each) => sentence(each.message)), ...warnings];
     return [
       html("a", { href: pageOf(model.name, "report", version) }, `v${version}`),
       html(
         "div.field",
         html("div.badges", roles(model, summary)),
-        remarks.map((remark) => html("p.muted", remark)),
+        objectionsTo(model, version).map((each) => html("p.remark.error", sentence(each.message))),
+        warnings.map((warning) => html("p.hint", warning)),
       ),
       score ? targetsOf(summary).map(errors) : "–",
       created ? moment(created) : "–",
@@ -89,7 +89,7 @@ function candidates(model, memory) {
 function releasing(model, version) {
   const { name, released, canary, shadow } = model;
   const { warnings } = model.versions.find((each) => each.version === version);
-  const force = objectionsTo(model, version).some(({ kind }) => kind === "interface") ? " --force" : "";
+  const force = hasObjection(model, version, "interface") ? " --force" : "";
   return [
     objectionsCallout(model, version),
     warnings.map((warning) => callout("warning", warning)),
@@ -104,7 +104,7 @@ function releasing(model, version) {
 /** All that speaks against a version, or nothing if nothing does. */
 export function objectionsCallout(model, version) {
   const objections = objectionsTo(model, version);
-  const title = objections.some(({ kind }) => kind === "gate") ? "was held back by training" : "has objections";
+  const title = hasObjection(model, version, "gate") ? "was held back by training" : "has objections";
   const sentences = objections.map((each) => message(sentence(each.message)));
   return objections.length > 0 && callout("bad", html("b", `Version ${version} ${title}.`), bullets(sentences));
 }

@@ -40,12 +40,17 @@ export function withUnit(name, { reading }) {
   return meaning ? `${name} (${meaning})` : name;
 }
 
-export const columnField = (card, column, example) => ({
-  name: column.name,
-  label: column.kind === "number" ? withUnit(column.name, card) : column.name,
-  example,
-  ...KINDS[column.kind](column, example),
-});
+export function columnField(card, column, example) {
+  const { name, kind } = column;
+  const field = {
+    name,
+    label: kind === "number" ? withUnit(name, card) : name,
+    example,
+    ...KINDS[kind](column, example),
+  };
+  // A forecast is asked about times after this range, which must not look like a limit.
+  return card.forecast?.time === name ? { ...field, hint: `history: ${field.hint}` } : field;
+}
 
 const asString = (control) => () => JSON.stringify(control.value || null);
 

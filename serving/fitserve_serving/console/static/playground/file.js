@@ -96,7 +96,7 @@ function dropZone(take) {
     "label.drop",
     { ondragover: hover(true), ondragleave: hover(false), ondrop: hover(false) },
     html("input", { type: "file", multiple: true, accept: ".csv,.tsv,.txt,.xlsx,text/csv", onchange }),
-    html("span", "Drop CSV or xlsx files here, or ", html("u", "choose some")),
+    html("span", "Drop CSV or xlsx files here, or ", html("u", "browse")),
   );
   zone.addEventListener("drop", ({ dataTransfer }) => take([...dataTransfer.files]));
   return zone;

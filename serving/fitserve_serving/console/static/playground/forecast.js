@@ -2,7 +2,7 @@
 
 import { get, post } from "../api.js";
 import { forecastChart } from "../charts/forecast.js";
-import { message } from "../commands.js";
+import { message, step } from "../commands.js";
 import { fill, html } from "../dom.js";
 import { onceLoaded } from "../failures.js";
 import { listed, plural } from "../format.js";
@@ -13,7 +13,7 @@ const NO_HISTORY = { times: [], values: [] };
 export function forecastPanel({ name, serving, card: { forecast, target, columns } }) {
   const { series = [], time, clock, horizon, public: shown = "nothing" } = forecast;
   const times = [time, clock?.column].filter(Boolean);
-  const drawing = html("div.forecast", { role: "status" });
+  const drawing = html("div.field.forecast", { role: "status" });
   let turn = 0;
 
   async function show(key, index) {
@@ -34,6 +34,7 @@ export function forecastPanel({ name, serving, card: { forecast, target, columns
     return [
       notices.some(({ field }) => series.includes(field)) &&
         callout("warning", "This series is unknown, so it gets what is typical of the others."),
+      html("p.muted", `From ${ahead[0].time} to ${ahead.at(-1).time}, by version ${serving}.`),
       forecastChart(history, ahead, { target: target.name, time }),
     ];
   }
@@ -63,5 +64,10 @@ export function forecastPanel({ name, serving, card: { forecast, target, columns
     hidden.length > 0 && ["Train with ", html("code", hidden.map((each) => `--public ${each}`).join(" ")), " to show."],
   ];
   const choice = shown === "nothing" ? keyForm() : onceLoaded(() => get(`models/${name}/series`), chooser);
-  return panel("Forecast", about, choice, drawing);
+  const future = known.length ? " --future FUTURE.csv" : "";
+  const commands = [
+    step("Write the forecast of every series", `forecast ${name}${future} --out FORECAST.csv`),
+    step("Add the latest rows to its history", `update ${name} LATEST.csv`),
+  ];
+  return panel("Forecast", about, choice, drawing, html("div.halves", commands));
 }

@@ -27,13 +27,13 @@ const record = (names, texts) => `{${names.map(({ name }, at) => `${JSON.stringi
 const list = (texts) => `[${texts.join(", ")}]`;
 
 /** The rows of a fixed batch may affect each other, so the whole batch is sent. */
-function ofTensors({ inputs }, example) {
+function ofTensors({ inputs, tensor_reading }, example) {
   const batch = inputs.map((spec) => spec.shape?.[0]).find((size) => size > 1) ?? 1;
   const rows = batch * inputs.length <= MOST_FIELDS ? batch : 1;
   const examples = [example].flat();
   const each = (count, make) => Array.from({ length: count }, (_, row) => make(row));
   const field = (spec, row) => ({
-    ...tensorField(spec, examples[row]?.[spec.name]),
+    ...tensorField(spec, examples[row]?.[spec.name], tensor_reading?.pixels),
     ...(rows > 1 && { row, label: `${spec.name}, row ${row + 1}` }),
   });
   const fields = each(rows, (row) => inputs.map((spec) => field(spec, row))).flat();
