@@ -93,12 +93,15 @@ def _comparison(each: Comparison) -> str:
 
 
 def _periods(found: Evaluation) -> "Table":
+    from fitserve_core.evaluation.segments import FEWEST_ROWS
+
     table = _table(
         "From", "Version", "Rows", "Error", "In interval" if found.versions[0].accuracy is None else "Accuracy", ""
     )
     lines = []
     for each in found.versions:
-        worst = max(each.periods, key=lambda period: period.error) if len(each.periods) > 1 else None
+        measured = [period for period in each.periods if period.rows >= FEWEST_ROWS]
+        worst = max(measured, key=lambda period: period.error) if len(measured) > 1 else None
         for period in each.periods:
             share = _share(period.coverage if period.accuracy is None else period.accuracy)
             mark = "worst" if period is worst else ""

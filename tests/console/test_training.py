@@ -67,6 +67,7 @@ def test_far_outliers_stand_apart_with_their_own_values_and_off_the_diagonal(pag
     assert texts(chart.locator(".legend li")) == [
         "2 actual values far above the rest: 9,500,000 and 42,000,000",
         "1 predicted value far above the rest: 4,000,000",
+        "Far out on both axes, 1 row: actual 42,000,000, predicted 4,000,000",
     ]
     expect(chart.locator(".break")).to_have_count(2)
     assert sum(int(title.split()[0]) for title in texts(chart.locator("rect title"))) == rows
@@ -304,7 +305,7 @@ def test_each_of_several_targets_has_its_figures(page, site):
     page.route("**/versions/1", lambda route: route.fulfill(json=details))
     open_page(page, site, "houses", "report", 1)
     errors = [each["card"]["score"]["error"] for each in (details, other)]
-    assert numbers(panel(page, "2 targets").locator("td:nth-child(3)")) == pytest.approx(errors, rel=1e-3)
+    assert numbers(panel(page, "2 targets").locator("td b")) == pytest.approx(errors, rel=1e-3)
     expect(panel(page, "Predicted against actual")).to_be_visible()
     page.get_by_role("combobox", name="Target").select_option(TARGET)
     expect(panel(page, "Confusion matrix")).to_contain_text(LABEL)
@@ -318,7 +319,7 @@ def test_it_says_whether_the_student_or_the_ensemble_is_served(page, site, serve
     open_changed(page, site, "houses", distillation={"served": served, "networks": 5, "shares": shares, **errors})
     place = panel(page, "What is served")
     expect(place).to_contain_text(text)
-    expect(place).to_contain_text("5 networks (70%) and boosted trees (30%)")
+    expect(place).to_contain_text("5 networks (70%) and decision trees (30%)")
     assert [error for name, error in bars(place).items() if name.endswith("served")] == [3 if served else 2]
 
 

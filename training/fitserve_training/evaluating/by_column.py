@@ -11,7 +11,7 @@ from fitserve_core.evaluation.figures import PeriodLength
 from fitserve_core.evaluation.ground_truth import TableFile, position_of
 from fitserve_core.evaluation.scoreboard import ScoredRows
 from fitserve_core.evaluation.segments import FEWEST_ROWS, MISSING, Errors, Rows, divide, pooled
-from fitserve_core.model.card import Card, Column, ColumnKind
+from fitserve_core.model.card import Card, Column, ColumnKind, Target
 from fitserve_core.model.heads import Head
 from fitserve_core.model.report import Breakdown
 from fitserve_core.model.score import Metric
@@ -28,8 +28,9 @@ from fitserve_core.tables.reading.stacked import find_table
 from fitserve_training.tables.inputs import are_few
 from fitserve_training.tables.kinds import guess_kind
 
-_MOST_SEGMENTS = 31
-_FEWEST_SEGMENTS = 5
+_FEWEST_SEGMENTS, _MOST_SEGMENTS = 5, 31
+"""Numbers and dates get as many as the rows can fill, within these. Of more categories, the small ones are pooled."""
+_MOST_CATEGORIES = 100
 
 
 class _Parsed(NamedTuple):
@@ -67,18 +68,20 @@ class ByColumns:
         reader = CellReader(table.source, file.options, card.reading, of_kind)
         self._columns = {name: self._parse(column, cells[name], reader) for name, column in columns.items()}
 
-    def warnings(self, scored: ScoredRows) -> Iterator[str]:
-        """What the segments of these rows leave out."""
+    def warnings(self, scored: ScoredRows, target: Target) -> Iterator[str]:
+        """What the segments of these rows leave out, or may be mistaken for."""
         rows = self._rows_of(scored)
         for name, column in self._columns.items():
+            if column.kind == "number" and name == target.name:
+                yield f"By {quote(name)} itself, every model shows a bias to the middle, by regression to the mean."
             if unparsed := int(np.isin(rows, column.unparsed).sum()):
                 noun = KINDS[column.kind].noun
                 yield f"In {plural(unparsed, 'row')}, {quote(name)} is not {noun}, and counts as missing."
             values = set(column.values[rows].tolist()) - {""} if column.kind == "category" else ()
             if len(values) > _MOST_SEGMENTS:
                 yield (
-                    f"{quote(name)} has {len(values):,} different values. Of the {_MOST_SEGMENTS} commonest, those "
-                    f"with {FEWEST_ROWS} rows are listed, and all others are pooled."
+                    f"{quote(name)} has {len(values):,} different values. Only those with {FEWEST_ROWS} rows or more "
+                    f"are listed, {_MOST_CATEGORIES} at most."
                 )
 
     def breakdowns(self, scored: ScoredRows, head: Head, metric: Metric) -> Iterator[Breakdown]:
@@ -108,7 +111,7 @@ class ByColumns:
         named = [each for each in segments if each.value != MISSING]
         if column.kind != "category" or len(named) <= _MOST_SEGMENTS:
             return segments
-        kept = [each.value for each in named[:_MOST_SEGMENTS] if len(each.indices) >= FEWEST_ROWS]
+        kept = [each.value for each in named[:_MOST_CATEGORIES] if len(each.indices) >= FEWEST_ROWS]
         return pooled(segments, {*kept, MISSING})
 
 

@@ -110,7 +110,7 @@ def _evaluate_target(
     found = board.evaluation(name, length, dated_by)
     versions = [_completed(each, candidates[each.version], labelled[each.version], by) for each in found.versions]
     warnings = [*_about_learnt_rows(versions), *found.warnings, *labelled[reference].remarks]
-    warnings += by.warnings(labelled[reference].scored)
+    warnings += by.warnings(labelled[reference].scored, target_of(name, cards[reference]))
     return replace(found, versions=versions, warnings=warnings)
 
 

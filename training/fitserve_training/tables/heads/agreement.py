@@ -56,9 +56,12 @@ def _near_range(pairs: Floats) -> tuple[float, float]:
 
 
 def _last_before_a_gap(values: Floats, start: float, width: float) -> float:
-    """The greatest value before a gap of half the `width`, which ends more than a whole `width` above `start`."""
+    """The greatest value before a gap of over half the range so far, which ends a whole `width` above `start`.
+
+    The bulk of the values ends at `start`, and spans `width`.
+    """
     above = np.unique(values[values >= start])
-    is_gap = (np.diff(above) > width / 2) & (above[1:] > start + width)
+    is_gap = (np.diff(above) > (width + above[:-1] - start) / 2) & (above[1:] > start + width)
     return float(above[np.argmax(np.append(is_gap, True))])
 
 

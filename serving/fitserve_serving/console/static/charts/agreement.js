@@ -50,15 +50,20 @@ export function predictedAgainstActual({ counts, edges, far = [], log_from }, ta
     );
   }
 
+  function account({ rows, actual, predicted, is_exact }) {
+    const how = is_exact ? "" : "somewhere in ";
+    return `${plural(rows, "row")}: actual ${how}${range(actual)}, predicted ${how}${range(predicted)}`;
+  }
+
   /** A dot for one row, and a patch over all the values that several may have. */
-  function farMark(x, y, { rows, actual, predicted, is_exact }) {
+  function farMark(x, y, rows) {
+    const { actual, predicted, is_exact } = rows;
     const [[left, right], [bottom, top]] = [actual.map(x), predicted.map(y)];
     const size = { width: right - left + FAR_MARK, height: bottom - top + FAR_MARK };
-    const how = is_exact ? "" : "somewhere in ";
     return svg(
       "rect.outlier",
       { class: !is_exact && "vague", x: left - FAR_MARK / 2, y: top - FAR_MARK / 2, ...size, rx: FAR_MARK / 2 },
-      svg("title", `${plural(rows, "row")}: actual ${how}${range(actual)}, predicted ${how}${range(predicted)}`),
+      svg("title", account(rows)),
     );
   }
 
@@ -75,6 +80,10 @@ export function predictedAgainstActual({ counts, edges, far = [], log_from }, ta
       `${count} far ${isAbove ? "above" : "below"} the rest: ${own[0].is_exact ? exactly : atMost}`,
     );
   }
+
+  // The far corners are too compressed to show an error of ordinary size, so their rows are also spelt out.
+  const isFar = ([least, greatest]) => least < near[0] || greatest > near[1];
+  const inCorners = far.filter((rows) => rows.is_exact && isFar(rows.actual) && isFar(rows.predicted));
 
   const chart = plot({
     label: "Held-out rows by actual and predicted value",
@@ -98,6 +107,7 @@ export function predictedAgainstActual({ counts, edges, far = [], log_from }, ta
       html(
         "ul.legend",
         SIDES.map((side) => [farValues(side, false), farValues(side, true)]),
+        inCorners.slice(0, MOST_LISTED).map((rows) => html("li.second", `Far out on both axes, ${account(rows)}`)),
       ),
       html("p.hint", "Beyond a shaded band, the axis is compressed."),
     ],

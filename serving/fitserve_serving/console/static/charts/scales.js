@@ -69,7 +69,7 @@ const LEAST_TICK_GAP = 18;
 
 /**
  * A scale with an axis break on each side of the `near` range that has some of the `values`. `inner(pixels, count)`
- * makes the scale of that range. Past a break, the distance is logarithmic, up to that end of `reach`.
+ * makes the scale of that range. Past a break, a coarser linear scale runs to that end of `reach`.
  * The result also has its `domain`, and the pixel at which each of its `breaks` begins.
  */
 export function broken(inner, { near, reach, values }, [start, end], count) {
@@ -77,12 +77,11 @@ export function broken(inner, { near, reach, values }, [start, end], count) {
   const isBroken = [values.some((value) => value < low), values.some((value) => value > high)];
   const [room, gap] = [FAR_SHARE * (end - start), Math.sign(end - start) * BREAK_WIDTH];
   const middle = inner([start + room * isBroken[0], end - room * isBroken[1]], count);
-  const distance = (value, side) => Math.log1p(Math.abs(value - near[side]) / (high - low));
 
   function place(value) {
     if (value >= low && value <= high) return middle(value);
     const [side, outwards] = value > high ? [1, 1] : [0, -1];
-    const share = distance(value, side) / distance(reach[side], side);
+    const share = (value - near[side]) / (reach[side] - near[side]);
     return middle(near[side]) + outwards * (2 * gap + share * (room - 2 * gap));
   }
 

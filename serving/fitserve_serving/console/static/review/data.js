@@ -5,6 +5,8 @@ import { figure, listed, plural, tensorType } from "../format.js";
 import { bullets, panel, table } from "../parts.js";
 import { targetsOf } from "../targets.js";
 
+const MOST_RANGES = 20;
+
 export function dataPanel(card) {
   const { kind, score, spec, columns } = card;
   const rows = score.learnt_rows ? plural(score.learnt_rows, "different row") : plural(score.rows, "row");
@@ -33,12 +35,15 @@ const aboutTarget = ({ name, classes }) =>
 
 export function interfacePanel({ inputs, outputs, columns }) {
   const rows = (role, specs) => specs.map((spec) => [spec.name, role, tensorType(spec)]);
-  const ranges = columns.map(({ name, minimum, maximum }) => [name, `${figure(minimum)} to ${figure(maximum)}`]);
+  const ranges = columns
+    .slice(0, MOST_RANGES)
+    .map(({ name, minimum, maximum }) => [name, `${figure(minimum)} to ${figure(maximum)}`]);
   return panel(
     "Inputs and outputs",
     null,
     table("Tensors", ["Tensor", "Role", "Type"], [...rows("input", inputs), ...rows("output", outputs)]),
     ranges.length > 0 && table("Ranges", ["Value", "Range in training"], ranges),
+    columns.length > MOST_RANGES && html("p.muted", `And ${figure(columns.length - MOST_RANGES)} more.`),
   );
 }
 

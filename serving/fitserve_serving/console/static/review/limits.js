@@ -43,7 +43,7 @@ function ofRows(card) {
 
 function ofTime({ score, forecast }, report) {
   if (forecast)
-    return `That error holds up to ${plural(forecast.horizon, "step")} of ${stepOf(forecast)} past its history.`;
+    return `Its stated error is for up to ${plural(forecast.horizon, "step")} of ${stepOf(forecast)} past its history.`;
   const { horizon, columns } = backtestOf(score) ?? {};
   if (!horizon) return null;
   const reach = hasDates(report) ? duration(horizon) : `${figure(horizon)} in ${columns[0]}`;

@@ -39,8 +39,7 @@ export function modelPanel(card, { future, updated, distillation }) {
     forecast && aboutSeries(card),
     kind !== "imported" && score.learnt_rows && `It was trained on all ${plural(score.learnt_rows, "different row")}.`,
     future && `Past the last row, ${future}.`,
-    target.interval &&
-      `Its conformal prediction intervals are meant to hold ${percent(target.interval)} of true values.`,
+    target.interval && `Its prediction intervals are meant to hold ${percent(target.interval)} of true values.`,
     target.threshold && `The label is ${target.positive} from a probability of ${figure(target.threshold)} on.`,
     updated,
   ];
@@ -53,17 +52,19 @@ export function modelPanel(card, { future, updated, distillation }) {
   );
 }
 
-function architecture({ kind, forecast, members, layers }, distillation) {
+function architecture({ kind, forecast, members, layers, score }, distillation) {
   if (kind === "imported") return "A network that was trained elsewhere, and calibrated here on labelled rows.";
   if (forecast) return `A forecast of the next ${plural(forecast.horizon, "step")} of ${stepOf(forecast)}.`;
   if (distillation?.served)
     return `A distilled student: one network with ${hiddenLayers(layers)}, which imitates its teacher.`;
   const why = distillation ? " A distilled student was tried, and could not match it." : "";
-  return `An ensemble of ${plural(members, "network")}, each with ${hiddenLayers(layers)}, and a linear model.${why}`;
+  // Format 1, which does not say how rows were held out, served no linear model.
+  const linear = score.held_out ? ", and a linear model" : "";
+  return `An ensemble of ${plural(members, "network")}, each with ${hiddenLayers(layers)}${linear}.${why}`;
 }
 
 function distillationBars({ served, networks, shares, ensemble_error, teacher_error, student_error }, score) {
-  const names = { networks: plural(networks, "network"), linear: "a linear model", trees: "boosted trees" };
+  const names = { networks: plural(networks, "network"), linear: "a linear model", trees: "decision trees" };
   const parts = Object.entries(shares).filter(([, share]) => share > 0);
   const row = (label, value, isServed) => ({
     label: isServed ? `${label}, served` : label,
@@ -79,7 +80,7 @@ function distillationBars({ served, networks, shares, ensemble_error, teacher_er
     ]),
     html(
       "p.hint",
-      `Out-of-fold ${METRICS[score.metric]}. The teacher is a weighted mean of `,
+      `${METRICS[score.metric]}, out of fold. The teacher is a weighted mean of `,
       `${listed(parts.map(([part, share]) => `${names[part]} (${percent(share)})`))}.`,
     ),
   );

@@ -1,7 +1,7 @@
 // Disaggregated evaluation: the held-out error in each segment of each column.
 
 import { html } from "../dom.js";
-import { METRICS, figure, inColumn, plural } from "../format.js";
+import { METRICS, figure, inColumn, plural, sum } from "../format.js";
 import { panel, table } from "../parts.js";
 import { leadingRows } from "../scores.js";
 
@@ -17,6 +17,7 @@ export function segmentPanels(card, { by }, inView = Infinity) {
       "div.halves.breakdowns",
       breakdowns.map((each) => breakdown(each, score, most)),
     );
+  const lacksRows = ({ segments }) => sum(segments.map(({ rows }) => rows)) < score.rows;
   const folded = by.slice(inView);
   return panel(
     "Error by segment",
@@ -25,6 +26,7 @@ export function segmentPanels(card, { by }, inView = Infinity) {
       `${figure(score.error)}, where the bars have a line.`,
       segments[0].bias != null && " The bias is the mean of the prediction less the true value.",
       !segments.every(isMeasured) && " A grey segment has too few rows to go by.",
+      by.some(lacksRows) && " The very smallest are left out.",
     ],
     tables(by.slice(0, inView)),
     folded.length > 0 && html("details", html("summary", `By ${plural(folded.length, "more column")}`), tables(folded)),

@@ -1,6 +1,7 @@
 // A model's targets. The card and the report are about the first, and hold the same for the others.
 
-import { errorName, figure, percent } from "../format.js";
+import { html } from "../dom.js";
+import { METRICS, figure } from "../format.js";
 import { panel, table } from "../parts.js";
 import { bestNaiveBaseline } from "../scores.js";
 import { targetsOf } from "../targets.js";
@@ -12,16 +13,14 @@ export const byTarget = (card, report) =>
 export function targetsPanel(targets) {
   const row = ({ card: { target, score } }) => [
     target.name,
-    errorName(score),
-    figure(score.error),
+    [html("b", figure(score.error)), html("div.hint", METRICS[score.metric])],
     figure(bestNaiveBaseline(score)?.value),
-    score.accuracy == null ? "–" : percent(score.accuracy, 1),
     figure(score.rows),
   ];
-  const numbers = ["Error", "Best naive baseline", "Accuracy", "Rows"].map((numbers) => ({ numbers }));
+  const numbers = ["Error", "Baseline", "Rows"].map((numbers) => ({ numbers }));
   return panel(
     `${targets.length} targets`,
-    "One model predicts them all. Each is measured on the held-out rows that have it.",
-    table("Targets", ["Target", "Measured by", ...numbers], targets.map(row)),
+    "One model predicts them all. Each is measured on the held-out rows that have it, beside its best naive baseline.",
+    table("Targets", ["Target", ...numbers], targets.map(row)),
   );
 }
