@@ -163,11 +163,9 @@ def combination_of(backtest: Backtest, features: Features, learnt_rows: int, lev
         return np.asarray(np.log(np.abs(combined - backtest.targets) / expected_errors + 1e-3))
 
     scores = conformity_scores(backtest.values, backtest.errors)
-    masked_scores, is_near = (
-        conformity_scores(backtest.masked_values, backtest.masked_errors),
-        backtest.ahead <= horizon,
-    )
-    masked = np.quantile(masked_scores[is_near], level) - np.quantile(scores[is_near], level)
+    masked_scores = conformity_scores(backtest.masked_values, backtest.masked_errors)
+    is_near = backtest.ahead <= horizon
+    masked = float(np.quantile(masked_scores[is_near], level) - np.quantile(scores[is_near], level))
     knots: list[float] = []
     logs: list[float] = []
     for own in _by_distance(backtest.distance, horizon):
@@ -177,7 +175,7 @@ def combination_of(backtest: Backtest, features: Features, learnt_rows: int, lev
         # The few periods that a far forecast was tested on may have been lucky ones, so it never gets a narrower width.
         logs.append(max(log, logs[-1]) if logs and knots[-1] > np.log(horizon) else log)
     distances = np.log(np.maximum(np.arange(features.reach + 1), 1))
-    return Combination(weights, np.exp(np.interp(distances, knots, logs)), float(np.exp(max(masked, 0))), horizon)
+    return Combination(weights, np.exp(np.interp(distances, knots, logs)), float(np.exp(max(masked, 0.0))), horizon)
 
 
 def far_ranges(horizon: int, reach: int) -> list[tuple[int, int]]:
