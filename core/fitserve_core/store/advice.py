@@ -87,10 +87,11 @@ class _Evidence(NamedTuple):
             yield Objection("interface", f"it would break callers of version {release.released}: {'; '.join(changes)}")
         # The rest is weaker evidence. It is no news of an older version, and a live comparison overrules it.
         is_newer = version > (release.released or 0)
-        if self._has_won(version) or card.objections or not (is_newer or version in release.in_service):
+        if card.objections or not (is_newer or version in release.in_service):
             return
-        yield from (Objection("stated", message) for message in self._stated_losses(version, champion))
-        if version in release.ever_in_service - release.in_service:
+        won = self._targets_won(version)
+        yield from (Objection("stated", message) for message in self._stated_losses(version, champion, won))
+        if not won and version in release.ever_in_service - release.in_service:
             yield Objection("withdrawn", "it was taken out of service, and live rows have not shown it to be better")
 
     def case_for(self, version: int) -> str:
@@ -104,17 +105,18 @@ class _Evidence(NamedTuple):
         support = f": {'; '.join(found)}" if found else ". It has not been compared with a release on live rows"
         return f"Version {version}, {role}, is suggested{support}."
 
-    def _has_won(self, version: int) -> bool:
-        comparisons = (_comparison(evaluation, version, self.release.released) for evaluation in self.live)
-        return any(each and each.verdict == "better" for each in comparisons)
+    def _targets_won(self, version: int) -> set[str]:
+        """The targets on which live rows have shown the version to be better than the release."""
+        comparisons = {each.target: _comparison(each, version, self.release.released) for each in self.live}
+        return {target for target, each in comparisons.items() if each and each.verdict == "better"}
 
-    def _stated_losses(self, version: int, champion: Card) -> Iterator[str]:
-        """Two stated errors come from different rows, so only a large gap counts."""
+    def _stated_losses(self, version: int, champion: Card, won: set[str]) -> Iterator[str]:
+        """Two stated errors come from different rows, so only a large gap counts, and not on a target that is `won`."""
         card = self.cards[version]
         theirs = {name: part.score for name, part in (champion.by_target() or {"": champion}).items()}
         for name, part in (card.by_target() or {"": card}).items():
             own, other = part.score, theirs.get(name)
-            if not (own and other) or (own.metric, own.split) != (other.metric, other.split):
+            if name in won or not (own and other) or (own.metric, own.split) != (other.metric, other.split):
                 continue
             noise = math.hypot(own.standard_error or 0, other.standard_error or 0)
             if own.error > max(_LARGE_RATIO * other.error, other.error + noise):

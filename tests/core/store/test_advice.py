@@ -97,3 +97,9 @@ def test_a_gain_on_one_target_does_not_excuse_a_loss_on_another():
     advice = advise(SHADOWED, dict.fromkeys((2, 3), card(10, 10)), {}, measured)
     assert advice.suggested is None
     assert "its RMSE of 'y1' is 20 against 10" in advice.objections[3][0].message
+
+
+def test_a_live_gain_overrules_the_stated_error_of_its_own_target_only():
+    measured = live({2: (10, 99), 3: (5, 99)}, (3, 2, 99, (5, 10), "better"))
+    [objection] = advise(SHADOWED, {2: card(10, 10), 3: card(20, 20)}, {}, measured).objections[3]
+    assert objection.message.startswith("its stated RMSE of 'y1' is 20 against 10")
