@@ -29,6 +29,12 @@ def wait_for_page(page, model, tab):
     expect(page.locator(_UNFINISHED)).to_have_count(0)
 
 
+def assert_is_whole(page):
+    text = page.locator("main").inner_text()
+    assert [leak for leak in ("undefined", "NaN", "[object") if leak in text] == []
+    expect(page.locator(".callout.bad:not(:has-text('held back'))")).to_have_count(0)
+
+
 def predict(page):
     """Press the button, wait until the answer is shown, and return the request that it made."""
     with page.expect_response("**/predict/*") as answered:
@@ -64,6 +70,17 @@ def drop(page, files):
 def refresh(page):
     """A tab that comes back into view does not wait for its next turn."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def pretend_release(page, site, model, change=lambda card: None):
+    """Have the page draw the model anew, as it does for a new release."""
+    shown = site.get(f"/models/{model}").json()
+    shown["card"]["created"] = "2030-01-01T00:00:00Z"
+    change(shown["card"])
+    form = page.locator("form.inputs").element_handle()
+    page.route(f"**/models/{model}", lambda route: route.fulfill(json=shown))
+    refresh(page)
+    form.wait_for_element_state("hidden")
 
 
 def panel(page, title):

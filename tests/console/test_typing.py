@@ -3,18 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.actions import open_page, refresh, slow_link, wait_for_page
-
-
-def release(page, site, model, change=lambda shown: None):
-    """Have the page draw the model anew, as it does for a new release."""
-    shown = site.get(f"/models/{model}").json()
-    shown["card"]["created"] = "2030-01-01T00:00:00Z"
-    change(shown)
-    form = page.locator("form").element_handle()
-    page.route(f"**/models/{model}", lambda route: route.fulfill(json=shown))
-    refresh(page)
-    form.wait_for_element_state("hidden")
+from tests.console.actions import open_page, pretend_release, refresh, slow_link, wait_for_page
 
 
 def test_the_page_that_is_being_left_takes_no_input(page, site):
@@ -34,7 +23,7 @@ def test_a_new_release_leaves_the_selection_in_a_field_where_it_was(page, site, 
     field.press("ArrowLeft")
     field.press("Shift+ArrowLeft")
     with slow_link(page, "**/versions/1"):
-        release(page, site, "bp")
+        pretend_release(page, site, "bp")
         page.keyboard.type("98")
     expect(field).to_have_value("1983")
 
@@ -42,7 +31,7 @@ def test_a_new_release_leaves_the_selection_in_a_field_where_it_was(page, site, 
 def test_typing_goes_on_in_the_same_column_when_a_release_has_other_columns(page, site):
     open_page(page, site, "houses")
     page.get_by_label("bedrooms").fill("1")
-    release(page, site, "houses", lambda shown: shown["card"]["columns"].append(shown["card"]["columns"].pop(0)))
+    pretend_release(page, site, "houses", lambda card: card["columns"].append(card["columns"].pop(0)))
     page.keyboard.type("2")
     expect(page.get_by_label("bedrooms")).to_have_value("12")
 
