@@ -31,6 +31,7 @@ def test_a_gateway_that_hangs_gets_a_banner_that_stays_in_view(page, site):
         ("**/versions/1", "#/models/quadratic/report", ".curve.bold"),
         ("**/versions/1", "#/models/quadratic/network", ".pass"),
         ("**/*:predict", "#/models/quadratic/network", ".pass"),
+        ("**/forecast/demand?*", "#/models/demand", "polygon.interval"),
         ("**/openapi.json", "docs", ".opblock"),
     ],
 )
@@ -48,7 +49,11 @@ def test_a_page_recovers_from_a_failed_request(page, site, refused, address, pat
 
 @pytest.mark.parametrize(
     ("address", "path", "content"),
-    [("**/versions/1", "#/models/quadratic/report", ".curve.bold"), ("**/server.json", "docs", ".opblock")],
+    [
+        ("**/versions/1", "#/models/quadratic/report", ".curve.bold"),
+        ("**/forecast/demand?*", "#/models/demand", "polygon.interval"),
+        ("**/server.json", "docs", ".opblock"),
+    ],
 )
 def test_a_page_whose_content_hangs_says_so_until_it_comes(page, site, address, path, content):
     page.clock.install()

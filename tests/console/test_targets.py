@@ -55,12 +55,14 @@ def test_each_target_has_its_live_error_shadow_and_drift(page, site, store, own_
     expect(page.locator("h2.of-target")).to_have_text(["cost", "arrival"])
     shown = texts(page.locator(".figures > div", has_text="Live error").locator("dd:not(.muted)"))
     assert list(map(number, shown)) == pytest.approx([rmse, log_loss], rel=1e-3)
+    expect(panel(page, "Error over time")).to_have_count(0)  # all the rows came on one day
     beside = panel(page, "Shadow v2 beside v1").locator(".target")
     expect(beside).to_contain_text(["a value outside the served interval for 0%", "another label for 0%"])
     expect(page.locator(".tiles h3")).to_contain_text(["Predictions of cost", "Predictions of arrival"])
 
     open_page(page, site, name, "versions")
     expect(page.locator("tbody tr").first.locator("td b")).to_have_text(["cost", "arrival"])
+    expect(page.locator("tbody tr").first.locator("td p")).to_contain_text(["arrival", "In validation", "Live"])
     page.goto(site.url)
     live = page.locator(".models > li", has_text=name).locator(".bars li", has_text="Live").locator(".number")
     assert list(map(number, texts(live))) == pytest.approx([rmse, log_loss], rel=1e-3)
@@ -73,6 +75,10 @@ def test_an_imported_network_of_columns_has_a_table_models_form_answer_and_reaso
     [wanted] = site.post("/predict/keras-churn", predict(page)).json()["predictions"]
     expect(page.locator(".result dd")).to_have_text(wanted["label"])
     assert set(bars(page.locator(".reasons"))) == {"age", "Home City", "plan"}
+    open_page(page, site, "keras-churn", "network")
+    expect(page.locator("tbody th")).to_have_text(["Home City", "age", "plan", "label", "probabilities"])
+    open_page(page, site, "keras-churn", "live")
+    assert set(texts(page.locator(".tiles h3"))) == {"Predictions", "age", "Home City", "plan"}
 
 
 def test_an_imported_network_of_images_takes_a_picture_at_its_own_size_and_scale(page, site, tmp_path):

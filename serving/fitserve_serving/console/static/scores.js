@@ -47,10 +47,9 @@ export function foundAndMissed(classes, positive) {
   ];
 }
 
-/** The same in one line. */
+/** The same in one line, for a stated score. It says so, because a live error may stand beside it. */
 export function foundInOneLine({ classes }, positive) {
   const { label, rows, found, false_alarms } = rarerOf(classes, positive) ?? {};
-  return (
-    label && `Found ${figure(found)} of ${figure(rows)} rows of ${label}, with ${plural(false_alarms, "false alarm")}`
-  );
+  const alarms = plural(false_alarms, "false alarm");
+  return label && `In validation it found ${figure(found)} of ${figure(rows)} rows of ${label}, with ${alarms}`;
 }

@@ -41,7 +41,7 @@ function ofTarget(model, evaluation, target, footer) {
     own
       ? headline(own, target)
       : callout("accent", `No outcome has come in yet for version ${serving}, which answers now.`),
-    html("div.halves", charts(model, evaluation, charted)),
+    html("div.halves", charts(model, evaluation, charted), charted[0].steps && stepsPanel(charted[0])),
     panel(
       "Each version on its own rows",
       `Measured on ${moment(evaluation.measured)}, from ${plural(outcomes, "outcome")}.` +
@@ -67,21 +67,28 @@ function headline(own, target) {
   return figures(
     ...foundAndMissed(own.classes, target?.positive),
     ["Live error", write(error), `${METRICS[metric]}; training stated ${write(stated.error)}`],
-    recent?.rows < rows && ["Lately", write(recent.error), `${plural(recent.rows, "row")} since ${recent.start}`],
+    recent?.rows < rows && [
+      "Lately",
+      write(recent.error),
+      [`${plural(recent.rows, "row")} since `, html("span.unbroken", recent.start)],
+    ],
     coverage != null && ["Within the interval", share(coverage), `training stated ${share(stated.coverage)}`],
     constant_accuracy != null && [
       "Accuracy",
       share(accuracy),
       `against ${share(constant_accuracy)} for the commonest label`,
     ],
-    ["Rows with outcomes", figure(rows), `answered by v${version}`],
+    ["Outcomes", figure(rows), `of rows that v${version} answered`],
   );
 }
 
 const nameOf = (model, version) => [`v${version}`, roleOf(model, version)].filter(Boolean).join(", ");
 
+/** One period makes no curve, and the table has its figures. */
 function charts(model, { period, period_column }, versions) {
-  const across = `${period_column ?? "time of the request"}, by ${period}`;
+  if (new Set(versions.flatMap(({ periods }) => periods.map(({ start }) => start))).size < 2) return null;
+  const column = period_column ?? "time of the request";
+  const across = column === period ? column : `${column}, by ${period}`;
   const series = (key, factor, write) =>
     versions
       .filter((each) => each[key] != null)
@@ -107,7 +114,6 @@ function charts(model, { period, period_column }, versions) {
         "How many true values fell within their interval.",
         overTime(coverage, { title: "% of rows", across, top: 100 }),
       ),
-    versions[0].steps && stepsPanel(versions[0]),
   ];
 }
 

@@ -8,21 +8,25 @@ const MOST_SQUARES = 256;
 
 /** `values` are the input and each layer's activations, where they are known. */
 export function layerBlocks(card, values) {
-  const input = card.target
-    ? { size: card.columns.length, unit: "column", activation: "encoded" }
-    : { size: card.inputs[0].shape[1], unit: "number" };
-  const block = ({ size, unit = "neuron", activation }, column) =>
+  const block = ({ size, unit = "neuron", activation, about }, column) =>
     html(
       "li",
       html(
         "div.block",
         html("h3", columnName(column, card.layers.length)),
-        html("p.muted", plural(size, unit), activation && `, ${activation}`),
-        squares(size, values?.[column]),
+        html("p.muted", about ?? [plural(size, unit), activation && `, ${activation}`]),
+        size > 0 && squares(size, values?.[column]),
         size > MOST_SQUARES && html("p.hint", `The first ${MOST_SQUARES}`),
       ),
     );
-  return html("ol.layers", [input, ...card.layers].map(block));
+  return html("ol.layers", [inputOf(card), ...card.layers].map(block));
+}
+
+/** A forecast's columns only say which series and step are meant. Its network sees features of the history. */
+function inputOf({ forecast, target, columns, inputs }) {
+  if (forecast) return { about: "lags, calendar, known inputs" };
+  if (target) return { size: columns.length, unit: "column", activation: "encoded" };
+  return { size: inputs[0].shape[1], unit: "number" };
 }
 
 function squares(size, values) {

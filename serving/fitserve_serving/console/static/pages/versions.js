@@ -30,8 +30,8 @@ function versionsTable(model) {
   const errors = ({ target, score, live_error }, _, parts) =>
     score && [
       html("p", parts.length > 1 && [html("b", target.name), ", "], `${errorName(score)}: ${write(score.error)}`),
-      live_error != null && html("p", `Live: ${write(live_error)}`),
       html("p.hint", foundInOneLine(score, target?.positive)),
+      live_error != null && html("p", `Live: ${write(live_error)}`),
     ];
   const row = (summary) => {
     const { version, created, score, warnings } = summary;

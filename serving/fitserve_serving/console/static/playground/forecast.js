@@ -2,31 +2,33 @@
 
 import { get, post } from "../api.js";
 import { forecastChart } from "../charts/forecast.js";
-import { message, step } from "../commands.js";
+import { step } from "../commands.js";
 import { fill, html } from "../dom.js";
 import { onceLoaded } from "../failures.js";
 import { listed, plural } from "../format.js";
 import { callout, panel } from "../parts.js";
+import { textBox, withUnit } from "./fields.js";
 
 const NO_HISTORY = { times: [], values: [] };
 
-export function forecastPanel({ name, serving, card: { forecast, target, columns } }) {
+/** The key of the series that each model last showed. Each update is a new release, which must not lose the choice. */
+const chosenKeys = new Map();
+
+export function forecastPanel({ name, serving, card }) {
+  const { forecast, target, columns } = card;
   const { series = [], time, clock, horizon, public: shown = "nothing" } = forecast;
   const times = [time, clock?.column].filter(Boolean);
   const drawing = html("div.field.forecast", { role: "status" });
-  let turn = 0;
 
-  async function show(key, index) {
-    const own = ++turn;
+  function show(key, index) {
+    chosenKeys.set(name, key);
     const record = Object.fromEntries(series.map((column, at) => [column, key[at]]));
-    drawing.setAttribute("aria-busy", "true");
-    const content = await Promise.all([
-      post(`forecast/${name}?version=${serving}`, JSON.stringify([record])),
-      shown === "history" ? get(`models/${name}/series/${index}`) : NO_HISTORY,
-    ]).then(draw, (error) => callout("bad", message(error.message)));
-    if (own !== turn) return;
-    drawing.removeAttribute("aria-busy");
-    fill(drawing, content);
+    const load = () =>
+      Promise.all([
+        post(`forecast/${name}?version=${serving}`, JSON.stringify([record])),
+        shown === "history" ? get(`models/${name}/series/${index}`) : NO_HISTORY,
+      ]);
+    fill(drawing, onceLoaded(load, draw));
   }
 
   function draw([{ rows, predictions, notices = [] }, history]) {
@@ -35,19 +37,23 @@ export function forecastPanel({ name, serving, card: { forecast, target, columns
       notices.some(({ field }) => series.includes(field)) &&
         callout("warning", "This series is unknown, so it gets what is typical of the others."),
       html("p.muted", `From ${ahead[0].time} to ${ahead.at(-1).time}, by version ${serving}.`),
-      forecastChart(history, ahead, { target: target.name, time }),
+      forecastChart(history, ahead, { target: withUnit(target.name, card), time }),
     ];
   }
 
   function chooser({ keys }) {
-    show(keys[0], 0);
+    const isChosen = (key) => JSON.stringify(key) === JSON.stringify(chosenKeys.get(name));
+    const first = Math.max(0, keys.findIndex(isChosen));
+    show(keys[first], first);
     const onchange = ({ target: { selectedIndex } }) => show(keys[selectedIndex], selectedIndex);
-    const options = keys.map((key) => html("option", key.join(" · ")));
+    const options = keys.map((key, at) => html("option", { selected: at === first }, key.join(" · ")));
     return series.length > 0 && html("label.inline", listed(series), html("select", { onchange }, options));
   }
 
   function keyForm() {
-    const boxes = series.map(() => html("input", { type: "text", autocomplete: "off" }));
+    const chosen = chosenKeys.get(name);
+    const boxes = series.map((_, at) => textBox({ value: chosen?.[at] ?? "" }));
+    if (chosen) show(chosen);
     function onsubmit(event) {
       event.preventDefault();
       show(boxes.map((box) => box.value));
