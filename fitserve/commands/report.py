@@ -27,6 +27,7 @@ def report(
     """Write one HTML page for a reviewer: a version's data, method, errors, limits and live figures."""
     from fitserve.review import review_page
     from fitserve_core.records.folder import RecordFolder
+    from fitserve_core.records.live import figures_of, read_live
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} would hold a web page. Give it a name that ends in .html.")
@@ -36,7 +37,10 @@ def report(
     store.require(name, version)
     if (version := version or store.release(name).released or max(store.versions(name), default=None)) is None:
         raise NotFoundError(f"{name} has no stored version")
-    page = review_page(store, name, version, RecordFolder(record) if record else None)
+    records = RecordFolder(record) if record else None
+    page = review_page(store, name, version, records)
     with output_file(out) as file:
         file.write(page.encode())
     say(f"Wrote the report on {name} version {version} to {out}")
+    if records and not figures_of(read_live(records, store, name), version, store.card(name, version)):
+        say(f"It has no live figures, since {record} holds none for this version. `fitserve outcomes` measures them.")

@@ -1,6 +1,7 @@
 """The page that `fitserve report` writes, opened from its file with the network off."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -50,6 +51,9 @@ def test_every_kind_of_version_has_a_page(page, review, store, tmp_path):
         "sales": "It was tested up to",
         "demand": "backtest forecasts",
         "gauge": "of new subjects",
+        "parcels": "All targets share the hidden layers",
+        "keras-churn": "were not recalibrated",
+        "keras-pets": "measured on 300 labelled rows",
         "tickets": "its weakest class",
         "quadratic": "No rows were held out",
         "bp": "Its weights were given",
@@ -80,6 +84,26 @@ def test_it_has_the_stored_figures_of_the_release_or_of_the_version_asked_for(pa
     expect(page.locator(".callout.bad")).to_contain_text("Version 3 was held back")
 
 
+def test_each_of_several_targets_has_its_own_limits_errors_and_importances(page, review, store):
+    review("parcels")
+    for title in ("Limits", "Method", "Errors", "What it relies on"):
+        chapter = page.locator("section", has=page.locator(".chapter", has_text=title))
+        expect(chapter.locator(".of-target")).to_have_text(["cost", "arrival"])
+    errors = [each.score.error for each in Store(store).card("parcels", 1).by_target().values()]
+    shown = [bars(each)["This model"] for each in panel(page, "Error on new rows").all()]
+    assert shown == pytest.approx(errors, rel=1e-3)
+    expect(panel(page, "The table")).to_contain_text(
+        re.compile(r"arrival, one of 2 classes, which is in \d+ different")
+    )
+
+
+def test_it_names_no_subject_though_the_stored_card_does(page, review, tmp_path):
+    models = frozen(2, tmp_path)
+    assert "PAT-70" in (models / "visits/1/assets.extra/card.json").read_text()
+    assert "PAT-70" not in review("visits", models, record=tmp_path / "records").read_text()
+    expect(panel(page, "The table")).to_contain_text("may identify someone, so this report leaves them out")
+
+
 def test_markup_stays_text_and_cannot_end_the_embedded_data(page, review):
     review("odd")
     for text in (COLUMN, CATEGORY, LABEL, TARGET):
@@ -87,12 +111,17 @@ def test_markup_stays_text_and_cannot_end_the_embedded_data(page, review):
     expect(page.locator("main :is(img, script)")).to_have_count(0)
 
 
-def test_live_figures_come_from_the_records_and_offer_no_command(page, review, tmp_path):
+def test_live_figures_come_from_the_records_and_offer_no_command(page, review, tmp_path, capsys):
     models = frozen(2, tmp_path)
     [live] = json.loads((tmp_path / "records/tickets/live.json").read_text())["versions"]
     review("tickets", models, record=tmp_path / "records")
     expect(page.locator(".figures > div", has_text="Live error")).to_contain_text(f"{live['error']:.4g}")
     expect(page.locator(".command")).to_have_count(0)
+    assert "no live figures" not in capsys.readouterr().out
+
+    review("tickets", models, record=tmp_path)
+    expect(panel(page, "None in this report")).to_be_visible()
+    assert "no live figures" in capsys.readouterr().out
 
 
 def test_a_class_that_one_row_had_in_format_1_is_not_named(page, review, tmp_path):
@@ -113,7 +142,7 @@ def test_on_paper_it_is_light_and_nothing_is_cut_off(page, review):
         page.set_viewport_size({"width": 1440, "height": 900})
         review(name)
         # Printing lays the page out anew, but runs no script, so the charts stay as they were drawn.
-        page.evaluate('document.body.innerHTML = document.body.innerHTML.replaceAll(/ style="[^"]*"/g, \'\')')
+        page.evaluate("document.body.replaceWith(document.body.cloneNode(true))")
         page.emulate_media(media="print")
         page.set_viewport_size({"width": 688, "height": 1000})
         expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")

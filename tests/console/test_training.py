@@ -1,5 +1,6 @@
 import re
 import shutil
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
@@ -9,12 +10,12 @@ from playwright.sync_api import expect
 from fitserve_core.model import documents
 from fitserve_core.model.card import Card
 from fitserve_core.model.privacy import public_card
-from fitserve_core.model.report import Comparison, Horizon, Report, read_report
+from fitserve_core.model.report import Comparison, Distillation, Horizon, Report, read_report
 from fitserve_training.tables.heads.agreement import agreement_of
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.understand import load_dataset
 from tests.console.actions import bars, number, numbers, open_page, panel, texts
-from tests.console.store import CATEGORY, LABEL, ROOT, TARGET, write_table
+from tests.console.store import CATEGORY, LABEL, ROOT, write_table
 
 
 def open_report(page, site, model, version=1):
@@ -28,12 +29,19 @@ def figures(page):
     return {entry.locator("dt").inner_text(): entry.locator("dd").all_inner_texts() for entry in entries.all()}
 
 
+@contextmanager
+def changed(page, site, model):
+    """Gives the card and report of a model's first version to change, and then opens its Training page with them."""
+    details = site.get(f"/models/{model}/versions/1").json()
+    yield details
+    page.route(f"**/{model}/versions/1", lambda route: route.fulfill(json=details))
+    open_page(page, site, model, "report", 1)
+
+
 def open_changed(page, site, model, **fields):
     """Open a model's Training page as if its report had these fields."""
-    details = site.get(f"/models/{model}/versions/1").json()
-    details["report"] |= msgspec.to_builtins(fields)
-    page.route("**/versions/1", lambda route: route.fulfill(json=details))
-    open_page(page, site, model, "report", 1)
+    with changed(page, site, model) as details:
+        details["report"] |= msgspec.to_builtins(fields)
 
 
 def middles(marks):
@@ -236,10 +244,8 @@ def test_each_class_has_the_figures_that_the_terminal_prints(page, site):
 def test_long_names_that_begin_alike_can_be_told_apart(page, site):
     names = [f"Customer support, second line, {topic} and other matters" for topic in ("billing", "delivery")]
     page.set_viewport_size({"width": 390, "height": 800})
-    details = site.get("/models/odd/versions/1").json()
-    details["card"]["target"]["classes"] = names
-    page.route("**/versions/1", lambda route: route.fulfill(json=details))
-    open_page(page, site, "odd", "report")
+    with changed(page, site, "odd") as details:
+        details["card"]["target"]["classes"] = names
     expect(page.locator(".matrix tbody th")).to_have_text([f"1. {names[0]}", f"2. {names[1]}"])
     expect(page.locator(".matrix [scope=col]")).to_have_text(["1", "2"])
     assert page.get_by_role("group", name="Confusion matrix").evaluate("box => box.scrollWidth <= box.clientWidth")
@@ -267,9 +273,8 @@ def test_the_loss_chart_has_the_first_steps_of_the_replay(page, site):
 def test_with_dates_and_subjects_each_panel_says_which_rows_it_is_about(page, site, tmp_path):
     shutil.unpack_archive(ROOT / "tests/formats/format-2.tar.xz", tmp_path, filter="data")
     card, report = Card.read(folder := tmp_path / "models/visits/1"), read_report(folder)
-    details = msgspec.to_builtins({"card": public_card(card), "report": report})
-    page.route("**/versions/1", lambda route: route.fulfill(json=details))
-    open_page(page, site, "sales", "report")
+    with changed(page, site, "sales") as details:
+        details |= msgspec.to_builtins({"card": public_card(card), "report": report})
     rows = {use.split: use.rows for use in card.score.uses}
     assert (
         sum(each.rows for each in report.horizons) == rows["time"] != rows["group"] == np.sum(report.agreement.counts)
@@ -292,35 +297,75 @@ def test_the_segments_of_a_column_add_up_to_the_whole(page, site, store):
 
 def test_a_forecast_says_what_it_keeps_and_names_only_public_series(page, site):
     open_report(page, site, "demand")
-    expect(panel(page, "What is served")).to_contain_text(re.compile("steps of 1 day.*history of each shop"))
+    expect(panel(page, "What is served")).to_contain_text(re.compile("steps of 1 day.*smoothing.*history of each shop"))
     expect(panel(page, "Error by segment")).to_contain_text(CATEGORY)
+    expect(panel(page, "Error by segment").locator("thead").first).to_contain_text("Forecasts")
     open_report(page, site, "private-demand")
     expect(panel(page, "Error by segment")).not_to_contain_text("plain")
 
 
 def test_each_of_several_targets_has_its_figures(page, site):
-    details, other = (site.get(f"/models/{name}/versions/1").json() for name in ("houses", "odd"))
-    details["card"]["other_targets"] = [{key: other["card"][key] for key in ("target", "score")}]
-    details["report"]["other_targets"] = [other["report"]]
-    page.route("**/versions/1", lambda route: route.fulfill(json=details))
-    open_page(page, site, "houses", "report", 1)
-    errors = [each["card"]["score"]["error"] for each in (details, other)]
+    card, _ = open_report(page, site, "parcels")
+    errors = [each["score"]["error"] for each in (card, *card["other_targets"])]
     assert numbers(panel(page, "2 targets").locator("td b")) == pytest.approx(errors, rel=1e-3)
     expect(panel(page, "Predicted against actual")).to_be_visible()
-    page.get_by_role("combobox", name="Target").select_option(TARGET)
-    expect(panel(page, "Confusion matrix")).to_contain_text(LABEL)
+    page.get_by_role("combobox", name="Target").select_option("arrival")
+    expect(panel(page, "Confusion matrix")).to_contain_text("on time")
     expect(panel(page, "Predicted against actual")).to_have_count(0)
+    assert bars(panel(page, "Error on new rows"))["This model"] == pytest.approx(errors[1], rel=1e-3)
 
 
-@pytest.mark.parametrize(("served", "text"), [(True, "A distilled student: one network"), (False, "An ensemble of")])
-def test_it_says_whether_the_student_or_the_ensemble_is_served(page, site, served, text):
-    errors = {"student_error": 3, "teacher_error": 1, "ensemble_error": 2}
+@pytest.mark.parametrize(
+    ("served", "words"),
+    [(True, "A distilled student: one network"), (False, "An ensemble of .* expected loss was 8% above")],
+)
+def test_it_says_whether_the_student_or_the_ensemble_is_served_and_why(page, site, served, words):
     shares = {"networks": 0.7, "linear": 0, "trees": 0.3}
-    open_changed(page, site, "houses", distillation={"served": served, "networks": 5, "shares": shares, **errors})
+    errors = {"student_error": 2, "teacher_error": 1, "ensemble_error": 3}
+    open_changed(page, site, "houses", distillation=Distillation(served, 5, shares, **errors, shortfall=0.08))
     place = panel(page, "What is served")
-    expect(place).to_contain_text(text)
-    expect(place).to_contain_text("5 networks (70%) and decision trees (30%)")
-    assert [error for name, error in bars(place).items() if name.endswith("served")] == [3 if served else 2]
+    for text in (re.compile(words), "A linear model is blended in", "5 networks (70%) and decision trees (30%)"):
+        expect(place).to_contain_text(text)
+    assert [error for name, error in bars(place).items() if name.endswith("served")] == [2 if served else 3]
+    assert ("part of the teacher" in panel(page, "Loss").inner_text()) == served
+
+
+def test_the_way_of_testing_has_its_usual_name(page, site):
+    for model, name in {"houses": "is cross-validation", "demand": "rolling-origin backtest"}.items():
+        open_report(page, site, model)
+        expect(panel(page, "How it was tested")).to_contain_text(name)
+    for model in ("sales", "keras-churn"):
+        open_report(page, site, model)
+        expect(panel(page, "How it was tested")).not_to_contain_text("cross-validation")
+
+
+def test_an_imported_classifier_is_not_said_to_be_calibrated_or_trained_here(page, site):
+    open_report(page, site, "keras-churn")
+    expect(panel(page, "What is served")).to_contain_text("were not recalibrated")
+    page.get_by_label("Threshold").press("Home")
+    expect(panel(page, "Threshold")).to_contain_text("add it again with --threshold")
+
+
+def test_an_imported_network_with_too_many_classes_for_a_matrix_still_lists_them(page, site):
+    with changed(page, site, "keras-pets") as details:
+        del details["report"]["agreement"]
+    missed = {each["label"]: each["rows"] - each["found"] for each in details["card"]["score"]["classes"]}
+    lines = panel(page, "Classes, worst first").locator("tbody tr")
+    assert dict(zip(texts(lines.locator("th")), numbers(lines.locator("td:nth-child(3)")), strict=True)) == missed
+
+
+def test_sums_of_weights_are_not_passed_off_as_rows(page, site):
+    with changed(page, site, "odd") as details:
+        details["card"]["weight"] = "visits"
+        for each in details["card"]["score"]["classes"]:
+            each |= {count: 3 * each[count] for count in ("rows", "found", "false_alarms")}
+    expect(page.locator("main")).to_contain_text("the classes add up to 1,800")
+    expect(panel(page, "Classes, worst first")).to_contain_text("in 1,800, from 600 held-out rows (weighted by visits)")
+
+    with changed(page, site, "houses") as details:
+        details["card"]["weight"] = "visits"
+    expect(panel(page, "Error on new rows")).to_contain_text("weighted by visits")
+    expect(panel(page, "Predicted against actual")).to_contain_text("rows, counted in bins without their weights")
 
 
 def test_unreadable_cells_are_counted_and_placed_but_not_quoted(page, site, tmp_path):

@@ -7,9 +7,10 @@ import { empty } from "../parts.js";
 import { columnsPanel, importancePanel } from "../training/columns.js";
 import { errorPanels } from "../training/errors.js";
 import { headline } from "../training/headline.js";
-import { lossPanel, modelPanel, validationPanel } from "../training/method.js";
+import { lossPanel, validationPanel } from "../training/method.js";
 import { networkPanels } from "../training/network.js";
 import { segmentPanels } from "../training/segments.js";
+import { servedPanel } from "../training/served.js";
 import { byTarget, targetsPanel } from "../training/targets.js";
 import { objectionsAndWarnings, mainVersion, pageOf, versionChooser } from "./facts.js";
 
@@ -44,7 +45,7 @@ function ofTargets(targets) {
 
 const ofTarget = ({ card, report }) => [
   headline(card, report),
-  html("div.halves", validationPanel(card, report), modelPanel(card, report)),
+  html("div.halves", validationPanel(card, report), servedPanel(card, report)),
   errorPanels(card, report, importancePanel(card, report), lossPanel(report)),
   segmentPanels(card, report, SEGMENTS_IN_VIEW),
   columnsPanel(report),

@@ -8,30 +8,34 @@ import { targetsOf } from "../targets.js";
 const MOST_RANGES = 20;
 
 export function dataPanel(card) {
-  const { kind, score, spec, columns } = card;
-  const rows = score.learnt_rows ? plural(score.learnt_rows, "different row") : plural(score.rows, "row");
-  const source = spec.table ? [" of ", html("b", spec.table)] : null;
-  const about =
-    kind === "imported"
-      ? [
-          "It was trained elsewhere, on rows that are not known here, and measured on ",
-          plural(score.rows, "labelled row"),
-        ]
-      : ["It learnt from ", rows];
+  const { kind, spec, columns } = card;
+  const [targets, isImported] = [targetsOf(card), kind === "imported"];
+  const rowsOf = ({ score: { learnt_rows, rows } }) =>
+    learnt_rows ? plural(learnt_rows, "different row") : plural(rows, isImported ? "labelled row" : "row");
+
+  /** A row may lack some of several targets, so each then has its own count. */
+  function aboutTarget(own) {
+    const { name, classes } = own.target;
+    const what = classes ? `one of ${classes.length} classes` : "a number";
+    return `It predicts ${name}, ${what}${targets.length > 1 ? `, which is in ${rowsOf(own)}` : ""}.`;
+  }
+
   const hidden = columns.filter(
     (each) => each.kind === "category" && each.counts?.length > (each.categories?.length ?? 0),
   );
   const facts = [
     columns.length > 0 && `It takes ${plural(columns.length, "column")}.`,
-    targetsOf(card).map(({ target }) => aboutTarget(target)),
+    ...targets.map(aboutTarget),
     hidden.length > 0 &&
       `Values of ${listed(hidden.map(({ name }) => name))} may identify someone, so this report leaves them out.`,
   ];
-  return panel("The table", null, html("p", about, source, "."), bullets(facts.flat().filter(Boolean)));
+  const summary = [
+    isImported ? "It was trained elsewhere, on rows that are not known here, and measured on " : "It learnt from ",
+    targets.length > 1 ? "the rows" : rowsOf(card),
+    spec.table && [" of ", html("b", spec.table)],
+  ];
+  return panel("The table", null, html("p", summary, "."), bullets(facts.filter(Boolean)));
 }
-
-const aboutTarget = ({ name, classes }) =>
-  `It predicts ${name}, ${classes ? `one of ${classes.length} classes` : "a number"}.`;
 
 export function interfacePanel({ inputs, outputs, columns }) {
   const rows = (role, specs) => specs.map((spec) => [spec.name, role, tensorType(spec)]);

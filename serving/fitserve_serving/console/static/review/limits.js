@@ -30,7 +30,7 @@ function ofRows(card) {
   const { kind, score, columns, forecast } = card;
   const hasSubjects = score.uses.some(({ split }) => split === "group");
   return [
-    `Its stated error is that of ${leadingRows(card)} of one table. Rows that are gathered in another way may err more.`,
+    `Its stated error is that of ${leadingRows(card)}, all from one table. On other data it may be higher.`,
     kind === "imported" && "The figures are too good if the network had learnt from any of those rows.",
     !score.held_out &&
       "Its rows were held out at random. If they are related by time or subject, the error is too low.",
@@ -52,7 +52,7 @@ function ofTime({ score, forecast }, report) {
 
 /** Each column's worst segment, if that is well above the whole and by over two standard errors. */
 function ofSegments({ score }, { by }) {
-  if (!by) return "This version keeps no errors by segment. To measure them: fitserve evaluate --by COLUMN.";
+  if (!by) return "This version keeps no errors by segment. To measure them, run fitserve evaluate with --by.";
   const isHigh = (each) =>
     isMeasured(each) && each.error > Math.max(NOTABLE_RATIO * score.error, score.error + 2 * each.standard_error);
   const worstFirst = (segments) => segments.toSorted((one, other) => other.error - one.error);
@@ -63,10 +63,9 @@ function ofSegments({ score }, { by }) {
   );
   const named = worstFirst(worst)
     .slice(0, MOST_SEGMENTS)
-    .map(({ column, value, error }) => `${figure(error)} for ${column} (${value})`);
-  return (
-    named.length > 0 && `Its ${METRICS[score.metric]} is ${figure(score.error)} on all rows, but ${listed(named)}.`
-  );
+    .map(({ column, value, error }) => `${figure(error)} (${column}: ${value})`);
+  const whole = `Its error is ${figure(score.error)} on all rows`;
+  return named.length > 0 && `${whole}, but clearly higher in some segments: ${listed(named)}.`;
 }
 
 function ofClasses(card, report) {
@@ -83,5 +82,5 @@ const ofInterval = ({ target: { interval } }) =>
 
 function ofLiveRows({ metric, error, rows, coverage }) {
   const held = coverage == null ? "" : `, and its intervals held ${percent(coverage)}`;
-  return `On ${plural(rows, "live row")} its ${METRICS[metric]} was ${figure(error)}${held}.`;
+  return `On ${plural(rows, "live row")} its error was ${figure(error)} (${METRICS[metric]})${held}.`;
 }

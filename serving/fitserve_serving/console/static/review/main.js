@@ -10,9 +10,10 @@ import { targetsOf } from "../targets.js";
 import { columnsPanel, importancePanel } from "../training/columns.js";
 import { errorPanels } from "../training/errors.js";
 import { headline } from "../training/headline.js";
-import { lossPanel, modelPanel, validationPanel } from "../training/method.js";
+import { lossPanel, validationPanel } from "../training/method.js";
 import { networkPanels } from "../training/network.js";
 import { segmentPanels } from "../training/segments.js";
+import { servedPanel } from "../training/served.js";
 import { byTarget, targetsPanel } from "../training/targets.js";
 import { dataPanel, interfacePanel, layersPanel } from "./data.js";
 import { limitsPanel } from "./limits.js";
@@ -58,7 +59,7 @@ const ofTargets = () => [
   chapter(
     "Method",
     validationPanel(card, report),
-    forEachTarget((card, report) => html("div.halves", modelPanel(card, report), lossPanel(report))),
+    forEachTarget((card, report) => html("div.halves", servedPanel(card, report), lossPanel(report))),
   ),
   chapter(
     "Errors",

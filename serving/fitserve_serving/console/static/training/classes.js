@@ -11,9 +11,11 @@ const MOST_CONFUSIONS = 3;
 
 /**
  * For each class its entry in the score, with `missed` and `confusedWith`. A score of format 1 has no entries, and its
- * matrix gives all but the areas under curves. It is undefined for a model of a number.
+ * matrix gives all but the areas under curves. An imported model with very many classes has no matrix, and so no
+ * `confusedWith`. It is undefined for a model of a number.
  */
 export function classesOf({ target, score }, { agreement }) {
+  if (!agreement) return score.classes?.map((each) => ({ ...each, missed: each.rows - each.found }));
   return target?.classes?.map((label, own) => {
     const [row, labelled] = [agreement.counts[own], sum(agreement.counts.map((other) => other[own]))];
     const [rows, found] = [sum(row), row[own]];
@@ -31,28 +33,30 @@ export function classesPanel(classes, card) {
   const worstFirst = classes.toSorted(
     (one, other) => (one.recall ?? 2) - (other.recall ?? 2) || other.missed - one.missed,
   );
-  const [hasAreas, areMany] = [classes.some((each) => each.roc_auc != null), classes.length > 2];
+  const hasAreas = classes.some((each) => each.roc_auc != null);
+  const hasConfusions = classes.length > 2 && classes[0].confusedWith;
   const share = (value) => (value == null ? "–" : percent(value, 1));
   const row = (each) => [
     each.label,
     ...[each.rows, each.missed, each.false_alarms].map((count) => figure(count)),
     ...[each.recall, each.precision].map(share),
     ...(hasAreas ? [each.roc_auc, each.average_precision].map((area) => area?.toFixed(3) ?? "–") : []),
-    ...(areMany ? [html("span.muted", confusions(each.confusedWith))] : []),
+    ...(hasConfusions ? [html("span.muted", confusions(each.confusedWith))] : []),
   ];
   const numbers = [
-    "Rows",
+    card.weight ? "Weight" : "Rows",
     "Missed",
     "False alarms",
     "Recall",
     "Precision",
     ...(hasAreas ? ["ROC AUC", "Average precision"] : []),
   ];
-  const columns = ["Class", ...numbers.map((numbers) => ({ numbers })), ...(areMany ? ["Confused with"] : [])];
-  const mistakes = sum(classes.map((each) => each.missed));
+  const columns = ["Class", ...numbers.map((numbers) => ({ numbers })), ...(hasConfusions ? ["Confused with"] : [])];
+  const [mistakes, total] = ["missed", "rows"].map((count) => sum(classes.map((each) => each[count])));
+  const rows = card.weight ? `${figure(total)}, from ${leadingRows(card)}` : leadingRows(card);
   return panel(
     "Classes, worst first",
-    `${plural(mistakes, "mistake")} in ${leadingRows(card)}.`,
+    `${plural(mistakes, "mistake")} in ${rows}.`,
     html("div.classes", table("Classes", columns, worstFirst.map(row))),
   );
 }

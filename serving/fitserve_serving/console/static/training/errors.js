@@ -18,7 +18,7 @@ export function errorPanels(card, report, ...more) {
   const { score, target } = card;
   const { agreement, comparisons, horizons, thresholds } = report;
   const classes = classesOf(card, report);
-  const matrix = classes && matrixPanel(agreement.counts, card);
+  const matrix = classes && agreement && matrixPanel(agreement.counts, card);
   const isMatrixWide = classes?.length > MOST_CLASSES_IN_HALF;
   return [
     classes && classesPanel(classes, card),
@@ -52,13 +52,15 @@ function baselinesPanel(use, card) {
   );
 }
 
-/** Format 1, which does not say how rows were held out, counted outliers in its outer bins. */
-const agreementPanel = (agreement, card) =>
-  panel(
+function agreementPanel(agreement, card) {
+  const rows = leadingRows({ ...card, weight: null });
+  return panel(
     "Predicted against actual",
-    `The ${leadingRows(card)}, counted in bins. The dashed line is a perfect fit.`,
+    `The ${rows}, counted in bins${card.weight ? " without their weights" : ""}. The dashed line is a perfect fit.`,
+    // Format 1, which does not say how rows were held out, counted outliers in its outer bins.
     predictedAgainstActual(agreement, card.target, !card.score.held_out),
   );
+}
 
 function horizonPanel(card, report) {
   const { score, forecast } = card;

@@ -15,10 +15,10 @@ export function headline(card, report) {
   const error = [errorName(score), write(score.error), uncertainty || "mean squared error"];
   const entries = classes
     ? [...foundAndMissed(classes, target.positive), accuracy(classes, score), error]
-    : [error, baseline && [baseline.label, write(baseline.value), "the best naive baseline"], ...secondary(score)];
+    : [error, baseline && ["Best naive baseline", write(baseline.value), baseline.label], ...secondary(score)];
   return [
     figures(...entries),
-    html("p.muted", target ? whichRows(card) : `On the ${figure(score.rows)} points that it was fitted to.`),
+    html("p.muted", target ? whichRows(card, classes) : `On the ${figure(score.rows)} points that it was fitted to.`),
   ];
 }
 
@@ -30,11 +30,13 @@ const secondary = ({ metric, mase, mae, relative_error, forecast, uses }) => [
   relative_error != null && ["Median relative error", percent(relative_error, 1), "half the rows are closer"],
 ];
 
-function whichRows(card) {
+function whichRows(card, classes) {
+  const total = card.weight && classes && sum(classes.map((each) => each.rows));
+  const weights = total && ` A row counts as often as its weight, so the classes add up to ${figure(total)}.`;
   const others = card.score.uses
     .slice(1)
     .map((use) => ` On ${heldOutRows(use, card)}, the error is ${figure(use.error)}.`);
-  return [`These figures are of ${leadingRows(card)}.`, others];
+  return [`These figures are of ${leadingRows(card)}.`, weights, others];
 }
 
 function accuracy(classes, score) {

@@ -15,7 +15,7 @@ export function segmentPanels(card, { by }, inView = Infinity) {
   const tables = (breakdowns) =>
     html(
       "div.halves.breakdowns",
-      breakdowns.map((each) => breakdown(each, score, most)),
+      breakdowns.map((each) => breakdown(each, card, most)),
     );
   const lacksRows = ({ segments }) => sum(segments.map(({ rows }) => rows)) < score.rows;
   const folded = by.slice(inView);
@@ -35,7 +35,7 @@ export function segmentPanels(card, { by }, inView = Infinity) {
 
 export const isMeasured = ({ standard_error }) => standard_error != null;
 
-function breakdown({ column, segments }, score, most) {
+function breakdown({ column, segments }, { score, forecast }, most) {
   const [write, writeBias] = [inColumn(score.error), inColumn(score.error, { signDisplay: "exceptZero" })];
   const hasBias = segments[0].bias != null;
   function row(segment) {
@@ -49,8 +49,7 @@ function breakdown({ column, segments }, score, most) {
       hasBias ? writeBias(bias) : `${(100 * hit_rate).toFixed(1)}%`,
     ];
   }
-  const [rows, error, last] = ["Rows", METRICS[score.metric], hasBias ? "Bias" : "Accuracy"].map((numbers) => ({
-    numbers,
-  }));
+  const headings = [forecast ? "Forecasts" : "Rows", METRICS[score.metric], hasBias ? "Bias" : "Accuracy"];
+  const [rows, error, last] = headings.map((numbers) => ({ numbers }));
   return html("div", html("h3", column), table(`By ${column}`, ["Segment", rows, "", error, last], segments.map(row)));
 }

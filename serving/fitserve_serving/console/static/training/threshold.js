@@ -8,6 +8,7 @@ import { leadingRows } from "../scores.js";
 
 export function thresholdPanel(thresholds, card) {
   const { positive, threshold = 0.5 } = card.target;
+  const again = card.kind === "imported" ? "add it again" : "train again";
   const inUse = thresholds.findIndex((each) => each.probability === threshold);
   const slider = html("input", { type: "range", max: thresholds.length - 1, value: inUse, "aria-label": "Threshold" });
   const caption = html("span.step");
@@ -29,7 +30,7 @@ export function thresholdPanel(thresholds, card) {
       html(
         "p.muted",
         labelled ? `The precision is ${percent(found / labelled)}. ` : "No row gets this label. ",
-        !isInUse && ["To use it, train again with ", html("code.unbroken", `--threshold ${probability}`), "."],
+        !isInUse && [`To use it, ${again} with `, html("code.unbroken", `--threshold ${probability}`), "."],
       ),
     );
   }
