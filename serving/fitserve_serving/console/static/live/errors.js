@@ -78,7 +78,7 @@ function headline(own, target) {
       share(accuracy),
       `against ${share(constant_accuracy)} for the commonest label`,
     ],
-    ["Outcomes", figure(rows), `of rows that v${version} answered`],
+    ["Outcomes", figure(rows), `on rows answered by v${version}`],
   );
 }
 
