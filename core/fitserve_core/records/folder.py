@@ -7,7 +7,6 @@ MODEL/matches-HASH.parquet             the same, for each of several targets
 MODEL/live.json                        what `fitserve outcomes` last measured
 """
 
-import fcntl
 import os
 import re
 import secrets
@@ -71,6 +70,8 @@ class RecordFolder:
     @contextmanager
     def locked(self, model: str, part: Literal["records", "outcomes"], *, shared: bool = False) -> Iterator[None]:
         """A readers-writer lock on a model's records or outcomes. Servers share it while they append."""
+        import fcntl  # Windows lacks it, and `fitserve show` imports this module there.
+
         make_private_folder(folder := self.root / model)
         with open(folder / f".{part}.lock", "a+b", opener=partial(os.open, mode=0o600)) as file:
             fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
