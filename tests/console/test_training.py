@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import msgspec
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -83,6 +84,24 @@ def test_far_outliers_stand_apart_with_their_own_values_and_off_the_diagonal(pag
     diagonal = chart.locator(".ideal").bounding_box()
     assert greater[0] > lesser[0] + 20 > middles(chart.locator(".density"))[:, 0].max() + 40
     assert greater[1] > diagonal["y"] + 25
+
+
+@pytest.mark.parametrize("rows", [150, 500, 2000])
+def test_the_dearest_ordinary_house_is_not_named_among_mistyped_prices(page, site, rows):
+    actual = pd.read_csv(ROOT / "examples/houses.csv").price.to_numpy(float, copy=True)[:rows]
+    actual[[20, 90]] = 9_500_000, 42_000_000
+    predicted = np.random.default_rng(0).uniform(400_000, 900_000, len(actual))
+    open_changed(page, site, "houses", agreement=agreement_of(actual, predicted))
+    legend = panel(page, "Predicted against actual").locator(".legend li")
+    expect(legend).to_have_text(["2 actual values far above the rest: 9,500,000 and 42,000,000"])
+
+
+def test_a_standard_error_has_two_digits_as_in_the_terminal(page, site):
+    with changed(page, site, "houses") as details:
+        score, [segment, *_] = details["card"]["score"], details["report"]["by"][0]["segments"]
+        score["standard_error"] = score["uses"][0]["standard_error"] = segment["standard_error"] = 16_511
+    for place in (page.locator(".figures"), panel(page, "Error on new rows"), panel(page, "Error by segment")):
+        expect(place).to_contain_text("17,000")
 
 
 @pytest.mark.parametrize("zeros", [0, 0.6])

@@ -56,12 +56,13 @@ def _near_range(pairs: Floats) -> tuple[float, float]:
 
 
 def _last_before_a_gap(values: Floats, start: float, width: float) -> float:
-    """The greatest value before a gap of over half the range so far, which ends a whole `width` above `start`.
+    """The greatest value before a gap that is wider than the whole range so far.
 
-    The bulk of the values ends at `start`, and spans `width`.
+    The bulk of the values ends at `start`, and spans `width`. A narrower gap leaves half the axis to the values below
+    it, and the thin tail of ordinary values often has one.
     """
     above = np.unique(values[values >= start])
-    is_gap = (np.diff(above) > (width + above[:-1] - start) / 2) & (above[1:] > start + width)
+    is_gap = np.diff(above) > width + above[:-1] - start
     return float(above[np.argmax(np.append(is_gap, True))])
 
 

@@ -10,6 +10,7 @@ import { classesOf, classesPanel, matrixPanel } from "./classes.js";
 import { comparisonPanel } from "./comparisons.js";
 import { hasDates, stepOf } from "./method.js";
 import { thresholdPanel } from "./threshold.js";
+import { standardError } from "./uncertainty.js";
 
 const MOST_CLASSES_IN_HALF = 12;
 
@@ -44,7 +45,7 @@ function baselinesPanel(use, card) {
     new_subjects != null &&
     score.uses.length > 1 &&
     ` ${new_subjects ? percent(new_subjects) : "None"} of them are of new subjects.`;
-  const uncertainty = standard_error > 0 && ` This model's standard error is ${figure(standard_error, 2)}.`;
+  const uncertainty = standard_error > 0 && ` This model's standard error is ${standardError(standard_error)}.`;
   return panel(
     `Error on ${USES[split]}`,
     [`${METRICS[score.metric]} on ${heldOutRows(use, card)}${by}.`, subjects, " Lower is better.", uncertainty],

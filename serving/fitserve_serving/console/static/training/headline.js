@@ -5,13 +5,14 @@ import { distinctly, errorName, figure, percent, percents, sum } from "../format
 import { figures } from "../parts.js";
 import { backtestOf, bestNaiveBaseline, foundAndMissed, heldOutRows, leadingRows } from "../scores.js";
 import { classesOf } from "./classes.js";
+import { standardError } from "./uncertainty.js";
 
 export function headline(card, report) {
   const { score, target } = card;
   const classes = classesOf(card, report);
   const baseline = bestNaiveBaseline(score);
   const write = distinctly([score.error, baseline?.value], { most: 7 });
-  const uncertainty = score.standard_error != null && `± ${figure(score.standard_error, 2)} standard error`;
+  const uncertainty = score.standard_error != null && `± ${standardError(score.standard_error)} standard error`;
   const error = [errorName(score), write(score.error), uncertainty || "mean squared error"];
   const entries = classes
     ? [...foundAndMissed(classes, target.positive), accuracy(classes, score), error]

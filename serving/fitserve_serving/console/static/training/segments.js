@@ -4,6 +4,7 @@ import { html } from "../dom.js";
 import { METRICS, figure, inColumn, plural, sum } from "../format.js";
 import { panel, table } from "../parts.js";
 import { leadingRows } from "../scores.js";
+import { standardError } from "./uncertainty.js";
 
 /** The columns after the first `inView` are folded away. */
 export function segmentPanels(card, { by }, inView = Infinity) {
@@ -45,7 +46,7 @@ function breakdown({ column, segments }, { score, forecast }, most) {
       value,
       figure(rows),
       html("span.gauge", { class: !isMeasured(segment) && "faint", style }),
-      [write(error), isMeasured(segment) && html("span.hint", ` ± ${write(standard_error)}`)],
+      [write(error), isMeasured(segment) && html("span.hint", ` ± ${standardError(standard_error, write)}`)],
       hasBias ? writeBias(bias) : `${(100 * hit_rate).toFixed(1)}%`,
     ];
   }
