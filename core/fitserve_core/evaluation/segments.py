@@ -49,7 +49,9 @@ class Errors(NamedTuple):
 
     def _of(self, value: str, rows: Indices) -> SegmentError:
         losses, clusters = self.losses.only(rows), [each[rows] for each in self.clusters]
-        spread = losses.standard_error(clusters) if len(rows) >= FEWEST_ROWS else None
+        # The jackknife of `comparison`, which holds for few clusters too. Over a loss of 1, a ratio is the error itself.
+        ratio = losses.over(Losses(np.ones(len(rows)), losses.metric, losses.weights), clusters)
+        spread = losses.error * min(ratio.log_standard_error, 1) if len(rows) >= FEWEST_ROWS else None
         means = (
             None if each is None else float(np.average(each[rows], weights=losses.weights))
             for each in (self.residuals, self.hits)

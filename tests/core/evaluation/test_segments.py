@@ -41,5 +41,5 @@ def test_a_small_segment_has_no_standard_error_and_rows_of_one_subject_count_onc
     losses, segments = Losses(abs(residuals), "mae"), divide("category", np.array(["a"] * 400 + ["b"] * 5, object), 12)
     large, small = Errors(losses, [subjects], residuals, None).by("x", segments).segments
     by_subject = abs(residuals[:400]).reshape(10, 40).mean(axis=1)
-    assert large.standard_error == pytest.approx(by_subject.std(ddof=1) / np.sqrt(10))
+    assert 1 < large.standard_error / (by_subject.std(ddof=1) / np.sqrt(10)) < 1.1  # A jackknife errs on the wide side.
     assert (small.rows, small.standard_error, small.bias) == (5, None, pytest.approx(residuals[400:].mean()))
