@@ -127,11 +127,15 @@ def test_probabilities_fall_back_towards_the_base_rate(train, random):
 
 
 def test_a_new_design_gets_a_wider_interval_than_a_known_one(train):
-    known, new = generated.designs(np.random.default_rng(0), count=60)
-    model = train(take(known, slice(480)))
-    known = take(known, slice(480, None))
-    assert coverage(model.predict(new), new) > 0.85 and coverage(model.predict(known), known) > 0.85
-    assert width(model.predict(new)) > 5 * width(model.predict(known))
+    """Ten designs calibrate an interval only roughly, and conformal coverage holds on average over such tables."""
+    coverages = []
+    for seed in range(3):
+        known, new = generated.designs(np.random.default_rng(seed), count=60)
+        model = train(take(known, slice(480)))
+        known = take(known, slice(480, None))
+        assert width(model.predict(new)) > 5 * width(model.predict(known))
+        coverages.append([coverage(model.predict(rows), rows) for rows in (new, known)])
+    assert np.mean(coverages, axis=0).min() > 0.87
 
 
 def test_an_unknown_shop_has_an_interval_that_holds_when_only_the_time_is_named(train):
