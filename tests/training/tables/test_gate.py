@@ -156,6 +156,13 @@ def test_mistyped_targets_are_named_by_their_lines(train, table):
     assert "of 2 rows: line 42; line 1002." in warning
 
 
+def test_a_model_that_mistyped_targets_have_ruined_is_held_back(train, random):
+    x = random.uniform(1, 2, 150).round(3)
+    y = (x + random.normal(0, 0.1, 150)).round(3) * np.where(np.isin(np.arange(150), [20, 90]), 100, 1)
+    model = train({"x": x, "y": y})
+    assert "outliers aside" in model.objections[0] and "line 22; line 92" in model.card.warnings[0]
+
+
 def test_a_large_gain_that_few_subjects_cannot_prove_is_released_with_a_warning(train, random):
     who, x = np.arange(8).repeat(40), random.uniform(-1, 1, 320).round(3)
     model = train(

@@ -19,6 +19,7 @@ from fitserve_core.model.report import Comparison
 from fitserve_core.model.score import USE_NAMES, UseScore, figure
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Flags, Floats
+from fitserve_training.tables.judging.baselines import CONSTANT
 from fitserve_training.tables.judging.findings import Finding, Findings
 from fitserve_training.tables.judging.released import Released
 
@@ -144,6 +145,8 @@ def _check_baselines(findings: Findings, verdict: Verdict) -> None:
         # Outliers that every predictor misses are left out, since their noise would hide any gain on the other rows.
         kept, kind = ~np.isin(finding.validation.rows, findings.outliers.rows), finding.validation.kind
         own, baselines = finding.only(kept), {name: each[kept] for name, each in findings.baselines[kind].items()}
+        if findings.outliers.look_mistyped:  # They have pulled the mean so far that any model would beat it.
+            baselines[CONSTANT] = np.full(kept.sum(), findings.dataset.best_constant(own.validation.rows))
         ratios = {name: own.over(each) for name, each in baselines.items()}
         unbeaten = [name for name, ratio in ratios.items() if ratio.verdict() != "better"]
         if not unbeaten:

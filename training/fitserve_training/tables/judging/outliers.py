@@ -26,9 +26,14 @@ class Outliers(NamedTuple):
     """Their share of all rows' loss."""
     error_without: float
 
+    @property
+    def look_mistyped(self) -> bool:
+        """Whether they make up most of the error."""
+        return self.share > 0.5
+
     def warnings(self, dataset: Dataset) -> Iterator[str]:
-        """A warning that names their lines, if they make up most of the error."""
-        if self.share > 0.5:
+        """A warning that names their lines, if they look mistyped."""
+        if self.look_mistyped:
             lines = np.sort(self.rows if dataset.lines is None else dataset.lines[self.rows]).tolist()
             yield (
                 f"{self.share:.0%} of the model's loss comes from the {quote(dataset.target.name)} of "
