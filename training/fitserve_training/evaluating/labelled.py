@@ -64,9 +64,10 @@ def predict(name: str, card: Card, run: Run, file: TableFile, dated_by: str | No
         about = {"lines": chunk.lines, "targets": targets, "subjects": _subjects(card, table, chunk)}
         about |= {} if weights is None else {"weights": weights}
         parts.append([rows_of(side, known) for side in (inputs, outputs, about)])
-    wanted = quote(target.name) + (" that has any weight" if card.weight else "")
+    wanted = quote(target.name) + (" or no weight" if card.weight else "")
     if not any(len(about["lines"]) for _, _, about in parts):
-        raise NoGroundTruthError(f"{table.name} has no row with a value for {wanted}")
+        weighted = " and a weight" if card.weight else ""
+        raise NoGroundTruthError(f"{table.name} has no row with a value for {quote(target.name)}{weighted}")
     inputs, outputs, about = map(joined, zip(*parts, strict=True))
     dates = [inputs[column.name] for column in card.columns if (column.name, column.kind) == (dated_by, "date")]
     days = _days(dates[0]) if dates else np.full(len(about["lines"]), NO_DAY)

@@ -20,6 +20,8 @@ _RECALLS = 0.25, 0.5, 0.75, 0.9
 
 def print_figures(console: Console, target: Target, score: Score, report: Report) -> None:
     """Print each validation set's error beside its baselines, and then the secondary metrics."""
+    if sum(each.rows for each in score.classes) not in (0, score.rows):
+        console.print(Text("In the counts of each class, a row counts as often as its weight."))
     if rarer := _rarer(target, score):
         console.print(
             Text(
