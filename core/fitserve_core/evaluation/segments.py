@@ -49,7 +49,7 @@ class Errors(NamedTuple):
 
     def _of(self, value: str, rows: Indices) -> SegmentError:
         losses, clusters = self.losses.only(rows), [each[rows] for each in self.clusters]
-        # The jackknife of `comparison`, which holds for few clusters too. Over a loss of 1, a ratio is the error itself.
+        # The jackknife holds for few clusters too. Set against a loss of 1 on every row, the ratio is the error itself.
         ratio = losses.over(Losses(np.ones(len(rows)), losses.metric, losses.weights), clusters)
         spread = losses.error * min(ratio.log_standard_error, 1) if len(rows) >= FEWEST_ROWS else None
         means = (
