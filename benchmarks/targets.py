@@ -74,10 +74,11 @@ def compare_weights(folder: Path, random: np.random.Generator) -> None:
     for each in (table, fresh):
         each["n"] = 1 + random.poisson(np.where(each["failed"] == "yes", 3, 0) + (each["cost"] / 150) ** 2)
     table.to_csv(folder / "weighted.csv", index=False)
-    table.loc[table.index.repeat(table["n"])].drop(columns="n").to_csv(folder / "repeated.csv", index=False)
+    table, fresh = (each.loc[each.index.repeat(each["n"])] for each in (table, fresh))
+    table.drop(columns="n").to_csv(folder / "repeated.csv", index=False)
     for name, options in (("weighted", ["--weight=n"]), ("repeated", [])):
         train(folder, name, folder / f"{name}.csv", "--target=cost", "--target=failed", *options)
-        found = fitserve.evaluate(name, fresh.loc[fresh.index.repeat(fresh["n"])], models=folder / "models")
+        found = fitserve.evaluate(name, fresh.assign(n=1), models=folder / "models")
         cards = Store(folder / "models").card(name, 1).by_target()
         for each in (found, *found.other_targets):
             score, used = cards[each.target].score, each.versions[0]
