@@ -109,7 +109,9 @@ class Descent:
         self._batch, self.steps = _schedule(rows, len(heads))
         # Given the time, a network would learn to recover masked cells from it, and could then not forecast as well.
         self._extra = self._batch // _ROWS_PER_MASKED_ROW if features.time is None else 0
-        self._smoothing, self._penalty = 1 / total_weight, _LASSO_PENALTY / rows
+        self._smoothing = 1 / total_weight
+        # The cost is the sum of those that the targets would have alone, so each brings its own penalty.
+        self._penalty = len(heads) * _LASSO_PENALTY / rows
 
     def train(self, training_sets: Sequence[SharedSet], layers: Sequence[int]) -> Iterator[list[Member]]:
         """Train a new network on each training set, and yield them all after each of up to ROUNDS rounds."""
