@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 
 from fitserve_training.framework import tf
 
@@ -28,6 +28,9 @@ def in_parallel(function: Callable[..., Result], *iterables: Iterable[Any]) -> l
 
 
 def _on_cpu(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    """Steps this small gain little from a GPU, and on the CPU they are repeatable."""
-    with tf.device("CPU"):
+    """Steps this small gain little from a GPU, and on the CPU they are repeatable.
+
+    A task starts no tasks of its own, as a forest's fit would. On Dask they could wait for ever for its thread.
+    """
+    with tf.device("CPU"), parallel_config(backend="sequential"):
         return function(*arguments)
