@@ -10,7 +10,7 @@ RELEASE = "ad745f6"
 """The commit of the last release."""
 PEERS = {
     "kserve": ["kserve==0.21.0"],
-    "mlserver": ["mlserver==1.7.1", "lightgbm==4.7.0"],
+    "mlserver": ["mlserver==1.7.1", "lightgbm==4.7.0", "scikit-learn"],
     "tutorial": ["flask", "gunicorn", "tensorflow-serving-api==2.21.0"],
     "release": [f"fitserve[all] @ git+{Path(__file__).parents[2].as_uri()}@{RELEASE}"],
 }
