@@ -35,7 +35,8 @@ class _Csv:
 def measure(scratch, tables, stores):
     """Milliseconds by what was timed, and then by the side: "now" or "release"."""
     commands = {"now": servers.FITSERVE, "release": contenders.release_command()}
-    subprocess.run([*servers.FITSERVE, "train", _SALES, "--target", "units", "--models", stores["now"]], check=True)
+    sales = "train", _SALES, "--target", "units", "--public", "shop", "--models", stores["now"]
+    subprocess.run([*servers.FITSERVE, *sales], check=True, capture_output=True)
     figures = {}
     with ExitStack() as running, contenders.on_server_core():
         ours = running.enter_context(servers.stack("embedded", stores["now"])).gateway
