@@ -14,6 +14,7 @@ _CANDIDATES = 1024
 """A row's neighbour is the nearest among this many random rows. That takes linear time, and varies between draws."""
 _MOST_SWAPPED = 0.5
 """Each row swaps a random share of its columns, up to this one. So some stay as they are."""
+_CHUNK_ROWS = 8192
 
 
 def mixed_rows(
@@ -29,7 +30,8 @@ def mixed_rows(
     drawn = shuffled[resample(np.ones(len(shuffled)) if weights is None else weights[shuffled], count)]
     distinct, places = np.unique(drawn, return_inverse=True)
     encoded = encoded.take(distinct)
-    points = np.asarray(network.embedded(encoded) @ network.kernels[0])
+    chunks = (encoded.take(np.s_[at : at + _CHUNK_ROWS]) for at in range(0, len(distinct), _CHUNK_ROWS))
+    points = np.concatenate([network.embedded(chunk) @ network.kernels[0] for chunk in chunks])
     # The repeats of a row lie side by side, so they take their neighbours from different draws.
     draws = np.array([_neighbours(points, random) for _ in range(min(-(-count // len(distinct)), 4))])
     own, other = encoded.take(places), encoded.take(draws[np.arange(count) % len(draws), places])
