@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from fitserve_core.model import documents
 from fitserve_core.model.card import Card
 from fitserve_core.model.privacy import public_card
-from fitserve_core.model.report import Comparison, Distillation, Horizon, Report, read_report
+from fitserve_core.model.report import Comparison, Distillation, Horizon, Report, Trimmed, read_report
 from fitserve_training.tables.heads.agreement import agreement_of
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.understand import load_dataset
@@ -63,6 +63,14 @@ def test_the_comparison_behind_an_objection_is_drawn_and_one_with_itself_is_not(
     open_changed(page, site, "houses", comparisons=[with_itself, objection])
     expect(panel(page, "Beside version 7")).to_contain_text("the objection")
     assert texts(panel(page, "Beside version 7").locator(".bars li")) == ["This version160", "Version 7, as stated40"]
+
+
+def test_errors_that_the_gate_measured_without_outliers_are_drawn_too(page, site):
+    with changed(page, site, "houses") as details:
+        trimmed = Trimmed(details["card"]["score"]["split"], 2, "a constant guess", 3.5, 0.25)
+        details["report"]["trimmed"] = [msgspec.to_builtins(trimmed)]
+    drawn = page.locator(".field", has_text="Without 2 outliers")
+    expect(drawn.locator(".bars li")).to_have_text(["This model3.5", "A constant guess0.25"])
 
 
 @pytest.mark.parametrize("rows", [150, 3000])
@@ -316,7 +324,7 @@ def test_the_segments_of_a_column_add_up_to_the_whole(page, site, store):
 
 def test_a_forecast_says_what_it_keeps_and_names_only_public_series(page, site):
     open_report(page, site, "demand")
-    expect(panel(page, "What is served")).to_contain_text(re.compile("steps of 1 day.*smoothing.*history of each shop"))
+    expect(panel(page, "What is served")).to_contain_text(re.compile("steps of 1 day.*weighted mean: .*each shop"))
     expect(panel(page, "Error by segment")).to_contain_text(CATEGORY)
     expect(panel(page, "Error by segment").locator("thead").first).to_contain_text("Forecasts")
     open_report(page, site, "private-demand")

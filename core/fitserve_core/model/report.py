@@ -136,6 +136,16 @@ class Comparison(Struct, frozen=True):
     """Whether the gate's objection quotes these two errors."""
 
 
+class Trimmed(Struct, frozen=True):
+    """This version beside a baseline that it did not clearly beat, with so many `outliers` left out of both errors."""
+
+    split: UseKind
+    outliers: int
+    baseline: str
+    error: float
+    baseline_error: float
+
+
 class Distillation(Struct, frozen=True):
     """How one network, the student, did at learning from an ensemble of networks and trees, the teacher."""
 
@@ -181,7 +191,11 @@ class Report(Struct, frozen=True, omit_defaults=True):
     """What `update` changed, if it made this version. All else here is of the version that was trained."""
     thresholds: list[Threshold] = []
     comparisons: list[Comparison] = []
+    trimmed: list[Trimmed] = []
+    """The errors that the gate quotes, where they are not those on the card."""
     distillation: Distillation | None = None
+    combination: str | None = None
+    """The weights of a forecast's parts, in words."""
     other_targets: list["Report"] = []
     """A whole report for each of the card's `other_targets`. All else here is about the first target."""
     format: int = msgspec.field(default_factory=lambda: documents.FORMAT)

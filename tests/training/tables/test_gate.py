@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import fitserve
+from fitserve_core.model.score import figure
 from fitserve_core.store import Store
 from tests.support import generated
 from tests.support.generated import rmse, take
@@ -161,6 +162,9 @@ def test_a_model_that_mistyped_targets_have_ruined_is_held_back(train, random):
     y = (x + random.normal(0, 0.1, 150)).round(3) * np.where(np.isin(np.arange(150), [20, 90]), 100, 1)
     model = train({"x": x, "y": y})
     assert "outliers aside" in model.objections[0] and "line 22; line 92" in model.card.warnings[0]
+    (quoted,) = model.report.trimmed
+    assert (quoted.outliers, quoted.baseline_error) == (2, pytest.approx(np.delete(y, [20, 90]).std(), rel=0.01))
+    assert figure(quoted.error) in model.objections[0]
 
 
 def test_a_large_gain_that_few_subjects_cannot_prove_is_released_with_a_warning(train, random):

@@ -83,9 +83,10 @@ def fit_forecast(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None,
         agreement=training_head(dataset).agreement(findings.targets, findings.predictions),
         by=breakdowns(findings, {}),
         columns=dataset.notes,
-        remarks=[*dataset.left_out, *remarks, weights],
+        remarks=[*dataset.left_out, *remarks],
         horizons=findings.by_step(),
         comparisons=verdict.comparisons,
+        combination=weights,
     )
     console.print(Text(f"{score.held_out} {weights}"))
     figures.print_figures(console, dataset.target, score, report)

@@ -63,7 +63,7 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
         parts, reports = {}, {}
         for (name, each), model, distillation in zip(findings.items(), models, distillations, strict=True):
             parts[name] = graph.CalibratedModel(model, each.cv, each.outliers.rows)
-            report = report_of(each, parts[name], verdicts[name].comparisons)
+            report = report_of(each, parts[name], verdicts[name])
             reports[name] = msgspec.structs.replace(report, distillation=distillation)
 
     scores, warnings = [each.score(held_out) for each in findings.values()], {}

@@ -15,7 +15,7 @@ from msgspec import structs
 
 from fitserve_core.evaluation.comparison import LARGE, MATERIAL, Ratio
 from fitserve_core.model.interface import target_changes
-from fitserve_core.model.report import Comparison
+from fitserve_core.model.report import Comparison, Trimmed
 from fitserve_core.model.score import USE_NAMES, UseScore, figure
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Flags, Floats
@@ -34,6 +34,7 @@ class Verdict:
     objections: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
+    trimmed: list[Trimmed] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -153,10 +154,10 @@ def _check_baselines(findings: Findings, verdict: Verdict) -> None:
             continue
         name = max(unbeaten, key=lambda name: ratios[name].value)
         ratio, rows = ratios[name], USE_NAMES[kind] if kept.all() else f"{USE_NAMES[kind]}, outliers aside"
-        reason = (
-            f"error on {rows}, {figure(own.losses.error)}, does not clearly beat that of {name}, "
-            f"{figure(own.losses_of(baselines[name]).error)}: {ratio}"
-        )
+        ours, theirs = own.losses.error, own.losses_of(baselines[name]).error
+        reason = f"error on {rows}, {figure(ours)}, does not clearly beat that of {name}, {figure(theirs)}: {ratio}"
+        if not kept.all():
+            verdict.trimmed.append(Trimmed(kind, int(np.sum(~kept)), name, ours, theirs))
         is_enough = ratio.value * MATERIAL < 1 and (kind == "time" or (kind == "group" and ratio.is_large))
         if is_enough or finding is not findings.leading:
             verdict.warnings.append(f"Its {reason}.")

@@ -6,20 +6,21 @@ import numpy as np
 
 from fitserve_core.evaluation.segments import MISSING, Errors, divide, pooled
 from fitserve_core.model.anonymity import FEWEST_ROWS
-from fitserve_core.model.report import Breakdown, Comparison, Horizon, Report
+from fitserve_core.model.report import Breakdown, Horizon, Report
 from fitserve_training.tables.arrays import Indices
 from fitserve_training.tables.fitting.graph import CalibratedModel
 from fitserve_training.tables.fitting.model import Model
 from fitserve_training.tables.judging import measures
 from fitserve_training.tables.judging.findings import Findings
+from fitserve_training.tables.judging.gate import Verdict
 
 _HORIZONS = 6
 _MOST_BREAKDOWNS = 24
 _MOST_SEGMENTS = 12
 
 
-def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Comparison]) -> Report:
-    """Build the training report from the cross-validated `findings`, the served model and the gate's `comparisons`."""
+def report_of(findings: Findings, served: CalibratedModel, verdict: Verdict) -> Report:
+    """Build the training report from the cross-validated `findings`, the served model and the gate's `verdict`."""
     cv, dataset = findings.cv, findings.dataset
     time, weights = dataset.structure.time, findings.leading.losses.weights
     return Report(
@@ -33,7 +34,8 @@ def report_of(findings: Findings, served: CalibratedModel, comparisons: list[Com
         future=_future(findings, served.model),
         horizons=_horizons(findings) if time else [],
         thresholds=measures.thresholds(dataset.target, findings.targets, findings.predictions, weights),
-        comparisons=comparisons,
+        comparisons=verdict.comparisons,
+        trimmed=verdict.trimmed,
     )
 
 

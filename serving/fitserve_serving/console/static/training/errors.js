@@ -3,7 +3,7 @@
 import { predictedAgainstActual } from "../charts/agreement.js";
 import { bars } from "../charts/bars.js";
 import { html } from "../dom.js";
-import { METRICS, USES, distinctly, duration, figure, listed, percent } from "../format.js";
+import { METRICS, USES, distinctly, duration, figure, listed, percent, plural } from "../format.js";
 import { panel } from "../parts.js";
 import { backtestOf, baselineRows, heldOutRows, leadingRows } from "../scores.js";
 import { classesOf, classesPanel, matrixPanel } from "./classes.js";
@@ -28,7 +28,7 @@ export function errorPanels(card, report, ...more) {
       "div.halves",
       thresholds && thresholdPanel(thresholds, card),
       !isMatrixWide && matrix,
-      score.uses.map((use) => baselinesPanel(use, card)),
+      score.uses.map((use) => baselinesPanel(use, card, report)),
       comparisons && comparisonPanel(score, comparisons),
       horizons?.length > 1 && horizonPanel(card, report),
       agreement && !target.classes && agreementPanel(agreement, card),
@@ -37,7 +37,7 @@ export function errorPanels(card, report, ...more) {
   ];
 }
 
-function baselinesPanel(use, card) {
+function baselinesPanel(use, card, { trimmed = [] }) {
   const { score } = card;
   const { split, error, standard_error, baselines, columns, new_subjects } = use;
   const by = columns ? `, by ${listed(columns)}` : "";
@@ -50,8 +50,17 @@ function baselinesPanel(use, card) {
     `Error on ${USES[split]}`,
     [`${METRICS[score.metric]} on ${heldOutRows(use, card)}${by}.`, subjects, " Lower is better.", uncertainty],
     bars([{ label: "This model", value: error }, ...baselineRows(baselines)]),
+    trimmed.filter((each) => each.split === split).map(withoutOutliers),
   );
 }
+
+const withoutOutliers = ({ outliers, baseline, error, baseline_error }) =>
+  html(
+    "div.field",
+    html("h3", `Without ${plural(outliers, "outlier")}`),
+    bars([{ label: "This model", value: error, tone: "second" }, ...baselineRows({ [baseline]: baseline_error })]),
+    html("p.hint", "The gate judged by these, since a few rows that every model misses would hide any difference."),
+  );
 
 function agreementPanel(agreement, card) {
   const rows = leadingRows({ ...card, weight: null });

@@ -6,9 +6,10 @@ import { METRICS, figure, listed, percent, plural } from "../format.js";
 import { bullets, panel } from "../parts.js";
 import { stepOf } from "./method.js";
 
-export function servedPanel(card, { future, updated, distillation }) {
+export function servedPanel(card, { future, updated, distillation, combination }) {
   const { kind, target, forecast } = card;
   const facts = [
+    combination,
     forecast && aboutSeries(card),
     kind === "table" && aboutTraining(card),
     future && `Past the last row, ${future}.`,
