@@ -37,6 +37,14 @@ def test_shuffled_subjects_are_found_under_any_name(found, random, name, spell):
     assert found(shuffled(table, random)) == (["group", "known"], {name})
 
 
+@pytest.mark.parametrize("spell", [lambda level: level + 18, lambda level: np.char.add("district ", level.astype(str))])
+def test_sorting_a_table_by_a_category_changes_nothing(found, random, spell):
+    level, x = np.minimum(random.geometric(0.2, 2000), 15), random.normal(size=2000).round(3)
+    table = {"c1": spell(level), "x": x, "y": x + random.normal(0, 2, 16)[level] + random.normal(size=2000)}
+    in_order = found(take(table, np.argsort(level, kind="stable")))
+    assert in_order == found(table) and in_order[0][0] == "random"
+
+
 @pytest.mark.parametrize("curve", [lambda x, own: own * x, lambda x, own: np.sin(np.pi * x + 3 * own)])
 def test_subjects_that_differ_only_in_slope_or_shape_are_found(found, random, curve):
     who, x = np.arange(11).repeat(40), random.uniform(-1, 1, 440).round(3)

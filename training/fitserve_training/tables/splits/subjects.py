@@ -24,6 +24,8 @@ _SAMPLE_ROWS = 5000
 """Enough to count the combinations of two columns."""
 _MOST_COMBINATIONS = 1 / 3
 """Two columns move together if they make under this share of the new combinations that chance would make."""
+_UNEQUAL_SIZES = 3**-0.5
+"""The coefficient of variation of sizes that are spread evenly from zero up. A category's counts usually vary more."""
 
 
 class _Grouping(NamedTuple):
@@ -40,9 +42,13 @@ class _Grouping(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        """Whether most groups are one run of rows in the file."""
-        runs = np.bincount(self.codes[np.diff(self.codes, prepend=-1) != 0])
-        return bool(np.mean(((runs == 1) & (np.bincount(self.codes) > 1))[self.codes]) > 0.5)
+        """Whether most groups are one run of rows in the file, as if they had been added one by one.
+
+        People also sort a table by a category. So the runs of a few large groups of very unequal size show nothing.
+        """
+        sizes, runs = np.bincount(self.codes), np.bincount(self.codes[np.diff(self.codes, prepend=-1) != 0])
+        is_category = len(sizes) < sizes.mean() and sizes.std() > _UNEQUAL_SIZES * sizes.mean()
+        return not is_category and bool(np.mean(((runs == 1) & (sizes > 1))[self.codes]) > 0.5)
 
 
 def find_subjects(candidates: Sequence[Candidate], time: Time | None, probe: Probe) -> Subjects | None:
