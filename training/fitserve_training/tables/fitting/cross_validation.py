@@ -85,6 +85,12 @@ class CrossValidation:
         self._linears, step = self._fit_linears()
         self.hyperparameters = Hyperparameters(step, linear_share=1.0)
 
+    @property
+    def unexplained(self) -> float:
+        """The linear model's validation loss as a share of a constant's, up to 1."""
+        linear, constant = self._estimates_of(self._linears), self.head.constant_estimate(self.targets)
+        return min(1.0, self._loss(linear) / self._loss([np.broadcast_to(constant, each.shape) for each in linear]))
+
     def validate(self, networks: Sequence[Network], step: int, training_loss: float) -> float:
         """The validation loss of the folds' `networks` after so many steps. It is added to the loss curve."""
         loss = self._loss(self._estimates_of(list(map(self._member, networks, self.training_sets))))

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from fitserve_training.adamw import State, learning_rates
 from fitserve_training.framework import tf
 from fitserve_training.tables.arrays import Flags, Floats, Indices, resample, take
+from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.features import Encoded, Features
 from fitserve_training.tables.fitting.masking import masked, random_masks
 from fitserve_training.tables.fitting.network import Basis, Network, Parameters
@@ -31,7 +32,8 @@ _LEARNING_RATE, _STUDENT_RATE = 0.01, 0.006
 _LONGEST_TRAINING = 3
 """However many targets there are, they get at most this many times the steps of one."""
 _WEIGHT_DECAY = 0.1
-_LASSO_PENALTY = 10.0
+_LASSO_PENALTIES = 10.0, 40.0
+"""The least and the most for a target. The more of its loss a linear model leaves, the more noise there is to fit."""
 _ROWS_PER_MASKED_ROW = 4
 _MASKED_WEIGHT = 0.4
 """On three public tables, this weight cut the error with a cell missing by up to half, and cost whole rows nothing."""
@@ -104,14 +106,18 @@ class _Settings(NamedTuple):
 class Descent:
     """Trains the networks of one table. All have batches of one shape, so that XLA compiles a round only once."""
 
-    def __init__(self, features: Features, heads: Sequence[TrainingHead], rows: int, total_weight: float, seed: int):
-        self._features, self._heads, self._seed = features, heads, seed
+    def __init__(
+        self, features: Features, heads: Sequence[TrainingHead], dataset: Dataset, unexplained: list[float], seed: int
+    ) -> None:
+        """`unexplained` is the share of each target's loss that a linear model leaves."""
+        self._features, self._heads, self._seed, rows = features, heads, seed, len(dataset.targets)
         self._batch, self.steps = _schedule(rows, len(heads))
         # Given the time, a network would learn to recover masked cells from it, and could then not forecast as well.
         self._extra = self._batch // _ROWS_PER_MASKED_ROW if features.time is None else 0
-        self._smoothing = 1 / total_weight
+        self._smoothing = 1 / dataset.total_weight
         # The cost is the sum of those that the targets would have alone, so each brings its own penalty.
-        self._penalty = len(heads) * _LASSO_PENALTY / rows
+        least, most = _LASSO_PENALTIES
+        self._penalty = sum(max(least, most * each) for each in unexplained) / rows
 
     def train(self, training_sets: Sequence[SharedSet], layers: Sequence[int]) -> Iterator[list[Member]]:
         """Train a new network on each training set, and yield them all after each of up to ROUNDS rounds."""

@@ -84,7 +84,8 @@ class MultiTask:
         All folds stop at the same round. Were each to stop by its own validation rows, its error would look too small.
         """
         self.settings, least = (tuple(layers), seed), np.inf
-        self.descent = Descent(self.features, self._heads, len(self.dataset.targets), self.dataset.total_weight, seed)
+        unexplained = [each.unexplained for each in self.targets]
+        self.descent = Descent(self.features, self._heads, self.dataset, unexplained, seed)
         own_sets = zip(*(each.training_sets for each in self.targets), strict=True)
         training_sets = list(map(self._shared_set, self._encoded, self.split.training_rows, own_sets))
         best: list[Sequence[Network]] = [()] * len(self.targets)

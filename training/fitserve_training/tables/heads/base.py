@@ -95,7 +95,7 @@ class TrainingHead(ABC):
 
     @abstractmethod
     def fit_trees(self, design: Floats, encoded: NDArray[Any], row_weights: Floats, seed: int) -> Any:
-        """A scikit-learn ensemble of trees on the matrix `design`, of the kind that adds most to a network."""
+        """scikit-learn's ensembles of trees on the matrix `design`, of the kind that adds most to a network."""
 
     @abstractmethod
     def tree_estimates(self, trees: Any, design: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, logsumexp, softmax, xlogy
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
@@ -19,6 +19,7 @@ from fitserve_training.framework import tf
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.heads.base import Calibration, OutOfFold, Served, TrainingHead
+from fitserve_training.tables.heads.boosting import boosted
 
 if TYPE_CHECKING:
     from fitserve_training.tables.fitting.cross_validation import CrossValidation
@@ -32,6 +33,8 @@ _LEAF_CELLS = 100_000
 """A leaf holds a number for each class. Its rows grow with the table's rows times classes, to bound the memory."""
 _TREE_SMOOTHING = 0.02
 """The share of a forest's probability that is spread over all classes, since it gives many of them none."""
+_MOST_BOOSTED_CLASSES = 5
+"""Boosting grows a tree for each class in each round. With more classes it would take longer than the networks."""
 _FEW_PASSES, _MOST_PASSES = 4, 1000
 
 
@@ -85,20 +88,28 @@ class ClassificationHead(TrainingHead):
         return weights, biases
 
     def fit_trees(self, design: Floats, encoded: NDArray[Any], row_weights: Floats, seed: int) -> Any:
-        """Extremely randomised trees, whose cost hardly grows with the number of classes."""
+        """Extremely randomised trees, whose cost hardly grows with the classes, and for few classes boosting too."""
         count = int(np.clip(_TREES_BY_ROWS // len(design), _FEWEST_TREES, _MOST_TREES))
         leaf = 1 + 2 * (len(design) > 2000) + len(design) * self.width // _LEAF_CELLS
         forest = ExtraTreesClassifier(
             count, criterion="entropy", min_samples_leaf=leaf, max_features=0.6, random_state=seed
-        )
-        return forest.fit(design, encoded, row_weights)
+        ).fit(design, encoded, row_weights)
+        if not 2 <= len(forest.classes_) <= _MOST_BOOSTED_CLASSES:
+            return forest, None
+        boosting = HistGradientBoostingClassifier(learning_rate=0.07, min_samples_leaf=10, random_state=seed)
+        return forest, boosted(boosting, design, encoded, row_weights)
 
     def tree_estimates(self, trees: Any, design: Floats) -> Floats:
-        probabilities = np.zeros((len(design), self.width))
+        """The mean of the forest's and the boosted trees' log probabilities."""
+        (forest, boosting), probabilities = trees, np.zeros((len(design), self.width))
         # The forest's own method would start joblib tasks from within one, and is not safe beside other threads.
-        votes = sum(tree.predict_proba(design, check_input=False) for tree in trees.estimators_)
-        probabilities[:, trees.classes_] = votes / len(trees.estimators_)
-        return np.log(probabilities + _TREE_SMOOTHING / self.width)
+        votes = sum(tree.predict_proba(design, check_input=False) for tree in forest.estimators_)
+        probabilities[:, forest.classes_] = votes / len(forest.estimators_)
+        logs = [np.log(probabilities + _TREE_SMOOTHING / self.width)]
+        if boosting is not None:
+            probabilities[:, boosting.classes_] = boosting.predict_proba(design)
+            logs.append(np.log(probabilities + self._smoothing / self.width))
+        return np.asarray(np.mean(logs, axis=0))
 
     def soft_targets(self, estimates: Floats) -> Floats:
         return np.asarray(softmax(estimates, -1), np.float32)

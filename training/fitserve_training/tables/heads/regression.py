@@ -18,6 +18,7 @@ from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.intervals import HalfWidth
 from fitserve_training.tables.heads.agreement import agreement_of
 from fitserve_training.tables.heads.base import Calibration, OutOfFold, Served, TrainingHead
+from fitserve_training.tables.heads.boosting import boosted
 from fitserve_training.tables.splits.split import ValidationSet
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 _LARGEST_LOG = 700.0
 """exp overflows float64 just above this."""
-_BOOSTING_ROUNDS = 50, 150
 
 
 class RegressionHead(TrainingHead):
@@ -73,20 +73,9 @@ class RegressionHead(TrainingHead):
         return machine.coef_[:, None], machine.intercept_
 
     def fit_trees(self, design: Floats, encoded: NDArray[Any], row_weights: Floats, seed: int) -> Any:
-        """Gradient boosting, with small trees that choose each split among a quarter of the columns."""
-        boosting = HistGradientBoostingRegressor(
-            loss="absolute_error" if self._metric == "mae" else "squared_error",
-            max_iter=int(np.clip(len(design) // 10, *_BOOSTING_ROUNDS)),
-            learning_rate=0.12,
-            max_leaf_nodes=16,
-            min_samples_leaf=3,
-            l2_regularization=1.0,
-            max_features=0.25,
-            early_stopping=False,
-            random_state=seed,
-        )
-        # Weights make the binning slower, so equal ones are not passed.
-        return boosting.fit(design, encoded, row_weights if np.ptp(row_weights) else None)
+        loss = "absolute_error" if self._metric == "mae" else "squared_error"
+        boosting = HistGradientBoostingRegressor(loss, learning_rate=0.12, min_samples_leaf=3, random_state=seed)
+        return boosted(boosting, design, encoded, row_weights)
 
     def tree_estimates(self, trees: Any, design: Floats) -> Floats:
         return np.asarray(trees.predict(design)[:, None])
