@@ -49,3 +49,9 @@ def test_only_the_target_that_divides_the_rows_is_said_to_regress_to_the_mean(st
     assert lines.count("By 'cost':") == 2
     [warning] = [line for line in lines if "regression to the mean" in line]
     assert warning.startswith("warning: for 'cost'")
+
+
+def test_figures_that_rest_on_one_heavy_row_say_so(store):
+    assert not fitserve.evaluate("orders", orders(1, 100), models=store).warnings
+    [warning] = fitserve.evaluate("orders", orders(1, 100).assign(copies=[1e6] + [1] * 99), models=store).warnings
+    assert "as much evidence as 1 of equal weight" in warning

@@ -95,6 +95,8 @@ def test_a_weight_of_zero_leaves_a_row_out_and_the_unit_of_weights_does_not_matt
         ([1] * 39 + ["heavy"], {}, "has 'heavy' on line 41. --weight takes numbers"),
         ([1] * 39 + ["inf"], {}, "line 41"),
         ([1] * 39 + [""], {}, "'n' is missing in 1 row, from line 41"),
+        ([1] * 5 + [0] * 35, {}, "has 5 rows with a value for 'y' and a weight above 0"),
+        ([1] * 39 + [1e6], {}, "so uneven that the 40 rows with 'y' give as much evidence as 1 of"),
         ([0] * 40, {}, "All weights in 'n' are zero"),
         ([1] * 40, {"weight": "y"}, "'y' is the target, so it cannot be the weight"),
         ([1] * 40, {"weight": "m"}, "no column 'm' for --weight"),

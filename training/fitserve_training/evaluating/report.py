@@ -22,6 +22,7 @@ from fitserve_training.evaluating.segments import worst_segments
 from fitserve_training.tables.judging import measures
 from fitserve_training.tables.judging.baselines import CONSTANT
 from fitserve_training.tables.splits.identity import were_trained_on
+from fitserve_training.tables.weights import lopsided
 
 _HINDSIGHT = "this file's best constant"
 _NOTABLE_SHARE = 0.01
@@ -110,6 +111,8 @@ def _evaluate_target(
     found = board.evaluation(name, length, dated_by)
     versions = [_completed(each, candidates[each.version], labelled[each.version], by) for each in found.versions]
     warnings = [*_about_learnt_rows(versions), *found.warnings, *labelled[reference].remarks]
+    if uneven := lopsided(labelled[reference].scored.weights, target_of(name, cards[reference]).name):
+        warnings.append(uneven)
     warnings += by.warnings(labelled[reference].scored, target_of(name, cards[reference]))
     return replace(found, versions=versions, warnings=warnings)
 

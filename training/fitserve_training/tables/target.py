@@ -215,7 +215,8 @@ def _classes_to_keep(counts: Counter[str]) -> set[str]:
 
 def _check_rows(table: RawTable, name: str, rows: int) -> None:
     if rows < MIN_ROWS:
+        weighted = "" if table.weight is None else " and a weight above 0"
         raise InputError(
-            f"{table.name} has {plural(rows, 'row')} with a value for {quote(name)}. "
+            f"{table.name} has {plural(rows, 'row')} with a value for {quote(name)}{weighted}. "
             f"Fitting a model and measuring its error take at least {MIN_ROWS}."
         )

@@ -15,6 +15,7 @@ from fitserve_training.tables.dataset import TargetColumn
 from fitserve_training.tables.raw_table import RawTable
 from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.target import Targets, natural_metric
+from fitserve_training.tables.weights import lopsided
 
 Value = TypeVar("Value")
 
@@ -46,7 +47,9 @@ def target_columns(
     cards, columns = released.by_target() if released else {}, []
     for at, each in parsed.items():
         before = cards.get(each.target.name)
-        target = _target(each, take(weights, each.known), spec.interval, thresholds.get(at), before)
+        if fault := lopsided(own := take(weights, each.known), each.target.name):
+            raise InputError(f"{fault} Correct or cap the largest ones.")
+        target = _target(each, own, spec.interval, thresholds.get(at), before)
         columns.append(TargetColumn(target, each.filled, each.known, _metric(each, metrics.get(at), before)))
     return columns
 

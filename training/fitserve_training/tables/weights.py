@@ -10,6 +10,7 @@ from fitserve_core.tables.reading.cells import plural, quote
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.inputs import report_unparsed
 from fitserve_training.tables.raw_table import RawTable
+from fitserve_training.tables.target import MIN_ROWS
 
 
 def read_weights(table: RawTable, reader: CellReader) -> Floats | None:
@@ -39,6 +40,16 @@ def checked_weights(table: RawTable, weights: Floats) -> Floats:
             f"from {table.place(table.lines[missing[0]])}. Give each row one; 0 leaves a row out."
         )
     return in_counting_unit(weights)
+
+
+def lopsided(weights: Floats | None, target: str) -> str | None:
+    """A sentence that says so, if a few rows outweigh the others so far that no error can be measured."""
+    if weights is None or (size := effective_size(weights)) >= min(MIN_ROWS, len(weights) / 4):
+        return None
+    return (
+        f"The weights are so uneven that the {len(weights):,} rows with {quote(target)} give as much evidence as "
+        f"{size:.2g} of equal weight, and measuring an error takes at least {MIN_ROWS}."
+    )
 
 
 def describe_weights(weights: Floats) -> str:
