@@ -66,6 +66,20 @@ def test_a_file_runs_its_code_only_if_that_is_allowed(add, store, tmp_path, suff
     assert os.environ.pop("FITSERVE_TEST_MARK") == "ran"
 
 
+@pytest.mark.parametrize("shape", [None, (2,)])
+def test_a_lambda_that_lost_its_imports_says_so(add, store, tmp_path, shape):
+    given = keras.Input((2,))
+    keras.Model(given, layers.Lambda(lambda x: tf.abs(x), shape)(given)).save(tmp_path / "m.keras")
+    with pytest.raises(fitserve.InputError, match=r"'tf' is not defined.*named function.*--custom-objects"):
+        add(tmp_path / "m.keras", allow_code=True)
+    assert not store.names()
+
+    (source := tmp_path / "mine.py").write_text("import tensorflow as tf\ndef size(x): return tf.abs(x)")
+    exec(source.read_text(), defined := {"__name__": "mine"})
+    keras.Model(given, layers.Lambda(defined["size"], shape)(given)).save(tmp_path / "m.keras")
+    assert add(tmp_path / "m.keras", allow_code=True, custom_objects=source).released
+
+
 def test_custom_layers_come_in_memory_or_with_their_source(add, tmp_path):
     (source := tmp_path / "mine.py").write_text(LAYER)
     exec(LAYER, defined := {"__name__": "mine"})
@@ -137,6 +151,39 @@ def test_several_outputs_and_units_are_several_targets(add, store):
     assert reply["h"]["value"] == pytest.approx(sizes[0, 1], abs=1e-5) and card.targets[2].threshold == 0.4
 
 
+def test_a_target_gets_the_output_of_its_name_though_another_has_none(add):
+    given, x = keras.Input((1,)), np.linspace(0, 9, 40)
+    model = keras.Model(given, {"area": given * 2, "cost": given * 3})
+    card = add(model, pd.DataFrame({"x": x, "price": 3 * x + 0.1, "area": 2 * x + 0.2}), ["price", "area"]).card
+    assert [each.score.error for each in card.by_target().values()] == pytest.approx([0.1, 0.2], rel=1e-3)
+
+
+def test_one_hot_columns_are_not_taken_for_separate_logits(add, store, multiclass):
+    inputs, flags = multiclass.table[list("abcd")], pd.get_dummies(multiclass.table.y, prefix="is")
+    with pytest.raises(fitserve.InputError, match="exactly one of 'is_0', 'is_1', 'is_2'"):
+        add(multiclass.model, inputs.join(flags), list(flags))
+    assert not store.names()
+    card = add(multiclass.model, inputs, flags).card
+    assert (card.target.classes, card.score.error) == (tuple(flags), pytest.approx(multiclass.error()))
+    assert len(add(multiclass.model, inputs.join(flags), list(flags), output_type="logits").card.targets) == 3
+
+
+def test_a_matrix_is_filled_as_the_released_network_has_it(add, multiclass):
+    backwards = keras.Sequential([keras.Input((4,)), dense(3)])
+    kernel, bias = multiclass.model.get_weights()
+    backwards.set_weights([kernel[::-1], bias])
+    add(multiclass.model, multiclass.table)
+    for options in ({"columns": list("dcba")}, {}, {}):
+        added = add(backwards, multiclass.table, **options)
+        assert added.released and added.card.score.error == pytest.approx(multiclass.error())
+
+
+def test_the_normalization_layer_of_an_inner_model_orders_the_columns(add, regression):
+    outer = keras.Sequential([keras.Input((3,)), regression.model, layers.Rescaling(1)])
+    card = add(outer, regression.table[["c", "a", "b", "y"]][:300]).card
+    assert [column.name for column in card.columns] == ["a", "b", "c"]
+
+
 def test_a_saved_model_keeps_its_own_signatures(add, store, tmp_path):
     x = np.linspace(0, 9, 50)
     source = saved_models.tf1_half_plus_two(tmp_path / "tf1")
@@ -156,12 +203,25 @@ def test_token_ids_of_any_length(add):
     table = pd.DataFrame({"words": [" ".join(map(str, each)) for each in tokens], "y": list(map(np.mean, tokens))})
     card = add(model, table.assign(y=table.y + 0.5)).card
     assert (card.columns, card.inputs[0].shape, card.score.error) == ((), (None, None), pytest.approx(0.5, rel=1e-4))
+    table.loc[50, "words"] = "3 99"
+    with pytest.raises(fitserve.InputError, match=r"row 50: .* 99 is not in"):
+        add(model, table)
 
 
 def test_arrays_as_keras_takes_them(add, tmp_path):
     case = networks.images(tmp_path, rows=60)
     card = add(case.model, case.inputs, keras.utils.to_categorical(case.indices), classes=case.classes).card
     assert (card.target.classes, card.score.error) == (case.classes, pytest.approx(case.error(), rel=1e-4))
+    with pytest.raises(fitserve.InputError, match=r"has the shape \[3, 4, 4\]"):
+        add(case.model, case.inputs.transpose(0, 3, 1, 2), case.indices)
+
+
+def test_a_list_of_arrays_for_several_inputs_and_outputs(add):
+    given = [keras.Input((2,)), keras.Input((3,))]
+    model = keras.Model(given, [dense(1)(each) for each in given])
+    x = [np.random.default_rng(width).normal(size=(40, width)) for width in (2, 3)]
+    y = [np.asarray(each) + error for each, error in zip(model(x), (0.1, 0.2), strict=True)]
+    assert [each.score.error for each in add(model, x, y).card.by_target().values()] == pytest.approx([0.1, 0.2], 1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -180,6 +240,8 @@ def exported(multiclass, tmp_path_factory):
         (lambda table: table.assign(d="red").drop(columns="id"), {}, "column 'd' has text such as 'red'"),
         (lambda table: table, {"columns": list("abc")}, "--columns names 3, and the network takes 4"),
         (lambda table: table.assign(y=table.y.map({0: "z", 1: "m", 2: "a"})), {}, "--classes. Maybe: z,m,a"),
+        (lambda table: table, {"classes": list("xyz")}, "has '0', '1', '2', which --classes does not name"),
+        (lambda table: table, {"classes": [0, 1]}, "3 classes apart, and --classes names '0', '1'"),
         (lambda table: table, {"output": "nope"}, "--output names"),
         (lambda table: table, {"output_type": "value"}, "has 3 values"),
         (lambda table: table, {"output_type": "odds"}, "expected one of"),
@@ -200,17 +262,28 @@ def test_an_ambiguous_or_random_output_is_refused(add, store):
         add(keras.Model(given, given * 0.8), table)
     with pytest.raises(fitserve.InputError, match="looks like a probability, but 'y' runs from 0 to 39"):
         add(keras.Model(given, keras.ops.sigmoid(given)), table.assign(y=range(40)))
+    with pytest.raises(fitserve.InputError, match="for two classes, and 'y' has 4 different texts"):
+        add(keras.Model(given, keras.ops.sigmoid(given)), table.assign(y=list("abcd") * 10))
     with pytest.raises(fitserve.ModelError, match="is random"):
         add(keras.Model(given, layers.GaussianNoise(1)(given, training=True)), table)
     assert not store.names()
 
 
-@pytest.mark.parametrize("name", ["gone.keras", "text.keras", "text.h5", "empty.keras", "m.weights.h5"])
-def test_a_bad_file_is_refused(add, store, multiclass, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("gone.keras", "no such file"),
+        ("text.keras", "cut short"),
+        ("text.h5", "signature"),
+        ("empty.keras", "config.json"),
+        ("m.weights.h5", "whole model"),
+    ],
+)
+def test_a_bad_file_is_refused(add, store, multiclass, tmp_path, name, cause):
     for each in ("text.keras", "text.h5"):
         (tmp_path / each).write_text("no model")
     zipfile.ZipFile(tmp_path / "empty.keras", "w").close()
     multiclass.model.save_weights(tmp_path / "m.weights.h5")
-    with pytest.raises(fitserve.InputError, match=f"{name} cannot be loaded"):
+    with pytest.raises(fitserve.InputError, match=f"{name} cannot be loaded: .*{cause}"):
         add(tmp_path / name)
     assert not store.names()

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from fitserve_core.errors import InputError
+from fitserve_core.model.card import TensorSpec
 from fitserve_core.tables.reading.frames import ColumnsSource
 from fitserve_core.wire import Tensor
+from fitserve_training.imported.matching import numbered
 from fitserve_training.imported.network import Network
 
 _EMBEDDING_LOOKUPS = {"GatherV2", "ResourceGather"}
@@ -19,11 +21,12 @@ def table_of_arrays(
 ) -> tuple[ColumnsSource, list[str]]:
     """The table, and the names of its targets. Raises InputError.
 
-    `x` is a DataFrame, an array, or a list or dict of arrays. `y` is an array, which may be one-hot, or a dict of them.
+    Each of `x` and `y` is a DataFrame, an array, or a list or dict of arrays. `y` may be one-hot.
     If there is one list of `classes`, whole numbers in `y` may be indices into it.
     """
-    if isinstance(x, list | tuple) and len(x) == len(network.inputs) > 1:
-        x = {spec.name: each for spec, each in zip(network.inputs, x, strict=True)}
+    x, y = _by_tensor(x, network.inputs), _by_tensor(y, network.outputs)
+    if hasattr(y, "columns") and _is_one_hot(flags := np.asarray(y)):
+        y = np.asarray(y.columns)[flags.argmax(axis=1)]
     # Sequences and images go by way of files, since a cell holds only text or a number.
     folder, has_tokens = network.folder.parent, bool(network.operations & _EMBEDDING_LOOKUPS)
     columns: dict[str, list[Any]] = {}
@@ -38,6 +41,13 @@ def table_of_arrays(
     return ColumnsSource("the arrays", columns | targets), list(targets)
 
 
+def _by_tensor(arrays: Any, specs: Sequence[TensorSpec]) -> Any:
+    """A list with an array for each of the network's tensors, as a dict by their names. Others stay as they are."""
+    if isinstance(arrays, list | tuple) and len(arrays) == len(specs):
+        return {spec.name: each for spec, each in zip(specs, arrays, strict=True)}
+    return arrays
+
+
 def _named(arrays: Any, name: object) -> Iterator[tuple[str, Tensor]]:
     """Each array by its name in a dict or a DataFrame. A single array gets `name`."""
     keys = list(arrays) if isinstance(arrays, Mapping) else getattr(arrays, "columns", None)
@@ -49,7 +59,7 @@ def _named(arrays: Any, name: object) -> Iterator[tuple[str, Tensor]]:
 
 def _as_columns(name: str, array: Tensor) -> dict[str, list[Any]]:
     columns = array.reshape(len(array), -1).T.tolist()
-    return {name: columns[0]} if len(columns) == 1 else {f"{name}_{at}": each for at, each in enumerate(columns, 1)}
+    return dict(zip(numbered(name, len(columns)), columns, strict=True))
 
 
 def _as_files(array: Tensor, folder: Path) -> list[str]:
@@ -60,10 +70,13 @@ def _as_files(array: Tensor, folder: Path) -> list[str]:
     return paths
 
 
+def _is_one_hot(array: Tensor) -> bool:
+    return bool(array.ndim == 2 and array.shape[1] > 1 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all())
+
+
 def _labels(array: Tensor, classes: Sequence[str]) -> Tensor:
     """One-hot rows as indices, and indices as the names of the `classes`. Other values stay as they are."""
-    is_one_hot = array.ndim == 2 and array.shape[1] > 1 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all()
-    if is_one_hot:
+    if is_one_hot := _is_one_hot(array):
         array = array.argmax(axis=1)
     are_names = is_one_hot or not all(map(str.isdecimal, classes))
     if are_names and array.dtype.kind in "iuf" and np.isin(array, range(len(classes))).all():

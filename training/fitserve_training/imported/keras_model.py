@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import zipfile
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,10 @@ def load_keras(path: Path, allow_code: bool, custom_objects: Path | None) -> Any
     Keras's safe mode refuses the Python bytecode that a Lambda layer stores, unless `allow_code` is set.
     `custom_objects` is a Python file of the user's, which is run for the classes and functions that it defines.
     """
+    if not path.exists():
+        raise InputError(f"{path} cannot be loaded: there is no such file")
+    if path.suffix == ".keras" and path.is_file() and not zipfile.is_zipfile(path):
+        raise InputError(f"{path} cannot be loaded: it is cut short, unreadable, or not the zip file that Keras writes")
     try:
         defined = runpy.run_path(str(custom_objects)) if custom_objects else {}
     except Exception as error:
@@ -41,6 +46,7 @@ def load_keras(path: Path, allow_code: bool, custom_objects: Path | None) -> Any
                 f"Loading {path} would run code or open files that it names, as a Lambda layer does. "
                 "If you trust the file, add --allow-code."
             ) from None
+        _check_names(error)
         raise InputError(
             f"{path} cannot be loaded: {_cause(error)}. It must hold a whole model, as `model.save` writes it. "
             "If that has layers of your own, name the Python file that defines them with --custom-objects."
@@ -85,6 +91,7 @@ class KerasModel:
         except tf.errors.OpError as error:
             raise StoreError(f"cannot write the model: {system_cause(error)}") from None
         except Exception as error:  # This traces the user's own layers.
+            _check_names(error)
             raise ModelError(f"Keras cannot export the model to TensorFlow: {_cause(error)}") from None
         name_inputs(folder, self.inputs, [_ENDPOINT, DEFAULT_SIGNATURE])
 
@@ -112,10 +119,12 @@ class KerasModel:
 
     def moments(self) -> tuple[Floats, Floats] | None:
         """Each feature's mean and standard deviation in training, if its one input goes to a Normalization layer."""
-        layers = [layer for layer in self._model.layers if not isinstance(layer, keras.layers.InputLayer)]
-        if len(self.inputs) > 1 or not layers or not isinstance(layers[0], keras.layers.Normalization):
+        first = self._model
+        while isinstance(first, keras.Model):
+            first = next((layer for layer in first.layers if not isinstance(layer, keras.layers.InputLayer)), None)
+        if len(self.inputs) > 1 or not isinstance(first, keras.layers.Normalization):
             return None
-        return np.ravel(layers[0].mean), np.sqrt(np.ravel(layers[0].variance))
+        return np.ravel(first.mean), np.sqrt(np.ravel(first.variance))
 
     def _output_name(self, path: tuple[Any, ...]) -> str:
         match path or (0,):
@@ -142,6 +151,17 @@ def _input_name(path: tuple[Any, ...], name: str) -> str:
     if not _AUTOMATIC_INPUT.fullmatch(name):
         return name
     return "_".join(map(str, ("input", *path))) if path else "inputs"
+
+
+def _check_names(error: BaseException | None) -> None:
+    """Raise InputError if the model's code failed for lack of a global name, such as `tf`. Keras may hide that."""
+    while error and not isinstance(error, NameError):
+        error = error.__context__
+    if error:
+        raise InputError(
+            f"The model's code cannot run: {_cause(error)}. Keras saves a lambda without the imports and variables "
+            "that it uses. Give the layer a named function, and name the file that defines it with --custom-objects."
+        ) from None
 
 
 def _cause(error: BaseException) -> str:

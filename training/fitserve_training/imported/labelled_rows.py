@@ -16,11 +16,18 @@ from fitserve_core.model.card import Card, Column, PixelRange, Reading, Target, 
 from fitserve_core.model.heads import head_of
 from fitserve_core.model.report import ColumnNote
 from fitserve_core.tables.reading.cells import clean, plural, quote
-from fitserve_core.wire import Tensor, Tensors, joined
+from fitserve_core.wire import Tensor, Tensors, in_slices, joined
 from fitserve_training.imported.columns import ColumnFeed, read_column
 from fitserve_training.imported.matching import is_id, match_columns
 from fitserve_training.imported.network import Network
-from fitserve_training.imported.outputs import Output, infer_type, match_outputs, read_target, read_texts
+from fitserve_training.imported.outputs import (
+    Output,
+    check_separate,
+    infer_type,
+    match_outputs,
+    read_target,
+    read_texts,
+)
 from fitserve_training.imported.spec import ImportSpec
 from fitserve_training.imported.tensors import TensorReader, are_images, holds_tensors
 from fitserve_training.tables import privacy
@@ -45,6 +52,8 @@ class LabelledRows:
     """One for each target."""
     computed: Tensors
     """The network's own outputs for every row."""
+    filling: tuple[str, ...]
+    """The columns that fill the network's inputs, in their order."""
     feed: ColumnFeed | None
     tensor_reading: TensorReading | None
     """One of these two is set, by whether the version will take columns or the network's own tensors."""
@@ -65,6 +74,7 @@ class _Reader:
         self._outputs = match_outputs(network, [table.names[at] for at in table.targets], spec.outputs)
         self._positions, self._remarks = match_columns(network, table, self._cells, spec.columns, released)
         self._names = {name: tuple(table.names[at] for at in own) for name, own in self._positions.items()}
+        self._filling = tuple(name for each in network.inputs for name in self._names[each.name])
 
     def read(self) -> LabelledRows:
         firsts = ((spec, self._table.columns[self._positions[spec.name][0]]) for spec in self._network.inputs)
@@ -92,7 +102,7 @@ class _Reader:
         feed = ColumnFeed(network, self._names, draft.columns, values, table)
         computed = self._run([feed.tensors(values)])
         dataset, outputs = self._dataset(draft.columns, values, computed, draft.notes)
-        return LabelledRows(dataset, outputs, computed, feed, None)
+        return LabelledRows(dataset, outputs, computed, self._filling, feed, None)
 
     def _as_tensors(self) -> LabelledRows:
         reading = TensorReading(self._names, self._pixel_range())
@@ -105,7 +115,7 @@ class _Reader:
             for name in self._names[spec.name]
         ]
         dataset, outputs = self._dataset((), texts, computed, notes)
-        return LabelledRows(dataset, outputs, computed, None, reading)
+        return LabelledRows(dataset, outputs, computed, self._filling, None, reading)
 
     def _pixel_range(self) -> PixelRange | None:
         """The scale on which a sample of the images has the least loss. A network does badly on any but its own."""
@@ -143,7 +153,11 @@ class _Reader:
         """The outputs that the targets need. The first rows are checked against Keras."""
         used, parts = {output.name for output in self._outputs}, []
         for batch in batches:
-            parts.append({name: each for name, each in self._network.run(batch).items() if name in used})
+            try:
+                parts.append({name: each for name, each in self._network.run(batch).items() if name in used})
+            except InputError:
+                self._find_refused_row(batch, sum(len(part[self._outputs[0].name]) for part in parts))
+                raise
             if len(parts) == 1 and all(np.isfinite(each).all() for each in parts[0].values()):
                 self._network.check_rows(batch, used)
         computed = joined(parts)
@@ -154,6 +168,15 @@ class _Reader:
                     f"{self._table.name}, from {self._table.place(self._table.lines[faulty[0]])}."
                 )
         return computed
+
+    def _find_refused_row(self, batch: Tensors, start: int) -> None:
+        """Raise InputError for the first row that the network refuses by itself. The batch is from row `start` on."""
+        table = self._table
+        for row, alone in enumerate(in_slices(batch, len(batch[self._network.inputs[0].name]), 1), start):
+            try:
+                self._network.run(alone)
+            except InputError as error:
+                raise InputError(f"{table.name}, {table.place(table.lines[row])}: {error}") from None
 
     def _targets(self, computed: Tensors) -> list[tuple[Output, Targets]]:
         """Each target, parsed as the type of its output requires."""
@@ -170,6 +193,8 @@ class _Reader:
             found.append(read_target(output, computed, table, self._cells, at, labels, before.get(name)))
         if next(classes, None):
             raise InputError("--classes is given more often than there are targets with classes.")
+        if not types:
+            check_separate(found)
         return found
 
     def _dataset(

@@ -1,8 +1,8 @@
 """Finding the columns of a table that fill each input of an imported network.
 
-An input takes the column of its name. A matrix has no names, so it takes the other columns: in the released version's
-order, or else the table's. If a Normalization layer shows that they belong in another order, an assignment of columns
-to its means and deviations gives that one.
+An input takes the column of its name, or those numbered after it. Another matrix takes the other columns: in the
+released network's order, or else the table's. If a Normalization layer shows that they belong in another order, an
+assignment of columns to its means and deviations gives that one.
 """
 
 from collections.abc import Sequence
@@ -47,6 +47,10 @@ def match_columns(
     found = locate([spec.name for spec in network.inputs], [table.names[at] for at in free])
     named = {spec: free[found[spec.name][0]] for spec in network.inputs if found[spec.name]}
     positions = {spec.name: [at] for spec, at in named.items() if _columns_needed(spec, table, at) == 1}
+    places = {table.names[at]: at for at in free}
+    for spec in network.inputs:
+        if spec.name not in positions and places.keys() >= set(own := numbered(spec.name, width_of(spec) or 1)):
+            positions[spec.name] = [places[name] for name in own]
     unnamed = [spec for spec in network.inputs if spec.name not in positions]
     if not unnamed:
         return Matched(positions, [])
@@ -58,9 +62,14 @@ def match_columns(
         )
     if len(unnamed) > 1:
         raise InputError(f"Which columns fill the inputs {_listed(network.inputs)}? {_ADVICE}")
-    rest = [at for at in free if [at] not in positions.values()]
+    rest = [at for at in free if not any(at in own for own in positions.values())]
     columns, remarks = _for_unnamed(unnamed[0], network, table, reader, rest, released)
     return Matched(positions | {unnamed[0].name: columns}, remarks)
+
+
+def numbered(name: str, count: int) -> list[str]:
+    """The names of the columns that an array of this name is split into."""
+    return [name] if count == 1 else [f"{name}_{at}" for at in range(1, count + 1)]
 
 
 def _as_given(inputs: Sequence[TensorSpec], table: RawTable, names: Sequence[str]) -> dict[str, list[int]]:
@@ -114,8 +123,9 @@ def _for_unnamed(
 
 
 def _as_released(released: Card | None, table: RawTable, free: list[int]) -> list[int]:
-    """The free columns that the released version takes, in its order."""
-    found = locate([column.name for column in released.columns] if released else (), table.names)
+    """The free columns that the released version takes, in its network's order, which may not be its callers'."""
+    names = (released.spec.get("columns") or [column.name for column in released.columns]) if released else ()
+    found = locate(names, table.names)
     return [places[0] for places in found.values() if places and places[0] in free]
 
 

@@ -100,7 +100,7 @@ def measure(
             *merged({name: part.warnings for name, part in parts.items()}),
         ),
         key=dataset.key,
-        spec=msgspec.to_builtins(replace(spec, table=Path(spec.table).name)),
+        spec=msgspec.to_builtins(replace(spec, table=Path(spec.table).name, columns=rows.filling)),
     ).with_targets([part.card for part in parts.values()])
 
     # The outputs for every row are at hand, so the reference for drift need not run the network again.

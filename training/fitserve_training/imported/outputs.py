@@ -70,9 +70,10 @@ def match_outputs(network: Network, targets: Sequence[str], given: Sequence[str]
     floats = {spec.name: spec for spec in network.outputs if spec.dtype.startswith("float")}
     offered = ", ".join(f"{quote(spec.name)} ({spec.summary})" for spec in network.outputs)
     found = locate(targets, list(floats))
-    if not given and all(found.values()):
-        given = [list(floats)[places[0]] for places in found.values()]
-    names = list(given or floats)
+    named = {target: list(floats)[places[0]] for target, places in found.items() if places}
+    names, others = list(given or floats), [name for name in floats if name not in named.values()]
+    if not given and len(targets) - len(named) in (0, len(others)):
+        names = [named.get(target) or others.pop(0) for target in targets]
     names *= len(targets) if len(names) == 1 else 1
     if len(names) != len(targets) or not floats.keys() >= set(names):
         raise InputError(
@@ -108,7 +109,15 @@ def read_target(
     present, before = sorted(set(texts[known])), released.classes if released else ()
     is_as_before = len(before) == count and max(map(Classes(before).index, present)) < count
     own = tuple(classes) or (before if is_as_before else _usual_classes(present, count))
-    if not len(own) == len(set(own)) == count or max(map(Classes(own).index, present)) == count:
+    if classes and not len(own) == len(set(own)) == count:
+        raise InputError(
+            f"The output {quote(output.name)} tells {count} classes apart, and --classes names {quote_all(own)}."
+        )
+    if classes and (unnamed := [label for label in present if Classes(own).index(label) == count]):
+        raise InputError(
+            f"{quote(name)} has {quote_all(unnamed)}, which --classes does not name. The two must use the same labels."
+        )
+    if len(own) != count or max(map(Classes(own).index, present)) == count:
         raise InputError(
             f"The output {quote(output.name)} tells {count} classes apart, and {quote(name)} has "
             f"{plural(len(present), 'different value')}: {quote_all(present)}. If they are among its classes, name "
@@ -165,6 +174,18 @@ def infer_type(output: Output, network: Network, computed: Tensors, name: str, t
     )
 
 
+def check_separate(found: Sequence[tuple[Output, Targets]]) -> None:
+    """Raise InputError if the targets that share an output of logits are one-hot, since a softmax may be meant."""
+    for name in {output.name: None for output, _ in found}:
+        shared = [(output, each) for output, each in found if output.name == name and output.type == "logits"]
+        if len(shared) > 1 and np.all(sum(np.take(output.order, each.filled) for output, each in shared) == 1):
+            raise InputError(
+                f"Each row has exactly one of {quote_all([each.target.name for _, each in shared])}. If the output "
+                f"{quote(name)} chooses among them, give their labels as one --target. If each has a sigmoid of its "
+                "own, add --output-type logits."
+            )
+
+
 def read_texts(table: RawTable, reader: CellReader, at: int) -> Tensor:
     """The column at position `at` as labels, each in its commonest spelling, with "" for missing."""
     return gather(reader.read(Column(table.names[at], "category"), table.columns[at], table.lines).array.tolist()).texts
@@ -175,6 +196,13 @@ def _read_numbers(output: Output, table: RawTable, reader: CellReader, at: int) 
     if output.width > 1:
         raise InputError(f"The output {quote(output.name)} has {output.width} values, so it needs a --target for each.")
     numbers, unparsed = reader.read(Column(name, "number"), table.columns[at], table.lines)
+    if unparsed and np.isnan(numbers).all():
+        labels = sorted(set(read_texts(table, reader, at)) - {""})
+        raise InputError(
+            f"The output {quote(output.name)} gives one number, for a value or for two classes, and {quote(name)} has "
+            f"{plural(len(labels), 'different text')}: {quote_all(labels)}. Is that the right --target? "
+            "Name markers of a missing value with --missing."
+        )
     if unparsed:
         raise InputError(
             f"The output {quote(output.name)} gives one number. {report_unparsed(table, at, 'number', unparsed)} "

@@ -118,11 +118,18 @@ def _is_numbers(text: str) -> bool:
         return False
 
 
+def _fits(sizes: Sequence[int | None], shape: Sequence[int | None]) -> bool:
+    return len(sizes) == len(shape) and all(wanted in (None, size) for size, wanted in zip(sizes, shape, strict=True))
+
+
 def _conformed(spec: TensorSpec, values: Tensor) -> Tensor:
     """The values in the dtype and row shape of `spec`. Nothing is padded, since only the user knows on which side."""
     shape = row_shape(spec)
-    has_shape = values.ndim == len(shape) and all(size in (None, values.shape[at]) for at, size in enumerate(shape))
-    if not has_shape:
+    if not _fits(values.shape, shape):
+        # Reshaping would scramble an array whose axes are in another order, such as an image with its channels first.
+        axes, wanted = ([size for size in each if size != 1] for each in (values.shape, shape))
+        if min(len(axes), len(wanted)) > 1 and not _fits(axes, wanted):
+            raise ValueError(f"it has the shape {list(values.shape)}, and the input is {spec.summary}")
         try:
             values = values.reshape([-1 if size is None else size for size in shape])
         except ValueError:
