@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas
 import polars
 import pyarrow
@@ -168,3 +169,51 @@ def test_a_partition_gets_a_row_for_each_of_its_own_even_if_all_are_bad_or_blank
     assert added([]).schema == added([None]).schema == added(["tbd"]).schema == mixed.schema
     with pytest.raises(InputError, match="'tbd' on row 0"):
         added(["tbd"] * 101)
+
+
+@pytest.mark.parametrize(
+    "areas",
+    [
+        *(pandas.Series(np.array(["0.1", "nan", "2.3"]).astype(dtype)) for dtype in ("f2", ">f4", np.longdouble)),
+        pandas.Series([np.float32(0.1), None, np.float16(2.3)], dtype=object),
+    ],
+)
+def test_a_float_of_any_width_is_the_number_that_it_prints_as(areas):
+    assert MODEL.score_frame(pandas.DataFrame({"area": areas, "city": "7"}))["prediction"].tolist() == [0.2, 0, 4.6]
+
+
+def test_parquets_intervals_are_durations(tmp_path):
+    model = model_of(table_card(Column("area", "number", minimum=0.0, maximum=1e6, clock="h:mm")))
+    duckdb.sql("select interval '1 day 90 seconds' as area").write_parquet(str(path := tmp_path / "in.parquet"))
+    model.score_file(path, out := tmp_path / "out.parquet")
+    assert pandas.read_parquet(out)[["area", "prediction"]].to_numpy().tolist() == [["1 days 0:01:30", 2 * 86_490]]
+
+
+def test_consecutive_ids_that_pandas_stored_as_a_range_are_kept(tmp_path):
+    frame = pandas.DataFrame({"area": 1.0, "city": "7"}, index=pandas.RangeIndex(10, 20, 2, name="id"))
+    frame.to_parquet(path := tmp_path / "in.parquet", row_group_size=2)
+    MODEL.score_file(path, csv := tmp_path / "out.csv")
+    MODEL.score_file(path, out := tmp_path / "out.parquet")
+    for scored in (pandas.read_csv(csv, index_col="id"), pandas.read_parquet(out)):
+        assert (scored.index.name, list(scored.index), list(scored)[:3]) == (
+            "id",
+            [10, 12, 14, 16, 18],
+            ["area", "city", "prediction"],
+        )
+    MODEL.score_file(pyarrow.parquet.read_table(path)[1:], csv)
+    assert "id" not in pandas.read_csv(csv)
+
+
+def test_a_pandas_frame_keeps_its_types_in_parquet(tmp_path):
+    days = pandas.date_range("2024-03-09", periods=2, tz="Europe/Berlin")
+    columns = {"area": [1.0, 2.0], "city": ["7", "7"], "sold": days, "new": [True, False], "wait": days - days[0]}
+    frame = pandas.DataFrame(columns | {"agent": pandas.Categorical(["Ann", None])})
+    MODEL.score_file(frame.assign(mixed=[1, "a"]), out := tmp_path / "out.parquet")
+    scored = pandas.read_parquet(out)
+    pandas.testing.assert_frame_equal(scored[list(frame)], frame)
+    assert scored["mixed"].tolist() == ["1", "a"]
+
+
+def test_a_workbook_stays_readable_whatever_characters_a_cell_has(tmp_path):
+    MODEL.score_file(pyarrow.table({"area": [1], "city": ["a\uffff\x01"]}), out := tmp_path / "out.xlsx")
+    assert MODEL.score_file(out, tmp_path / "again.csv").rows == 1

@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,7 +13,8 @@ from pyarrow import compute
 
 from fitserve_core.errors import InputError
 from fitserve_core.limits import MIB
-from fitserve_core.tables.reading.arrow_cells import ArrowCells, without_views
+from fitserve_core.tables.buffers import from_numpy
+from fitserve_core.tables.reading.arrow_cells import ArrowCells, parquet_interval, without_views
 from fitserve_core.tables.reading.cells import Cell
 from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.packing import File
@@ -31,6 +32,7 @@ class ArrowSource(ColumnarSource):
     _format: str
 
     def __init__(self, schema: Any, rows: int) -> None:
+        schema, self._range = _with_range_index(schema, rows)
         self.schema = pyarrow.schema([each.with_type(without_views(each.type)) for each in schema], schema.metadata)
         self.declared_cells = rows * len(schema)
         pandas = schema.pandas_metadata or {}
@@ -38,7 +40,9 @@ class ArrowSource(ColumnarSource):
             each.get("field_name") for each in pandas.get("columns", ()) if each.get("pandas_type") == "categorical"
         ]
         periods = list(map(_period_frequency, schema))
-        self._spellings = [partial(_period, frequency=each) if each else None for each in periods]
+        self._spellings: list[Callable[[Any], Cell] | None] = [
+            partial(_period, frequency=each) if each else None for each in periods
+        ]
         self.names, self.index = list(schema.names), []
         for at, field in enumerate(schema):
             if field.name in pandas.get("index_columns", ()):
@@ -48,9 +52,14 @@ class ArrowSource(ColumnarSource):
                 self.index.append(self.names[at])
 
     def batches(self) -> Iterator[list[Cells]]:
+        labels = self._range
         with self._readable():
             for batch in self._record_batches():
-                yield list(map(ArrowCells, map(_checked, batch.columns), self._spellings))
+                columns = batch.columns
+                if labels is not None:
+                    columns.append(from_numpy(labels.start + labels.step * np.arange(len(batch), dtype=np.int64)))
+                    labels = labels[len(batch) :]
+                yield list(map(ArrowCells, map(_checked, columns), self._spellings))
 
     @abstractmethod
     def _record_batches(self) -> Iterator[Any]: ...
@@ -94,6 +103,11 @@ class ParquetSource(ArrowSource):
             chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
             file.check_growth(sum(chunk.total_uncompressed_size for chunk in chunks))
             super().__init__(table.schema_arrow, self._metadata.num_rows)
+            intervals = {column.path for column in table.schema if column.converted_type == "INTERVAL"}
+        for at, field in enumerate(self.schema):
+            if field.name in intervals:
+                self._spellings[at] = parquet_interval
+                self.schema = self.schema.set(at, field.with_type(pyarrow.string()))
 
     def _record_batches(self) -> Iterator[Any]:
         """Batches of a few MiB each. A file stores a repeated cell once, so its sizes do not tell how many rows fit.
@@ -137,6 +151,22 @@ class ParquetSource(ArrowSource):
             yield parquet.ParquetFile(
                 file, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
             )
+
+
+def _with_range_index(schema: Any, rows: int) -> tuple[Any, range | None]:
+    """The schema with a last column for pandas' named RangeIndex, and that column's values.
+
+    Consecutive ids become such an index, of which pandas stores only the ends. They are stale once rows are dropped.
+    """
+    pandas = schema.pandas_metadata or {}
+    match pandas.get("index_columns"):
+        case [{"kind": "range", "name": str(name), "start": int(start), "stop": int(stop), "step": int(step)}] if step:
+            if name not in schema.names and len((labels := range(start, stop, step))[: rows + 1]) == rows:
+                column = {"name": name, "field_name": name, "pandas_type": "int64", "numpy_type": "int64"}
+                pandas |= {"index_columns": [name], "columns": [*pandas["columns"], column | {"metadata": None}]}
+                metadata = schema.metadata | {b"pandas": json.dumps(pandas)}
+                return schema.append(pyarrow.field(name, pyarrow.int64())).with_metadata(metadata), labels
+    return schema, None
 
 
 def _checked(array: Any) -> Any:

@@ -1,5 +1,6 @@
 """A column that is held as an Arrow array. Its values become Python objects only if a rule needs them."""
 
+import struct
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -28,7 +29,7 @@ class ArrowCells(Cells):
     """The cells of an Arrow `array`. `spell` gives the cell for a value, where `as_cell` would not."""
 
     def __init__(self, array: Array, spell: Callable[[Any], Cell] | None = None) -> None:
-        self.array, self._spell = array, spell
+        self.array, self.spell = array, spell
         self.is_text = array.type in (pyarrow.string(), TEXT)
         self._is_number = not spell and (types.is_integer(array.type) or types.is_floating(array.type))
         self._encoded: Encoded | None = None
@@ -85,18 +86,18 @@ class ArrowCells(Cells):
     def take(self, rows: Rows) -> Cells:
         if isinstance(rows, slice):
             if rows.step in (None, 1):
-                part = ArrowCells(self.array[rows], self._spell)
+                part = ArrowCells(self.array[rows], self.spell)
                 if types.is_dictionary(self.array.type) and self._encoded:
                     part._encoded = super().take(rows).encoded()
                 return part
             rows = np.arange(len(self))[rows]
         with suppress(pyarrow.ArrowNotImplementedError):
             indices = np.flatnonzero(rows) if rows.dtype == bool else rows
-            return ArrowCells(self.array.take(from_numpy(indices)), self._spell)
+            return ArrowCells(self.array.take(from_numpy(indices)), self.spell)
         return super().take(rows)
 
     def followed_by(self, later: Sequence[Cells]) -> Cells:
-        parts = [each for each in (self, *later) if isinstance(each, ArrowCells) and not each._spell]
+        parts = [each for each in (self, *later) if isinstance(each, ArrowCells) and not each.spell]
         arrays = [each.array.cast(TEXT) if each.is_text else each.array for each in parts]
         are_alike = len(parts) > len(later) > 0 and len({array.type for array in arrays}) == 1
         if are_alike and (self.is_text or self._has_no_words):
@@ -108,9 +109,9 @@ class ArrowCells(Cells):
         return bool(self._is_number or types.is_temporal(self.array.type) or types.is_boolean(self.array.type))
 
     def _as_cells(self, values: Array) -> list[Cell]:
-        if self._spell:
+        if self.spell:
             stored = (values.storage if isinstance(values, pyarrow.ExtensionArray) else values).to_pylist()
-            return ["" if value is None else self._spell(value) for value in stored]
+            return ["" if value is None else self.spell(value) for value in stored]
         try:
             return _as_cells(values)
         except (ValueError, OverflowError) as error:
@@ -162,6 +163,12 @@ def _as_cells(values: Array) -> list[Cell]:
     return list(map(as_cell, cells))
 
 
+def parquet_interval(stored: bytes) -> Cell:
+    """SQL's interval as Parquet stores it, which Arrow leaves as twelve bytes."""
+    months, days, milliseconds = struct.unpack("<3i", stored)
+    return _interval(pyarrow.MonthDayNano([months, days, milliseconds * 10**6]))
+
+
 def _interval(interval: Any) -> Cell:
     """SQL's interval, which DuckDB gives for a difference of times. It is a duration unless it counts months."""
     months, days, nanoseconds = interval
@@ -170,9 +177,10 @@ def _interval(interval: Any) -> Cell:
 
 def _widened(array: Array) -> Array:
     """Short floats as float64. By way of text, a float32's 0.1 stays 0.1."""
-    if array.type not in (pyarrow.float16(), pyarrow.float32()):
-        return array
-    return array.cast(pyarrow.float32()).cast(pyarrow.string()).cast(pyarrow.float64())
+    if array.type == pyarrow.float16():  # Arrow would spell these with a float32's digits.
+        distinct, codes = np.unique(to_numpy(array, np.float16), return_inverse=True)
+        return from_numpy(distinct.astype(str).astype(np.float64)[codes], to_numpy(array.is_valid(), np.bool_))
+    return array.cast(pyarrow.string()).cast(pyarrow.float64()) if array.type == pyarrow.float32() else array
 
 
 def _with_points(texts: Array) -> Array:

@@ -125,7 +125,7 @@ class Table:
 
     def stored_types(self, at: int) -> list[Any]:
         """The Arrow type of a column in each of the table's files that stores one."""
-        return [] if self.source.schema is None else [self.source.schema.field(at).type]
+        return [] if (dtype := self.source.stored_type(at)) is None else [dtype]
 
     def chunks(self, most_rows: int = CHUNK_ROWS) -> Iterator[Chunk]:
         """Yield the table from the top, in chunks of at most so many rows. A chunk may have only skipped rows."""

@@ -63,6 +63,11 @@ class PandasSource(FrameSource):
         self.names, self._columns = [name for name, _ in index + columns], [each for _, each in index + columns]
         self.declared_cells = len(frame) * len(self.names)
 
+    def stored_type(self, at: int) -> Any:
+        column = self._columns[at]
+        cells = _series_cells(column.iloc[:0])
+        return cells.array.type if isinstance(cells, ArrowCells) else None
+
     def batches(self) -> Iterator[list[Cells]]:
         for start in range(0, len(self.labels), CHUNK_ROWS):
             yield [_series_cells(column.iloc[start : start + CHUNK_ROWS]) for column in self._columns]
@@ -77,5 +82,6 @@ def _series_cells(series: Any) -> Cells:
         is_typed = series.dtype != object and types.is_primitive(dtype)
         if is_typed or types.is_string(dtype) or types.is_large_string(dtype):
             return ArrowCells(array)
-    values = zip(series.tolist(), series.isna().tolist(), strict=True)
+    stored = series.to_numpy() if series.dtype.kind == "f" else series.tolist()  # A list would widen short floats.
+    values = zip(stored, series.isna().tolist(), strict=True)
     return Cells.of(["" if is_missing else as_cell(value) for value, is_missing in values])

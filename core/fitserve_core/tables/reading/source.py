@@ -56,6 +56,10 @@ class Source(ABC):
         with closing(self.rows()) as rows:
             yield from (row for row in rows if row[0] > header_line)
 
+    def stored_type(self, at: int) -> Any:
+        """The Arrow type of a column, or None if the source does not store one."""
+        return None if self.schema is None else self.schema.field(at).type
+
     def column(self, cells: Sequence[Cell]) -> Cells:
         """Cells that came row by row, in the form that suits the format."""
         return Cells.of(cells)
@@ -115,6 +119,8 @@ def as_cell(value: object) -> Cell:
         return value if value == value else ""
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, np.floating):  # By way of text, a float32's 0.1 stays 0.1.
+        return as_cell(float(str(value)))
     if isinstance(value, np.generic):
         return as_cell(from_numpy(value))
     if isinstance(value, datetime):

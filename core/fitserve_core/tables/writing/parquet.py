@@ -22,7 +22,7 @@ _SAMPLE_ROWS = 4096
 
 
 class ParquetWriter(Writer):
-    """Writes Parquet. The columns of a Parquet source keep their types; others are numbers if all their cells are."""
+    """Writes Parquet. Columns that have a type in the source keep it; others are numbers if all their cells are."""
 
     _writer: Any = None
 
@@ -73,7 +73,7 @@ class ParquetWriter(Writer):
 
     def _array(self, cells: Cells, stored: Any, dtype: Any) -> Array:
         """One of the table's own columns. An empty cell is null."""
-        if isinstance(cells, ArrowCells) and stored is not None:
+        if isinstance(cells, ArrowCells) and stored is not None and not (cells.spell and stored == pyarrow.string()):
             return cells.array
         distinct, codes = cells.encoded()
         if distinct == [""]:

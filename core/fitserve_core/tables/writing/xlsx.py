@@ -9,7 +9,6 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.writer.excel import ExcelWriter
 
 from fitserve_core.errors import LimitError
@@ -21,6 +20,7 @@ from fitserve_core.tables.writing.writer import Writer
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _MOMENT = re.compile(r"(?:19|2\d)\d\d-\d\d-\d\d(?: \d\d:\d\d:\d\d)?")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ADVICE = "Give the scored table a name in .csv or .parquet."
 
 
@@ -74,7 +74,7 @@ class XlsxWriter(Writer):
             raise LimitError(f"A workbook's cell holds at most {MAX_CHARACTERS:,} characters. {_ADVICE}")
         if not text:
             return None
-        cell = WriteOnlyCell(self._sheet, ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+        cell = WriteOnlyCell(self._sheet, _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
         cell.data_type = "s"
         return cell
 
