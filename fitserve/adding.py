@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import table_path
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import OutputType, PixelRange, Reading
 from fitserve_core.model.score import RegressionMetric
@@ -124,7 +123,7 @@ def add(
             return _add_as_it_is(store, name, model, signature, release, quiet)
 
     from fitserve_core.runtime.servable import Servable
-    from fitserve_core.tables.reading.frames import frame_source
+    from fitserve_core.tables.reading.frames import frame_source, table_path
     from fitserve_training.imported.arrays import table_of_arrays
     from fitserve_training.imported.network import open_network
     from fitserve_training.imported.spec import ImportSpec

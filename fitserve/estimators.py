@@ -37,7 +37,7 @@ from fitserve_core.store import Store
 from fitserve_core.store.store import check_name
 from fitserve_core.store.writer import Writer
 from fitserve_core.tables.columns.category import gather
-from fitserve_core.tables.reading.cells import clean, label_identity, quote, quote_all
+from fitserve_core.tables.reading.cells import clean, label_identity, plural, quote, quote_all
 from fitserve_core.tables.reading.frames import ColumnsSource
 from fitserve_core.tables.reading.source import as_cell
 from fitserve_training.fitted import Trained
@@ -85,7 +85,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         """
         validate_data(self, X, y, skip_check_array=True)
         X = self._checked(X)
-        targets = check_array(y, dtype=None, ensure_2d=False, ensure_min_samples=2, input_name="y")
+        targets = check_array(_from_pandas(y), dtype=None, ensure_2d=False, ensure_min_samples=2, input_name="y")
         weights = None if sample_weight is None else _checked_weights(sample_weight)
         check_consistent_length(X, targets, weights)
         targets = targets.reshape(len(targets), -1)
@@ -170,6 +170,8 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         """A DataFrame as it is, if the model goes by its columns' names. Anything else becomes an array."""
         if hasattr(self, "feature_names_in_") and hasattr(X, "columns"):
             return validate_data(self, X, reset=reset, skip_check_array=True)
+        if hasattr(X, "iloc") and X.ndim == 2 and any(dtype.kind not in "iuf" for dtype in X.dtypes):
+            X = X.astype(object)  # Dates and numbers have no other dtype in common.
         return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
 
     def _table(self, X: Any, columns: dict[str, Array]) -> Any:
@@ -209,7 +211,8 @@ class Regressor(RegressorMixin, _TableEstimator):  # type: ignore[misc]
 
     def predict_interval(self, X: Any) -> Array:
         """The lower and the upper end of each row's interval: (rows, 2), or (rows, targets, 2) for several."""
-        return _by_target([np.array([(row["lower"], row["upper"]) for row in rows]) for rows in self._predictions(X)])
+        ends = ([(row["lower"], row["upper"]) for row in rows] for rows in self._predictions(X))
+        return _by_target([np.reshape(each, (-1, 2)) for each in ends])
 
     def _target_columns(self, targets: Array, weights: Array | None) -> list[Array]:
         return list(check_array(targets, dtype=np.float64, input_name="y").T)
@@ -244,7 +247,7 @@ class Classifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array | list[Array]:
         """Each row's probabilities in the order of `classes_`, or a list of such arrays for several targets."""
         probabilities = [
-            np.array([[row["probabilities"].get(text, 0.0) for text in texts] for row in rows])
+            np.array([[row["probabilities"].get(text, 0.0) for text in texts] for row in rows]).reshape(-1, len(texts))
             for rows, texts in zip(self._predictions(X), self._texts, strict=True)
         ]
         return probabilities if self.n_outputs_ > 1 else probabilities[0]
@@ -284,6 +287,15 @@ def _label_texts(labels: Array) -> list[str]:
 
 def _is_numeric(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.dtype.kind in "iuf"
+
+
+def _from_pandas(y: Any) -> Any:
+    """pandas' targets in NumPy's dtypes, since `check_array` would turn nullable integers and booleans into floats."""
+    if not hasattr(y, "iloc"):
+        return y
+    if missing := int(np.count_nonzero(y.isna())):
+        raise EstimatorInputError(f"y has {plural(missing, 'missing value')}. Drop those rows.")
+    return y.to_numpy() if y.ndim == 1 else np.column_stack([column.to_numpy() for _, column in y.items()])
 
 
 def _checked_weights(sample_weight: ArrayLike) -> Array:

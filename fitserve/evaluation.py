@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import table_path
-from fitserve_core.errors import NotFoundError
+from fitserve.training import column_names
+from fitserve_core.errors import InputError, NotFoundError
 from fitserve_core.model.card import Reading
 
 if TYPE_CHECKING:
@@ -47,13 +47,17 @@ def evaluate(
         FitserveError: If there is no such version, or the table does not fit one.
     """
     require("train", "Evaluating")
+    from fitserve_client.plain import plain
+    from fitserve_core.evaluation import figures
     from fitserve_core.evaluation.ground_truth import TableFile
     from fitserve_core.runtime.servable import Servable
     from fitserve_core.store import Store
-    from fitserve_core.tables.reading.frames import frame_source
+    from fitserve_core.tables.reading.frames import frame_source, table_path
     from fitserve_training import evaluating
 
-    store = Store(Path(models))
+    if period not in (None, *(lengths := get_args(figures.PeriodLength))):
+        raise InputError(f"period: expected one of {', '.join(lengths)}; got {period!r}")
+    store, version = Store(Path(models)), plain(version)
     store.require(name)
     released = store.release(name).released
     asked = [version] if isinstance(version, int) else version
@@ -66,4 +70,4 @@ def evaluate(
         candidates[each] = evaluating.Candidate(card, folder, partial(Servable(folder).run, signature=card.signature))
     file = TableFile(frame_source(table) or table_path(table), reading or Reading(), sheet)
     reference = released if released and released in versions else versions[0]
-    return evaluating.evaluate(name, candidates, reference, file, period, [by] if isinstance(by, str) else by)
+    return evaluating.evaluate(name, candidates, reference, file, period, column_names(() if by is None else by))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fitserve.defaults import DEFAULT_MODELS
 from fitserve.extras import require
-from fitserve.training import table_path
 from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card, Reading
 from fitserve_core.terminal import console
@@ -140,7 +139,7 @@ def next_steps(
 
 def _open(table: "Table", card: Card, options: Reading, sheet: str | None) -> "Source":
     from fitserve_core.tables.reading.files import file_source
-    from fitserve_core.tables.reading.frames import frame_source
+    from fitserve_core.tables.reading.frames import frame_source, table_path
 
     names = [column.name for column in card.columns]
     return frame_source(table) or file_source(

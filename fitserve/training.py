@@ -144,18 +144,18 @@ def run_job(job: "Job", models: Path, *, live: bool = False, quiet: bool = False
 def _table_job(tables: Sequence["Table"], name: str | None, table: dict[str, Any]) -> "Job":
     """The model is named after the first file or folder or, where a table has no name, after the target."""
     from fitserve_core.store.store import check_name
-    from fitserve_core.tables.reading.frames import frame_source
+    from fitserve_core.tables.reading.frames import frame_source, table_path
     from fitserve_training.specs import Job, convert
     from fitserve_training.tables.spec import TableSpec
 
     sources = [frame_source(each) or table_path(each) for each in tables or [tables]]
     if table.get("target") is None:
         raise InputError("to train on a DataFrame or on several tables, name the column to predict with target=")
-    first, given = sources[0], table["target"]
-    # pandas numbers the columns that have no names.
-    targets = list(map(str, [given] if isinstance(given, str) or not isinstance(given, Iterable) else given))
-    table = table | {"target": targets[0] if len(targets) == 1 else targets}
-    table |= {"weight": str(table["weight"])} if "weight" in table else {}
+    if hasattr(table["target"], "iloc"):
+        raise InputError("target= takes the name of a column of the table, and not its values")
+    first, table = sources[0], _as_settings(table)
+    targets = table["target"]
+    table["target"] = targets[0] if len(targets) == 1 else targets
     if isinstance(first, Path) and first != STANDARD_INPUT:
         named = root_of(first).resolve() if is_several(first) else first
         name = name or _model_name(Path(re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", named.name)).stem, "--name")
@@ -164,11 +164,24 @@ def _table_job(tables: Sequence["Table"], name: str | None, table: dict[str, Any
     return Job(check_name(name or _model_name("-".join(targets), "name=")), spec, source=sources)
 
 
-def table_path(table: object) -> Path:
-    """The path of a table that is no DataFrame. Raises InputError."""
-    if not isinstance(table, str | os.PathLike):
-        raise InputError(f"expected a path, a spec's name, a DataFrame or an Arrow stream, got {type(table).__name__}")
-    return Path(table)
+def column_names(given: object) -> list[str]:
+    """One column's name or several, as a list of texts. pandas numbers the columns that have no names."""
+    return list(map(str, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))
+
+
+def _as_settings(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Arguments as a spec would have them, whether they came from NumPy, from pandas or from Python."""
+    from fitserve_client.plain import plain
+
+    settings: dict[str, Any] = plain(arguments)
+    for key, value in settings.items():
+        if key in ("target", "ignore", "public", "private", "series", "missing"):
+            settings[key] = column_names(value)
+        elif key in ("weight", "time", "group"):
+            settings[key] = str(value)
+        elif isinstance(value, dict):
+            settings[key] = dict(zip(column_names(value), value.values(), strict=True))
+    return settings
 
 
 def _model_name(text: str, option: str) -> str:

@@ -10,7 +10,7 @@ from fitserve_client.predictor import Predictor
 from fitserve_core import notebook
 from fitserve_core.model.card import Reading
 from fitserve_core.rows import raw_column, read_rows
-from fitserve_core.tables.reading.frames import frame_source
+from fitserve_core.tables.reading.frames import frame_source, table_path
 
 if TYPE_CHECKING:
     from fitserve_client.scoring import Scored
@@ -77,7 +77,7 @@ class Model(Predictor):
         """
         from fitserve_client.scoring import score_file
 
-        table = frame_source(source) or Path(source)
+        table = frame_source(source) or table_path(source)
         return score_file(self, table, Path(out), reading or Reading(), sheet, progress, explain=explain)
 
     def score_frame(self, frame: Frame, *, reading: Reading | None = None, explain: bool = False) -> Frame:

@@ -8,6 +8,7 @@ import polars
 import pytest
 
 import fitserve
+from fitserve.training import find_job
 from fitserve_core.errors import InputError
 from fitserve_training.tables.spec import TableSpec
 from tests.core.tables.cards import AREA, CITY, GARDEN, SOLD, doubling, model_of, table_card, tensor_card
@@ -90,7 +91,8 @@ def test_a_network_takes_a_frames_numbers_by_name_or_in_order():
         (PANDAS, {}, "with target="),
         (PANDAS, {"target": "类别"}, "choose one with name="),
         (PANDAS, {"target": "areas"}, "the DataFrame has no column 'areas'"),
-        (np.zeros((30, 2)), {"target": 1}, "got ndarray"),
+        (np.zeros((30, 2)), {"target": 1}, "got ndarray from numpy"),
+        (PANDAS, {"target": PANDAS["area"]}, "takes the name of a column"),
     ],
 )
 def test_what_cannot_be_trained_on(tmp_path, source, options, message):
@@ -102,3 +104,16 @@ def test_train_has_a_documented_argument_for_each_key_of_a_spec():
     arguments = inspect.signature(fitserve.train).parameters
     assert set(TableSpec.__struct_fields__) - set(arguments) == {"table"}
     assert [name for name in arguments if f" {name}: " not in fitserve.train.__doc__] == []
+
+
+def test_trains_arguments_may_come_from_numpy_and_pandas(tmp_path):
+    given = {"target": 3, "group": 0, "ignore": PANDAS.columns[:2], "private": "area", "kinds": {1: "category"}}
+    given |= {"missing": [-999], "layers": np.array([8]), "interval": np.float64(0.8)}
+    spec = find_job([PANDAS], None, tmp_path, given).spec
+    assert (spec.target, spec.group, spec.ignore, spec.private) == ("3", "0", ("sold", "city"), ("area",))
+    assert (spec.kinds, spec.missing, list(spec.layers), spec.interval) == ({"1": "category"}, ("-999",), [8], 0.8)
+
+
+def test_what_is_no_table_cannot_be_scored(tmp_path):
+    with pytest.raises(InputError, match=r"expected a path, .* got dict$"):
+        model_of(CARD).score_file(COLUMNS, tmp_path / "out.csv")

@@ -53,6 +53,7 @@ def test_a_classifier_of_a_frame_is_pickled_stored_and_served(tmp_path):
     assert (fitted.classes_.tolist(), probabilities[:, 0].max()) == ([5, 9, 10], 0)
     assert (fitted.classes_[probabilities.argmax(axis=1)] == fitted.predict(frame)).all()
     assert fitted.score(polars.from_pandas(frame), labels) > 0.95
+    assert fitted.predict_proba(frame[:0]).shape == (0, 3)
     with pytest.raises(NotFittedError):
         clone(fitted).store("grades", models=tmp_path)
 
@@ -63,6 +64,23 @@ def test_a_classifier_of_a_frame_is_pickled_stored_and_served(tmp_path):
     served = fitserve.load("grades", models=tmp_path).predict(frame).to_pandas()
     np.testing.assert_allclose(served[["probability_9", "probability_10"]], probabilities[:, 1:])
     assert fitserve.evaluate("grades", frame.assign(grade=labels.array), models=tmp_path).versions[0].accuracy > 0.95
+
+    table = frame.assign(grade=labels.array).join(frame["colour"].rename(0))
+    for by, names in ((0, ["0"]), (table.columns[:2], ["size", "colour"])):
+        [figures] = fitserve.evaluate("grades", table, version=np.int64(2), by=by, models=tmp_path).versions
+        assert [each.column for each in figures.by] == names
+    with pytest.raises(fitserve.InputError, match="one of day, week, month, year; got 'quarter'"):
+        fitserve.evaluate("grades", table, period="quarter", models=tmp_path)
+
+
+def test_nullable_labels_keep_their_type_and_unnamed_columns_may_hold_dates():
+    frame = pd.DataFrame({0: X[:, 0], 1: pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(200) % 50, "D")})
+    labels = pd.Series(X[:, 0] > 0, dtype="boolean")
+    fitted = fitserve.Classifier(**SMALL).fit(frame, labels)
+    assert (fitted.predict(frame).dtype, fitted.model_.card.targets[0].classes) == (bool, ("false", "true"))
+    assert fitted.score(frame, labels) > 0.95
+    with pytest.raises(ValueError, match="y has 2 missing values"):
+        fitted.fit(frame, labels.astype("string").mask(labels.index < 2))
 
 
 @pytest.mark.parametrize(

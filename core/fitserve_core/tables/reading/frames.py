@@ -3,10 +3,13 @@
 No such library is imported here, so none is needed, and pyarrow is imported only for a table.
 """
 
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from fitserve_core.errors import InputError
 from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.source import CHUNK_ROWS, ColumnarSource, as_cell
 
@@ -26,6 +29,15 @@ def frame_source(value: object) -> "FrameSource | None":
     if is_pandas:
         return libraries.PandasSource(value)
     return libraries.polars_source(value) if is_polars else libraries.StreamSource(value, "the table")
+
+
+def table_path(table: object) -> Path:
+    """The path of a table that is not in memory. Raises InputError."""
+    if isinstance(table, str | os.PathLike):
+        return Path(table)
+    library, kind = type(table).__module__.partition(".")[0], type(table).__name__
+    got = kind if library == "builtins" else f"{kind} from {library}"
+    raise InputError(f"expected a path, a pandas or Polars DataFrame, or an Arrow stream, got {got}")
 
 
 class FrameSource(ColumnarSource):
