@@ -217,3 +217,10 @@ def test_a_pandas_frame_keeps_its_types_in_parquet(tmp_path):
 def test_a_workbook_stays_readable_whatever_characters_a_cell_has(tmp_path):
     MODEL.score_file(pyarrow.table({"area": [1], "city": ["a\uffff\x01"]}), out := tmp_path / "out.xlsx")
     assert MODEL.score_file(out, tmp_path / "again.csv").rows == 1
+
+
+def test_a_timestamp_past_the_year_9999_does_not_stop_the_scoring(tmp_path):
+    until = pyarrow.array([253_402_300_799 * 10**6, 2**63 - 1, 0], pyarrow.timestamp("us", "Europe/Berlin"))
+    table = pyarrow.table({"area": [1, 2, 3], "city": ["7"] * 3, "until": until})
+    assert MODEL.score_file(table, out := tmp_path / "out.csv").rows == 3
+    assert list(pandas.read_csv(out)["until"][::2]) == ["9999-12-31 23:59:59.000000Z", "1970-01-01 01:00:00+01:00"]

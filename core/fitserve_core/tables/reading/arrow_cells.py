@@ -147,7 +147,8 @@ def _as_cells(values: Array) -> list[Cell]:
         if dtype.tz is None:
             texts = values.cast(TEXT).to_pylist()
             return [(text or "").removesuffix(".000000").removesuffix(" 00:00:00") for text in texts]
-    elif types.is_date32(dtype):
+        return list(map(_zoned, values))
+    if types.is_date32(dtype):
         values = values.cast(TEXT)
     elif types.is_duration(dtype):
         values = values.cast(pyarrow.duration("us"), safe=False)
@@ -161,6 +162,14 @@ def _as_cells(values: Array) -> list[Cell]:
             cells[at] = ""
         return cells
     return list(map(as_cell, cells))
+
+
+def _zoned(moment: Any) -> Cell:
+    """A timestamp with a zone. One past Python's years, such as SQL's infinity, is spelt by Arrow, in UTC."""
+    try:
+        return as_cell(moment.as_py())
+    except OverflowError:
+        return f"{moment.cast(pyarrow.timestamp('us')).cast(TEXT)}Z"
 
 
 def parquet_interval(stored: bytes) -> Cell:
