@@ -184,6 +184,18 @@ def test_the_normalization_layer_of_an_inner_model_orders_the_columns(add, regre
     assert [column.name for column in card.columns] == ["a", "b", "c"]
 
 
+def test_numbers_with_decimal_commas_are_no_lists(add, multiclass, tmp_path):
+    multiclass.table.to_csv(path := tmp_path / "rows.csv", sep=";", decimal=",", index=False)
+    assert add(multiclass.model, path).card.score.error == pytest.approx(multiclass.error())
+
+
+@pytest.mark.parametrize(("dtype", "number"), [("int32", 0.5), ("int32", 2**31), ("uint8", -1), ("int64", 2**60 + 1)])
+def test_a_number_that_an_integer_input_would_change_is_refused(add, dtype, number):
+    model = keras.Sequential([keras.Input((1,), dtype=dtype), layers.Rescaling(1)])
+    with pytest.raises(fitserve.InputError, match=r"takes whole numbers.* and 'user' has others"):
+        add(model, pd.DataFrame({"user": [number, 1] * 10, "y": range(20)}))
+
+
 def test_a_saved_model_keeps_its_own_signatures(add, store, tmp_path):
     x = np.linspace(0, 9, 50)
     source = saved_models.tf1_half_plus_two(tmp_path / "tf1")
@@ -206,6 +218,12 @@ def test_token_ids_of_any_length(add):
     table.loc[50, "words"] = "3 99"
     with pytest.raises(fitserve.InputError, match=r"row 50: .* 99 is not in"):
         add(model, table)
+
+
+def test_image_files_that_are_named_by_number(add, tmp_path):
+    case = networks.images(tmp_path, rows=60)
+    case.table.assign(file=case.table.file.str.removeprefix("images/")).to_csv(path := tmp_path / "images/rows.csv")
+    assert add(case.model, path).card.score.error == pytest.approx(case.error(), rel=1e-4)
 
 
 def test_arrays_as_keras_takes_them(add, tmp_path):

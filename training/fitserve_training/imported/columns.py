@@ -29,6 +29,7 @@ from fitserve_training.tables.kinds import is_whole
 from fitserve_training.tables.raw_table import RawTable
 
 _HASH_BUCKETS = 2**62
+_LARGEST_EXACT = 2**53 - 1
 
 
 def read_column(
@@ -46,14 +47,25 @@ def read_column(
             f"The network's input {quote(spec.name)} takes {spec.dtype}, and column {quote(name)} has {found}. "
             "Give the table as the network takes it, or put the encoding into the network, as with StringLookup."
         )
-    if spec.dtype != "string" and np.dtype(spec.dtype).kind in "iu" and kind == "number" and not is_whole(known):
-        raise InputError(f"The network's input {quote(spec.name)} takes whole numbers, and {quote(name)} has others.")
+    if spec.dtype != "string" and np.dtype(spec.dtype).kind in "iu" and kind == "number":
+        _check_integers(spec, name, known)
     if isinstance(described := read_input(table, reader, at, kind), Input):
         return described
     # Training would leave out a column that never varies, but this network needs it.
     if kind == "number":
         return Input(describe_numbers(name, values), values, describe_briefly(values, None), [])
     return _categories(name, values, set(), "boolean" if kind == "boolean" else "category")
+
+
+def _check_integers(spec: TensorSpec, name: str, numbers: Tensor) -> None:
+    """Raise InputError unless the numbers reach the input unchanged, by way of a column's float64."""
+    limits = np.iinfo(spec.dtype)
+    least, most = max(limits.min, -_LARGEST_EXACT), min(limits.max, _LARGEST_EXACT)
+    if not is_whole(numbers) or numbers.min() < least or numbers.max() > most:
+        raise InputError(
+            f"The network's input {quote(spec.name)} takes whole numbers, which a column can give it from {least:,} "
+            f"to {most:,}, and {quote(name)} has others."
+        )
 
 
 def _kind(spec: TensorSpec, table: RawTable, at: int, released: Card | None) -> ColumnKind:

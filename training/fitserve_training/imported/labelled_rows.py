@@ -77,8 +77,8 @@ class _Reader:
         self._filling = tuple(name for each in network.inputs for name in self._names[each.name])
 
     def read(self) -> LabelledRows:
-        firsts = ((spec, self._table.columns[self._positions[spec.name][0]]) for spec in self._network.inputs)
-        return self._as_tensors() if any(holds_tensors(spec, cells) for spec, cells in firsts) else self._as_columns()
+        are_tensors = (holds_tensors(spec, self._table, self._positions[spec.name][0]) for spec in self._network.inputs)
+        return self._as_tensors() if any(are_tensors) else self._as_columns()
 
     def _as_columns(self) -> LabelledRows:
         network, table = self._network, self._table

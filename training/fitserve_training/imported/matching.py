@@ -87,13 +87,13 @@ def _as_given(inputs: Sequence[TensorSpec], table: RawTable, names: Sequence[str
 
 def _columns_needed(spec: TensorSpec, table: RawTable, first: int) -> int:
     """How many columns the input takes, if it starts with the one at `first`."""
-    return 1 if holds_tensors(spec, table.columns[first]) else width_of(spec) or 1
+    return 1 if holds_tensors(spec, table, first) else width_of(spec) or 1
 
 
 def _for_unnamed(
     spec: TensorSpec, network: Network, table: RawTable, reader: CellReader, free: list[int], released: Card | None
 ) -> tuple[list[int], list[str]]:
-    whole = [at for at in free if holds_tensors(spec, table.columns[at])]
+    whole = [at for at in free if holds_tensors(spec, table, at)]
     width = width_of(spec)
     if len(whole) == 1:
         return whole, []

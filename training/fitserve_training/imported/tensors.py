@@ -17,6 +17,7 @@ from fitserve_core.tables.reading.cells import Cell, clean, quote
 from fitserve_core.wire import Tensor, Tensors
 from fitserve_training.framework import tf
 from fitserve_training.imported.network import row_shape, width_of
+from fitserve_training.tables.raw_table import RawTable
 
 _IMAGE_SUFFIXES = ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp"
 _SEPARATORS = re.compile(r"[\s,;\[\]()]+")
@@ -26,14 +27,18 @@ _ROWS_AT_ONCE = 32
 _SAMPLED_CELLS = 50
 
 
-def holds_tensors(spec: TensorSpec, cells: Sequence[Cell]) -> bool:
-    """Whether each of these cells is a row's whole tensor for the input `spec`, which no kind of column could hold."""
+def holds_tensors(spec: TensorSpec, table: RawTable, at: int) -> bool:
+    """Whether each cell of the column at `at` is a row's whole tensor for the input `spec`, as no kind of column is."""
+    cells = table.columns[at]
     texts = [cell.strip() for cell in cells[:_SAMPLED_CELLS] if isinstance(cell, str) and cell.strip()]
     if spec.dtype == "string":
         return are_images(texts) or any(isinstance(cell, str) and len(cell) > MAX_CHARACTERS for cell in cells)
-    if width_of(spec) == 1 or not texts:
+    if (width := width_of(spec)) == 1 or not texts:
         return False
     are_lists = any(map(_LIST.fullmatch, texts)) and all(map(_is_numbers, texts))
+    # A number with a decimal comma or a thousands separator looks like a list.
+    if are_lists and width and table.kind_of(at) == "number":
+        return False
     return are_lists or are_images(texts) or texts[0].endswith(".npy")
 
 
