@@ -13,10 +13,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import keras
 import pandas
+import tensorflow as tf
 
 import fitserve
-from fitserve_training.framework import keras, tf  # The plain imports work too, but print TensorFlow's loader log.
 
 NUMBERS, CATEGORIES = ["area_m2", "bedrooms", "built", "station_km"], ["district", "garden"]
 
