@@ -135,8 +135,10 @@ def add(
             return _add_as_it_is(store, name, network.folder, signature, release, quiet)
         source = frame_source(data)
         is_table = source is not None or isinstance(data, str | os.PathLike)
-        if not (isinstance(target, str) or (is_table and isinstance(target, list | tuple))):
+        if not _are_column_names(target, data, is_table):
             source, settings["target"] = table_of_arrays(network, data, target, labels)
+        elif not is_table:
+            raise InputError("arrays have no column names, so give target= the true values themselves")
         title = source.name if source else str(table_path(data))
         spec = convert({**settings, "table": title}, ImportSpec, title)
         return Trainer(store, Servable, console(quiet=quiet)).add(name, network, spec, source, release)
@@ -158,6 +160,13 @@ def _add_as_it_is(
         lines.append(f"Warning: it would break the callers of version {before}: {'; '.join(changes)}.")
     console(quiet=quiet).print("\n".join(map(printable, lines)))
     return Trained(name, version, released, card, (), bool(changes))
+
+
+def _are_column_names(target: object, data: Any, is_table: bool) -> bool:
+    """Beside a table, a list of texts names columns, unless it has a label for each row."""
+    if not (is_table and isinstance(target, list | tuple)):
+        return isinstance(target, str)
+    return all(isinstance(each, str) for each in target) and getattr(data, "shape", (None,))[0] != len(target)
 
 
 def _listed(given: str | Sequence[str] | None) -> Sequence[str] | None:

@@ -1,6 +1,7 @@
 """A model server behind gRPC, as a Backend. gRPC's errors become ours here and nowhere else."""
 
 import random
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -152,8 +153,8 @@ class Connection:
             return NoServerError(f"no model server answers at {self.server} ({cause})")
         if code == "DEADLINE_EXCEEDED":
             return errors.DeadlineError(f"the model server at {self.server} did not answer in time")
-        # TF Serving ends a kernel's message with the graph nodes that it passed through.
-        message = details.partition("\n\t [[")[0] or code
+        # TF Serving puts a kernel's message between the functions and the graph nodes that it passed through.
+        message = re.sub(r"^(\{\{.*?\}\} *)+", "", details).partition("\n\t [[")[0] or code
         if protocol.NO_DETAILS_KEY in trailers:
             return _UndetailedError(message)
         places = msgspec.json.decode(trailers.get(protocol.DETAILS_KEY, b"[]"), type=list[errors.Detail])

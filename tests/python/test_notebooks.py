@@ -52,6 +52,12 @@ def test_a_result_is_short_and_shows_its_figure(results, name):
     assert any(f"{number:,.0f}" in text for text in Page(result).texts)
 
 
+def test_an_evaluation_shows_the_segments_that_were_asked_for(models):
+    texts = Page(fitserve.evaluate("houses", HOUSES, by="district", models=models)).texts
+    for district, rows in pd.read_csv(HOUSES).district.value_counts().items():
+        assert texts[texts.index(district) + 1] == f"{rows:,}"
+
+
 def test_users_text_stays_text(results):
     card = replace(results["card"], columns=(Column(MARKUP, "number"),), warnings=(MARKUP,))
     column = Column(MARKUP, "category", categories=("a",))

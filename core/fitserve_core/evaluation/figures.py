@@ -118,12 +118,13 @@ class Evaluation(Struct, kw_only=True):
     """The same for each further target. All else here is about `target`."""
 
     def __repr__(self) -> str:
-        errors = (f"version {each.version} has {_error(each)} on {each.rows:,} rows" for each in self.versions)
+        errors = [f"version {each.version} has {_error(each)} on {plural(each.rows, 'row')}" for each in self.versions]
         others = f", and {plural(len(self.other_targets), 'other target')}" if self.other_targets else ""
-        return f"<Evaluation of {self.model}, predicting {quote(self.target)}: {'; '.join(errors)}{others}>"
+        found = "; ".join(errors) or "not measured"
+        return f"<Evaluation of {self.model}, predicting {quote(self.target)}: {found}{others}>"
 
     def _repr_html_(self) -> str:
-        """For each target, the versions' errors, how they compare, and the warnings."""
+        """For each target, the versions' errors, how they compare, the segments asked for, and the warnings."""
         comparisons = [
             (each.version, each.against, f"{each.rows:,}", _optional(each.ratio), each.verdict)
             for each in self.comparisons
@@ -133,6 +134,7 @@ class Evaluation(Struct, kw_only=True):
                 notebook.heading(f"{self.model}, predicting {self.target}"),
                 _versions_html(self.versions),
                 notebook.table(("Version", "Against", "Rows", "Ratio of errors", "Verdict"), comparisons),
+                *(_breakdown_html(each.version, by) for each in self.versions for by in each.by),
                 notebook.bullets(f"Warning: {warning}" for warning in self.warnings),
                 *(other._repr_html_() for other in self.other_targets),
             ]
@@ -161,6 +163,11 @@ def _versions_html(versions: list[VersionFigures]) -> str:
         errors = _error(each), _optional(each.standard_error), _optional(each.stated.error)
         rows.append((each.version, f"{each.rows:,}", *errors, hits))
     return notebook.table(("Version", "Rows", "Error", "Standard error", "Stated error", ""), rows)
+
+
+def _breakdown_html(version: int, by: Breakdown) -> str:
+    rows = [(each.value, f"{each.rows:,}", figure(each.error), _optional(each.standard_error)) for each in by.segments]
+    return notebook.table((by.column, "Rows", f"Error of version {version}", "Standard error"), rows)
 
 
 def _error(figures: VersionFigures) -> str:

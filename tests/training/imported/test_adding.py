@@ -234,6 +234,13 @@ def test_arrays_as_keras_takes_them(add, tmp_path):
         add(case.model, case.inputs.transpose(0, 3, 1, 2), case.indices)
 
 
+def test_true_values_may_be_a_list_and_arrays_have_no_column_to_name(add, multiclass):
+    inputs, labels = multiclass.table[list("abcd")], multiclass.table.y.astype(str).tolist()
+    assert add(multiclass.model, inputs, labels).card.score.error == pytest.approx(multiclass.error())
+    with pytest.raises(fitserve.InputError, match="the true values themselves"):
+        add(multiclass.model, inputs.to_numpy(), "y")
+
+
 def test_a_list_of_arrays_for_several_inputs_and_outputs(add):
     given = [keras.Input((2,)), keras.Input((3,))]
     model = keras.Model(given, [dense(1)(each) for each in given])
