@@ -13,6 +13,7 @@ import fitserve
 from fitserve.cli import main
 from fitserve_core.store import Store
 from fitserve_core.store.writer import Writer
+from fitserve_training.framework import keras
 from tests.support import servers
 from tests.support.servers import eventually
 from tests.training.imported import networks
@@ -108,3 +109,12 @@ def test_from_shadow_to_promotion(added, backend, tmp_path):
         ).json()
         [prediction], [explanation] = explained["predictions"], explained["explanations"]
         assert explanation["base"] + sum(explanation["contributions"].values()) == close(prediction["value"])
+
+
+def test_a_kernels_refusal_reaches_the_caller_without_the_names_of_the_graph(tmp_path, backend):
+    model = keras.Sequential([keras.Input((2,), dtype="int32"), keras.layers.Embedding(10, 1)])
+    fitserve.add(model, name="words", models=tmp_path, quiet=True)
+    with servers.stack(backend, tmp_path) as stack:
+        eventually(lambda: stack.gateway.post("/predict/words", [[1, 2]]).ok)
+        reply = stack.gateway.post("/predict/words", [[1, 99]])
+    assert reply.status_code == 400 and "99 is not in [0, 10)" in reply.text and "{{" not in reply.text

@@ -56,6 +56,14 @@ def test_far_fewer_rows_must_show_that_they_are_as_good(train, released):
     assert "version 1" in objection
 
 
+def test_the_latest_weeks_replace_two_years_only_if_those_no_longer_hold(train):
+    table = generated.shops(np.random.default_rng(6)).train
+    released, latest = train(take(table, slice(2880))), take(table, slice(-300, None))
+    (objection,) = train(latest, over=released).objections
+    assert "they span 63 days" in objection
+    assert train(latest | {"y": latest["y"] + 30}, over=released).released
+
+
 @pytest.mark.parametrize("column", ["y", "b"])
 def test_corrupt_rows_are_held_back_though_the_released_version_fails_on_them_too(train, released, column, random):
     corrupt = FIRST | {column: np.where(random.random(1100) < 0.4, random.permutation(FIRST[column]), FIRST[column])}

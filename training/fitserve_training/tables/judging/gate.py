@@ -226,7 +226,7 @@ def _lost_rows(released: Released) -> Iterator[str]:
 def _too_few_rows(findings: Findings, challenges: list[_Challenge], released: Released) -> Iterator[_Objection]:
     """A non-inferiority test. With under half the rows it is probably worse, so it has to show that it is not."""
     served = next((each for each in challenges if not each.refitted), None)
-    if released.rows_now >= released.rows / 2 or (served and served.is_won):
+    if released.rows_now >= released.rows / 2:
         return
     cannot_show = (
         f"its {released.rows_now:,} rows cannot show that it is as good as {released.name}, "
@@ -234,8 +234,10 @@ def _too_few_rows(findings: Findings, challenges: list[_Challenge], released: Re
     )
     time, leading = findings.dataset.structure.time, findings.leading
     if time and (horizon := released.score.uses[0].horizon or 0) > time.span:
-        span, tested = time.spell_duration(time.span), time.spell_duration(horizon)
-        yield _Objection(f"{cannot_show}: they span {span}, and that version was tested {tested} ahead")
+        # Recent rows predict the next few well, but may lack a season. So only a clearly large gain makes up for them.
+        if not (served and served.challenger.over(served.champion).interval()[1] * LARGE < 1):
+            span, tested = time.spell_duration(time.span), time.spell_duration(horizon)
+            yield _Objection(f"{cannot_show}: they span {span}, and that version was tested {tested} ahead")
         return
     if served:
         errors, ratio = served.comparison(), served.challenger.over(served.champion)
