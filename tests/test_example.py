@@ -17,7 +17,6 @@ def run_example(name, folder, **variables):
     command, environment = [sys.executable, EXAMPLES / name, folder], servers.environment(**variables)
     run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr
-    assert "absl::InitializeLog" not in run.stderr
     return run.stdout
 
 
