@@ -68,14 +68,20 @@ def test_spoilt_requests_get_an_answer_or_a_refusal(gateway):
     assert {200, 400} <= set(statuses) <= {200, 400, 404, 405}
 
 
+def allocated(process):
+    """Resident memory without the pages of library files, such as Arrow's, which the first CSV request maps."""
+    memory = process.memory_info()
+    return memory.rss - memory.shared
+
+
 def test_each_limit_refuses_and_held_connections_block_nobody(lines):
     with servers.stack("embedded", lines) as stack:
         (worker,) = stack.gateway.workers()
-        at_rest = worker.memory_info().rss
+        at_rest = allocated(worker)
         statuses = bad_traffic.past_limits(stack.gateway)
         assert statuses == dict.fromkeys(statuses, 413) | {"nesting": 400, "nesting on /v1": 400}
         assert set(bad_traffic.past_grpc_limits(stack.gateway).values()) == {"RESOURCE_EXHAUSTED"}
-        servers.eventually(lambda: worker.memory_info().rss < at_rest + 50 * 2**20)
+        servers.eventually(lambda: allocated(worker) < at_rest + 50 * 2**20)
         assert bad_traffic.slow_callers(stack.gateway, 600)["statuses"] == {200: 100}
 
 
