@@ -30,6 +30,7 @@ def add(
     name: str,
     data: "Table | Arrays | None" = None,
     target: "str | Sequence[str] | Arrays | None" = None,
+    weight: str | None = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     output: str | Sequence[str] | None = None,
@@ -52,7 +53,7 @@ def add(
 ) -> "Trained":
     """Store a network as a new version. With labelled rows, measure it, and release it if it passes the gate.
 
-    Without them it keeps its own tensors, and only a model's first version is released. The arguments from `columns` to
+    Without them it keeps its own tensors, and only a model's first version is released. The arguments from `weight` to
     `sheet` need `data`, and are inferred where they are None.
 
     Args:
@@ -60,6 +61,7 @@ def add(
         name: The model's name.
         data: A DataFrame or a table's path, with rows that the network did not learn from. Or its inputs as arrays.
         target: The column with the true values, or a list of several. Or those values as arrays, which may be one-hot.
+        weight: The table's column that says how much each row counts.
         columns: The columns that fill the network's inputs, in their order.
         ignore: Columns that are no inputs.
         output: The network's output for each target.
@@ -92,6 +94,7 @@ def add(
     reading, labels = reading or Reading(), [] if classes is None else _lists_of_labels(classes)
     settings: dict[str, Any] = {
         "target": target,
+        "weight": weight,
         "columns": columns,
         "ignore": ignore,
         "outputs": _listed(output),

@@ -120,6 +120,52 @@ def test_intervals_hold_new_rows_and_widen_for_a_gap(add, store, regression):
     np.testing.assert_allclose(scored.prediction, np.ravel(regression.model(imputed)), atol=1e-3)
 
 
+def test_weights_count_in_the_error_and_the_intervals_and_fill_no_input(add, store, regression):
+    # The heavy rows are three times as noisy, so an interval that ignored the weights would hold too few of them.
+    weights = np.tile([0, 1, 1, 1, 1, 1, 1, 1, 1, 20], 240)
+    errors = (regression.table.y - regression.predictions()) * np.where(weights > 1, 3, 1)
+    table = regression.table.assign(y=regression.predictions() + errors, exposure=weights)
+    card = add(regression.model, table[:1200], weight="exposure").card
+    assert ([column.name for column in card.columns], card.score.rows) == (["a", "b", "c"], 1080)
+    assert card.score.error == pytest.approx(np.average(errors[:1200] ** 2, weights=weights[:1200]) ** 0.5, 1e-4)
+
+    new = table[1200:]
+    scored = fitserve.load("m", models=store.root).predict(new).to_pandas()
+    assert np.average(new.y.between(scored.lower, scored.upper), weights=new.exposure) == pytest.approx(0.9, abs=0.04)
+    (measured,) = fitserve.evaluate("m", new, models=store.root).versions
+    assert measured.error == pytest.approx(np.average(errors[1200:] ** 2, weights=new.exposure) ** 0.5, 1e-4)
+
+    later = add(regression.model, table[:1200], ignore=["exposure"])
+    assert later.released and "measured with --weight 'exposure'" in later.card.warnings[-1]
+    assert read_report(store.folder("m", 2)).comparisons[0].rows == 1200
+
+
+def test_whole_number_weights_give_the_class_figures_of_repeated_rows(add, multiclass):
+    table = multiclass.table.assign(n=np.arange(300) % 4)
+    weighted = add(multiclass.model, table, weight="n").card.score
+    repeated = add(multiclass.model, table.loc[table.index.repeat(table.n), [*"abcdy"]], name="repeated").card.score
+    assert (weighted.error, weighted.accuracy) == pytest.approx((repeated.error, repeated.accuracy))
+    assert [(each.rows, each.found) for each in weighted.classes] == [
+        (each.rows, each.found) for each in repeated.classes
+    ]
+
+
+def test_a_network_that_learnt_scaled_numbers_is_told_so(add, regression, multiclass):
+    raw_target = regression.table[:300].assign(y=lambda table: 1000 * table.y + 5000)
+    raw_inputs = multiclass.table.assign(a=30 * multiclass.table.a + 100)
+    for name, model, table in ("target", regression.model, raw_target), ("inputs", multiclass.model, raw_inputs):
+        added = add(model, table, name=name)
+        assert not added.released and any("put that scaling into the network" in each for each in added.card.warnings)
+    assert add(multiclass.model, multiclass.table).card.warnings == ()
+
+
+def test_an_input_cannot_be_the_weight(add, store):
+    case = networks.binary()
+    with pytest.raises(fitserve.InputError, match="'age' is an input of the network, so it cannot be the --weight"):
+        add(case.model, case.table, weight="age")
+    assert not store.names()
+
+
 def test_the_gate_holds_back_a_network_that_learnt_other_labels(add, multiclass):
     assert add(multiclass.model, multiclass.table).released
     swapped = keras.Sequential([keras.Input((4,)), dense(3)])

@@ -43,17 +43,19 @@ class _Interval:
 
     def __init__(self, finding: Finding, sensitivity: Sensitivity | None) -> None:
         dataset, level = finding.dataset, finding.dataset.target.interval or 0
-        whole = finding.only(whole_rows(dataset))
-        targets, zeros = dataset.targets[whole.validation.rows], np.zeros(len(whole.predictions))
-        rows = OutOfFold(targets, whole.predictions[:, None], _NO_CELLS, zeros, zeros > 0)
-        self._half_width = HalfWidth(None, rows, whole.validation, level)
+        whole = finding.validation.only(whole_rows(dataset)).resampled(dataset.weights)
+        zeros = np.zeros(len(whole.rows))
+        rows = OutOfFold(
+            dataset.targets[whole.rows], finding.predictions[whole.rows, None], _NO_CELLS, zeros, zeros > 0
+        )
+        self._half_width = HalfWidth(None, rows, whole, level)
         self._least = 0.0 if dataset.targets.min() >= 0 else -np.inf
         self._variances: dict[str, float] = {}
         if sensitivity:
 
             def variance(predictions: Floats) -> float:
                 errors = np.abs(predictions - sensitivity.targets) / self._half_width(predictions, _NO_CELLS, None)
-                return float(np.quantile(errors, level) ** 2)
+                return float(np.quantile(errors, level, weights=sensitivity.weights, method="inverted_cdf") ** 2)
 
             before = variance(sensitivity.predictions)
             added = {name: variance(each) - before for name, each in sensitivity.masked.items()}

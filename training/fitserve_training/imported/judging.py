@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from fitserve_core.errors import InputError
+from fitserve_core.evaluation.comparison import MATERIAL
 from fitserve_core.evaluation.ground_truth import TableFile
 from fitserve_core.model.heads import Heads
 from fitserve_core.model.interface import target_changes
-from fitserve_core.model.score import Score, UseScore, figure
+from fitserve_core.model.score import Score, UseScore
 from fitserve_training.evaluating.labelled import predict
 from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Floats
@@ -50,7 +52,7 @@ class ImportedFindings(Findings):
             split="random",
             held_out=held_out,
             uses=(use,),
-            **measures.of(self.dataset.head, self.targets, self.predictions, labels),
+            **measures.of(self.dataset.head, self.targets, self.predictions, labels, self.dataset.weights),
         )
 
     def _linear_model(self) -> dict[str, Floats]:
@@ -63,15 +65,13 @@ class ImportedFindings(Findings):
         return {LINEAR: MultiTask(dataset, self._split).targets[0].predictions(self.leading.validation)}
 
 
-def scale_warnings(findings: ImportedFindings) -> Iterator[str]:
-    """A warning if the values lie far from the targets, as when the network learnt them on another scale."""
-    if findings.dataset.head.has_level:
-        ours, theirs = (np.quantile(each, [0.1, 0.9]) for each in (findings.predictions, findings.targets))
-        if ours[1] < theirs[0] or ours[0] > theirs[1]:
-            yield (
-                f"Its values mostly lie from {figure(ours[0])} to {figure(ours[1])}, far from the target's. If it "
-                "learnt scaled inputs or a scaled target, put that scaling into the network."
-            )
+def scale_warnings(score: Score) -> Iterator[str]:
+    """A warning if the network gains nothing on a constant. A common cause is scaling that was done outside it."""
+    if score.constant and score.error * MATERIAL > score.constant:
+        yield (
+            "It does little or no better than a constant guess. If it learnt scaled inputs or a scaled target, put "
+            "that scaling into the network."
+        )
 
 
 def judge(findings: ImportedFindings, incumbent: Incumbent | None, file: TableFile) -> gate.Verdict:
@@ -80,7 +80,8 @@ def judge(findings: ImportedFindings, incumbent: Incumbent | None, file: TableFi
     card = incumbent.card.by_target().get(target.name) if incumbent else None
     if not (incumbent and card and card.target) or any(target_changes(card.target, target)):
         return gate.judge_imported(findings, None)  # The trainer objects to any change of inputs or outputs.
-    heads = Heads(incumbent.card.targets)
+    # Both are judged by this version's weights, so the released one's must not leave rows out.
+    heads, card = Heads(incumbent.card.targets), structs.replace(card, weight=None)
     try:
         theirs = predict("it", card, lambda rows: heads.split(incumbent.model.run(rows))[target.name], file, None)
     except InputError:

@@ -31,6 +31,7 @@ from fitserve_training.imported.outputs import (
 from fitserve_training.imported.spec import ImportSpec
 from fitserve_training.imported.tensors import TensorReader, are_images, holds_tensors
 from fitserve_training.tables import privacy
+from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.raw_table import RawTable, place_in
 from fitserve_training.tables.sentences import merged
@@ -38,6 +39,7 @@ from fitserve_training.tables.spec import Sources
 from fitserve_training.tables.table_reader import TableReader
 from fitserve_training.tables.target import Targets
 from fitserve_training.tables.target_options import target_columns
+from fitserve_training.tables.weights import checked_weights, describe_weights, read_weights
 
 _ROWS_FOR_PIXELS = 200
 
@@ -70,7 +72,7 @@ class _Reader:
         kinds = {at: table.kind_of(at) for at in range(len(table.names)) if at not in table.ignored}
         options = Reading(decimal=spec.decimal, day_first=spec.day_first, missing=spec.missing)
         self._cells = TableReader(table, kinds, options, Reading())
-        self._left_out = self._drop_rows_without_targets()
+        self._weights, self._left_out = self._drop_rows_that_do_not_count()
         self._outputs = match_outputs(network, [table.names[at] for at in table.targets], spec.outputs)
         self._positions, self._remarks = match_columns(network, table, self._cells, spec.columns, released)
         self._names = {name: tuple(table.names[at] for at in own) for name, own in self._positions.items()}
@@ -202,10 +204,14 @@ class _Reader:
     ) -> tuple[Dataset, Sequence[Output]]:
         table = self._table
         outputs, parsed = zip(*self._targets(computed), strict=True)
-        targets = target_columns(self._spec, table, dict(zip(table.targets, parsed, strict=True)), None, self._released)
+        by_position = dict(zip(table.targets, parsed, strict=True))
+        targets = target_columns(self._spec, table, by_position, self._weights, self._released)
         used = {note.name: note for note in notes} | {
             each.target.name: ColumnNote(each.target.name, "target", each.note) for each in parsed
         }
+        weight = None if table.weight is None else table.names[table.weight]
+        if weight is not None and self._weights is not None:
+            used[weight] = ColumnNote(weight, "weight", describe_weights(self._weights))
         dataset = Dataset(
             columns=columns,
             inputs=inputs,
@@ -213,6 +219,8 @@ class _Reader:
             targets=targets[0].values,
             metric=targets[0].metric,
             several=tuple(targets),
+            weight=weight,
+            weights=self._weights,
             lines=np.array(table.lines),
             place=partial(place_in, table.sources),
             reading=self._cells.reading(list(used)),
@@ -224,12 +232,12 @@ class _Reader:
         )
         return dataset, outputs
 
-    def _drop_rows_without_targets(self) -> list[str]:
-        """Returns a sentence that says so, if there are any."""
-        table = self._table
-        known = np.any([read_texts(table, self._cells, at) != "" for at in table.targets], axis=0)
-        if known.all() or not known.any():
-            return []
-        first = table.place(table.lines[int(known.argmin())])
-        table.keep(known)
-        return [f"Left out: {plural(int(np.sum(~known)), 'row')} with no target, from {first}."]
+    def _drop_rows_that_do_not_count(self) -> tuple[Floats | None, list[str]]:
+        """Returns the weights of the other rows, and the sentences that say which were dropped."""
+        table, weights = self._table, read_weights(self._table, self._cells)
+        counted = np.ones(len(table.lines), bool) if weights is None else weights != 0
+        kept = counted & np.any([read_texts(table, self._cells, at) != "" for at in table.targets], axis=0)
+        if not kept.any():  # Reading the targets will refuse the table.
+            return None, []
+        left_out = table.drop({"with a weight of 0": ~counted, "with no target": counted & ~kept})
+        return None if weights is None else checked_weights(table, weights[kept]), left_out

@@ -40,9 +40,10 @@ def match_columns(
     """Match by the `given` names if there are any, and else as the module says. Raises InputError."""
     if given:
         return Matched(_as_given(network.inputs, table, given), [])
-    targets = [table.names[at] for at in table.targets]
-    if both := [name for name, places in locate([spec.name for spec in network.inputs], targets).items() if places]:
-        raise InputError(f"{quote(both[0])} is an input of the network, so it cannot be the --target.")
+    for option, reserved in ("--target", table.targets), ("--weight", [] if table.weight is None else [table.weight]):
+        found = locate([spec.name for spec in network.inputs], [table.names[at] for at in reserved])
+        if both := [name for name, places in found.items() if places]:
+            raise InputError(f"{quote(both[0])} is an input of the network, so it cannot be the {option}.")
     free = [at for at in range(len(table.names)) if at not in table.reserved | table.ignored]
     found = locate([spec.name for spec in network.inputs], [table.names[at] for at in free])
     named = {spec: free[found[spec.name][0]] for spec in network.inputs if found[spec.name]}
@@ -74,8 +75,8 @@ def numbered(name: str, count: int) -> list[str]:
 
 def _as_given(inputs: Sequence[TensorSpec], table: RawTable, names: Sequence[str]) -> dict[str, list[int]]:
     places = [table.position(name, "--columns") for name in names]
-    if len(set(places)) < len(places) or set(places) & set(table.targets):
-        raise InputError("--columns must name each column once, and no target.")
+    if len(set(places)) < len(places) or set(places) & table.reserved:
+        raise InputError("--columns must name each column once, and no target or weight.")
     positions, start = {}, 0
     for spec in inputs:
         count = _columns_needed(spec, table, places[min(start, len(places) - 1)])

@@ -39,6 +39,7 @@ from fitserve_training.tables.judging.insights import breakdowns
 from fitserve_training.tables.samples import made_up_rows
 from fitserve_training.tables.sentences import merged
 from fitserve_training.tables.target import MAX_CLASSES
+from fitserve_training.tables.weights import other_weights
 
 HELD_OUT = (
     "Held out: the labelled rows that came with the network. It must not have learnt from them, or its error is too "
@@ -91,6 +92,7 @@ def measure(
         outputs=heads.specs,
         examples=examples.record(made_up, wrapper.run(made_up)) if made_up else None,
         columns=tuple(replace(column, needed=column.name in needed) for column in dataset.columns),
+        weight=dataset.weight,
         reading=dataset.reading,
         tensor_reading=rows.tensor_reading,
         objections=tuple(merged({name: part.objections for name, part in parts.items()}, "for {}, ")),
@@ -98,6 +100,7 @@ def measure(
             *network.card.warnings,
             *dataset.warnings,
             *merged({name: part.warnings for name, part in parts.items()}),
+            *other_weights(dataset.weight, incumbent),
         ),
         key=dataset.key,
         spec=msgspec.to_builtins(replace(spec, table=Path(spec.table).name, columns=rows.filling)),
@@ -128,16 +131,16 @@ def _measure_target(
     head, importance = training_head(dataset), sensitivity.importance if sensitivity else {}
     is_drawable = len(target.classes) <= MAX_CLASSES
     report = Report(
-        agreement=head.agreement(dataset.targets, predictions) if is_drawable else None,
+        agreement=head.agreement(dataset.targets, predictions, dataset.weights) if is_drawable else None,
         importance=importance,
         importance_held_out=True,
         by=breakdowns(findings, importance, head.labels(predictions)),
         columns=dataset.notes,
         remarks=dataset.left_out,
-        thresholds=measures.thresholds(target, dataset.targets, predictions),
+        thresholds=measures.thresholds(target, dataset.targets, predictions, dataset.weights),
         comparisons=verdict.comparisons,
     )
-    warnings = [*verdict.warnings, *scale_warnings(findings), *figures.missed_classes(target, score, report)]
+    warnings = [*verdict.warnings, *scale_warnings(score), *figures.missed_classes(target, score, report)]
     constant = tuple(np.atleast_1d(dataset.best_constant()).tolist())
     card = TargetCard(replace(target, constant=constant), score)
     calibrated, needed = imported_head(findings.leading, sensitivity), sensitivity.needed if sensitivity else set()

@@ -8,7 +8,7 @@ from fitserve_core.wire import Tensors, rows_of
 from fitserve_training.imported.columns import ColumnFeed
 from fitserve_training.imported.network import Network
 from fitserve_training.imported.outputs import Output
-from fitserve_training.tables.arrays import Flags, Floats
+from fitserve_training.tables.arrays import Flags, Floats, take
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.target import MIN_ROWS
 
@@ -35,7 +35,7 @@ class Sensitivity:
         def error(predictions: Floats) -> float:
             return dataset.losses(rows, predictions).error
 
-        self.targets, self.predictions = dataset.targets[rows], predict(own)
+        self.targets, self.weights, self.predictions = dataset.targets[rows], take(dataset.weights, rows), predict(own)
         self.masked = {name: predict(feed.with_column_from(name, own, empty)) for name in values}
         """The predictions when a column is missing, by its name."""
         before = error(self.predictions)

@@ -1,6 +1,5 @@
 """Training a table model: cross-validate, judge the result, refit on all rows, and write the model card."""
 
-from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
@@ -38,6 +37,7 @@ from fitserve_training.tables.spec import TableSpec
 from fitserve_training.tables.splits.choice import describe
 from fitserve_training.tables.splits.identity import learnt_file
 from fitserve_training.tables.splits.split import Split, hold_out
+from fitserve_training.tables.weights import other_weights
 
 LAYERS = (96, 96)
 MAX_WEIGHTS = 5_000_000
@@ -83,7 +83,7 @@ def fit_table(dataset: Dataset, spec: TableSpec, incumbent: Incumbent | None, co
         layers=(*(Layer(size, "relu") for size in layers), _output_layer(fit.targets)),
         members=len(parts[dataset.target.name].model.networks),
         objections=tuple(merged({name: each.objections for name, each in verdicts.items()}, "for {}, ")),
-        warnings=(*dataset.warnings, *merged(warnings), *_other_weights(dataset, incumbent)),
+        warnings=(*dataset.warnings, *merged(warnings), *other_weights(dataset.weight, incumbent)),
     )
     card = with_reference(card, dataset.inputs, partial(run_eagerly, served), dataset.structure.order)
     first, *others = reports.values()
@@ -123,14 +123,6 @@ def _output_layer(targets: list[CrossValidation]) -> Layer:
     """The heads side by side. Where they differ in activation, the layer itself has none."""
     layers = [cv.head.output_layer for cv in targets]
     return layers[0] if len(layers) == 1 else Layer(sum(layer.size for layer in layers), "linear")
-
-
-def _other_weights(dataset: Dataset, incumbent: Incumbent | None) -> Iterator[str]:
-    if incumbent and incumbent.card.weight not in (None, dataset.weight):
-        yield (
-            f"Version {incumbent.version} was trained with --weight {quote(str(incumbent.card.weight))}, and this one "
-            "was not, so their stated errors cannot be compared."
-        )
 
 
 def layers_of(spec: TableSpec, usual: tuple[int, ...]) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +60,7 @@ class RawTable:
         self._check_names()
         self.lines = self.dropped_lines = np.zeros(0, np.int64)
         self.columns = self.dropped_columns = [Cells.of([])] * len(self.names)
-        """The dropped ones are the rows that `keep` did not."""
+        """The dropped ones are the rows that `drop` took out."""
         self.remarks: list[str] = []
         """What to tell the user about each file."""
         self._load(self._table, range(len(self.names)), 0)
@@ -80,10 +80,18 @@ class RawTable:
         """Such as "line 12", with the name of the file if there are several."""
         return place_in(self.sources, line)
 
-    def keep(self, rows: NDArray[np.bool_]) -> None:
-        """Drop the rows that are not flagged. It is called once."""
-        self.dropped_lines, self.dropped_columns = self.lines[~rows], [cells[~rows] for cells in self.columns]
-        self.lines, self.columns = self.lines[rows], [cells[rows] for cells in self.columns]
+    def drop(self, reasons: Mapping[str, NDArray[np.bool_]]) -> list[str]:
+        """Drop the rows that are flagged for any of the `reasons`, and return a sentence on each. It is called once."""
+        sentences = [
+            f"Left out: {plural(int(rows.sum()), 'row')} {why}, from {self.place(self.lines[rows.argmax()])}."
+            for why, rows in reasons.items()
+            if rows.any()
+        ]
+        if sentences:
+            rows: NDArray[np.bool_] = np.logical_or.reduce(list(reasons.values()))
+            self.dropped_lines, self.dropped_columns = self.lines[rows], [cells[rows] for cells in self.columns]
+            self.lines, self.columns = self.lines[~rows], [cells[~rows] for cells in self.columns]
+        return sentences
 
     def has_more_distinct_rows_than(self, count: int) -> bool:
         """Whether the first file has more than `count` different rows."""

@@ -185,14 +185,7 @@ def _drop_rows_without_target(table: RawTable, targets: Parsed, counted: Flags) 
         "with no target": counted & ~kept & ~is_single,
         "whose class no other row has": ~kept & is_single,
     }
-    sentences = [
-        f"Left out: {plural(int(rows.sum()), 'row')} {why}, from {table.place(table.lines[rows.argmax()])}."
-        for why, rows in reasons.items()
-        if rows.any()
-    ]
-    if sentences:
-        table.keep(kept)
-    return kept, sentences
+    return kept, table.drop(reasons)
 
 
 def _read_inputs(table: RawTable, reader: CellReader, kinds: dict[int, ColumnKind], encoded: Floats) -> Roles:

@@ -1,5 +1,7 @@
 """Reading the column of row weights (sample weights), which say how much each row counts."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fitserve_core.errors import InputError
@@ -7,6 +9,7 @@ from fitserve_core.evaluation.weights import effective_size, in_counting_unit
 from fitserve_core.model.card import Column
 from fitserve_core.tables.columns.reader import CellReader
 from fitserve_core.tables.reading.cells import plural, quote
+from fitserve_training.fitted import Incumbent
 from fitserve_training.tables.arrays import Floats
 from fitserve_training.tables.inputs import report_unparsed
 from fitserve_training.tables.raw_table import RawTable
@@ -50,6 +53,15 @@ def lopsided(weights: Floats | None, target: str) -> str | None:
         f"The weights are so uneven that the {len(weights):,} rows with {quote(target)} give as much evidence as "
         f"{size:.2g} of equal weight, and measuring an error takes at least {MIN_ROWS}."
     )
+
+
+def other_weights(weight: str | None, incumbent: Incumbent | None) -> Iterator[str]:
+    """A warning if the released version had a column of weights, and `weight` is not that one."""
+    if incumbent and incumbent.card.weight not in (None, weight):
+        yield (
+            f"Version {incumbent.version} was measured with --weight {quote(str(incumbent.card.weight))}, and this one "
+            "was not, so their stated errors cannot be compared."
+        )
 
 
 def describe_weights(weights: Floats) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from fitserve_core.evaluation.losses import Losses
 from fitserve_core.model.report import LossCurve
-from fitserve_training.tables.arrays import Floats, Indices, resample, take
+from fitserve_training.tables.arrays import Floats, Indices, take
 from fitserve_training.tables.dataset import Dataset
 from fitserve_training.tables.fitting.descent import TrainingSet
 from fitserve_training.tables.fitting.features import Encoded, Features
@@ -32,8 +32,6 @@ _FEWEST_ROWS = 20
 """Fewer rows of known subjects cannot calibrate a 90% interval."""
 _SECOND_WEIGHT = 0.1
 """The weight of a second validation set in the loss. It is small, so that the first set decides."""
-_RESAMPLED_ROWS = 10_000
-"""Fewer weighted rows are resampled up to four times their number, so that rounding changes their weights little."""
 _SHARES = np.arange(11) / 10
 
 
@@ -76,20 +74,21 @@ class CrossValidation:
         """The networks' layers and seed."""
         self.curve = LossCurve("step", [], [], [])
         known, new = _by_subject(dataset, split, self.features)
-        self.for_known_subjects = self.resampled(known)
-        self.for_new_subjects = self.for_known_subjects if new is known else self.resampled(new)
+        self.for_known_subjects = known.resampled(dataset.weights)
+        self.for_new_subjects = self.for_known_subjects if new is known else new.resampled(dataset.weights)
         """The validation rows that calibrate each. They are the same if the model cannot tell which a row is."""
         self._series = None if self.head.zero is None else unequal_series(dataset)
         self.training_sets: Sequence[TrainingSet]
         self.training_sets, self._sizes = zip(*map(self.training_set, encoded, split.training_rows), strict=True)
-        self._linears, step = self._fit_linears()
+        self._linear_loss, step, self._linears = self._fit_linears()
         self.hyperparameters = Hyperparameters(step, linear_share=1.0)
 
     @property
     def unexplained(self) -> float:
         """The linear model's validation loss as a share of a constant's, up to 1."""
-        linear, constant = self._estimates_of(self._linears), self.head.constant_estimate(self.targets)
-        return min(1.0, self._loss(linear) / self._loss([np.broadcast_to(constant, each.shape) for each in linear]))
+        constant = self.head.constant_estimate(self.targets)
+        estimates = [np.tile(constant, (len(each.rows), 1)) for each in self.split.validation_sets]
+        return min(1.0, self._linear_loss / self._loss(estimates))
 
     def validate(self, networks: Sequence[Network], step: int, training_loss: float) -> float:
         """The validation loss of the folds' `networks` after so many steps. It is added to the loss curve."""
@@ -124,14 +123,6 @@ class CrossValidation:
         model = self._level.followed_by(model, training) if self._level else model
         return replace(model, sizes=sizes).with_undated_rows_last()
 
-    def resampled(self, validation: ValidationSet) -> ValidationSet:
-        """The rows repeated in proportion to their weights, if any, so that calibration need not know them."""
-        if self.dataset.weights is None:
-            return validation
-        count = len(validation.rows)
-        size = max(count, min(4 * count, _RESAMPLED_ROWS))
-        return validation.only(resample(self.dataset.weights[validation.rows], size))
-
     def out_of_fold(self, validation: ValidationSet, encoded: Encoded | None = None) -> OutOfFold:
         """The validation rows with their estimates. `encoded` stands in for their own cells, as in masking."""
         encoded, time = encoded or self._encoded(validation), self.dataset.structure.time
@@ -155,8 +146,8 @@ class CrossValidation:
         sizes, ratios = fit_sizes(self.features, encoded, rows, self.targets, self._series, self.head.zero)
         return TrainingSet(encoded, rows, ratios, self.dataset.weights), sizes
 
-    def _fit_linears(self) -> tuple[Sequence[_Member], int]:
-        """Lighten the penalty until the validation loss rises again."""
+    def _fit_linears(self) -> tuple[float, int, Sequence[_Member]]:
+        """Lighten the penalty until the validation loss rises again. Returns the least loss, its step and models."""
         paths = [linear_path(self.features, self.head, training) for training in self.training_sets]
         tried: list[tuple[float, int, Sequence[_Member]]] = []
         for step, parts in enumerate(zip(*paths, strict=True)):
@@ -165,8 +156,7 @@ class CrossValidation:
             tried.append((loss, step, linears))
             if tried[-1][0] > 1.01 * min(tried)[0]:
                 break
-        _, step, best = min(tried)
-        return best, step
+        return min(tried)
 
     def _best_blend(self, first: Sequence[Floats], second: Sequence[Floats]) -> tuple[float, float, float]:
         """The least validation loss of a blend, with its share of the `second` estimates and its temperature."""

@@ -165,7 +165,7 @@ def _divergence(cv: CrossValidation, model: Model, teachers: Sequence[Teacher], 
     If that mean is right on average, this is the loss that the student adds. No held-out row can show it, since each
     was seen by all but one of the teachers.
     """
-    head, held_out = cv.head, cv.out_of_fold(cv.resampled(cv.split.validation_sets[0]))
+    head, held_out = cv.head, cv.out_of_fold(cv.split.validation_sets[0].resampled(cv.dataset.weights))
     estimates = (model.completed(model.network_share * teacher(encoded), encoded) for teacher in teachers)
     wanted = np.mean([head.soft_targets(np.asarray(each)) for each in estimates], axis=0)
     added = head.divergence(wanted, np.asarray(model.mean_estimates(encoded)))

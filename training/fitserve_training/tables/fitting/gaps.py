@@ -31,7 +31,7 @@ class GapVariance:
     def __init__(self, cv: CrossValidation, calibration: Calibration, covariance: Floats) -> None:
         """`covariance` is that of the columns' effects, from `Permutations`."""
         self._cv, self._calibration, features = cv, calibration, cv.features
-        random, leading = np.random.default_rng(0), cv.resampled(cv.split.validation_sets[0])
+        random, leading = np.random.default_rng(0), cv.split.validation_sets[0].resampled(cv.dataset.weights)
         size = max(_CELLS // len(features.columns), _FEWEST_ROWS)
         self._sample = leading.only(random.permutation(len(leading.rows))[:size])
         self._unmasked = cv.out_of_fold(self._sample)

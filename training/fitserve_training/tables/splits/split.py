@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitserve_core.model.score import UseKind
-from fitserve_training.tables.arrays import Flags, Floats, Indices, Keys, codes_of
+from fitserve_training.tables.arrays import Flags, Floats, Indices, Keys, codes_of, resample
 from fitserve_training.tables.splits.identity import mix
 from fitserve_training.tables.splits.structure import FOLDS, Structure, Subjects
 from fitserve_training.tables.splits.time_order import periods_of
@@ -20,6 +20,8 @@ _ORIGINS_AHEAD = 3
 """A forecast runs up to the third origin after its own, which tests horizons of up to a quarter of the table."""
 _FEWEST_ROWS = 20
 """A second error that rests on fewer rows is too rough to state."""
+_RESAMPLED_ROWS = 10_000
+"""Fewer weighted rows are resampled up to four times their number, so that rounding changes their weights little."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,13 @@ class ValidationSet:
     def only(self, kept: Flags | Indices) -> "ValidationSet":
         rows, clusters = self.rows[kept], tuple(each[kept] for each in self.clusters)
         return ValidationSet(self.kind, rows, self.folds[kept], self.horizon[kept], clusters, self.is_new[kept])
+
+    def resampled(self, weights: Floats | None) -> "ValidationSet":
+        """The rows repeated in proportion to the table's `weights`, if any, so that calibration need not know them."""
+        if weights is None:
+            return self
+        size = max(len(self.rows), min(4 * len(self.rows), _RESAMPLED_ROWS))
+        return self.only(resample(weights[self.rows], size))
 
     def demeaned(self, errors: Floats, periods: Indices | None = None) -> Floats:
         """A backtest's errors less their mean in each fold, or in each of `periods`. Other errors stay as they are.
