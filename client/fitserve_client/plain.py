@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from fitserve_core.errors import InputError
+from fitserve_core.tables.reading.clock import spell_duration
 from fitserve_core.tables.reading.source import from_numpy
 
 
@@ -22,7 +24,9 @@ def _plain(value: Any) -> Any:
     if type(value) in (float, int, str):
         return value
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist()) if value.dtype == object else from_numpy(value)
+        return _plain(from_numpy(value)) if value.dtype.kind in "Om" else from_numpy(value)
+    if isinstance(value, timedelta):  # As text, it reads as a DataFrame's does, in a category too.
+        return spell_duration(value)
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, Mapping):
@@ -30,15 +34,14 @@ def _plain(value: Any) -> Any:
     if pandas := sys.modules.get("pandas"):
         if isinstance(value, pandas.Series):
             # A row of a frame has its columns' names, and a column has the rows' numbers.
-            return _plain(value.to_dict() if value.index.inferred_type == "string" else value.tolist())
+            cells = _plain(value.to_numpy() if value.dtype.kind == "f" else value.tolist())
+            return dict(zip(value.index, cells, strict=True)) if value.index.inferred_type == "string" else cells
         if value is pandas.NA or value is pandas.NaT:
             return None
         if isinstance(value, pandas.Timestamp):
             return value.to_pydatetime(warn=False)
         if isinstance(value, pandas.Period):
             return _plain(value.start_time)
-        if isinstance(value, pandas.Timedelta):
-            return value.to_pytimedelta()
     if (polars := sys.modules.get("polars")) and isinstance(value, polars.Series):
-        return value.to_list()
+        return _plain(value.to_numpy() if value.dtype.is_float() else value.to_list())
     return value

@@ -30,6 +30,9 @@ PANDAS = pandas.DataFrame(COLUMNS, index=["p", "q"]).astype(
         PANDAS.set_index("city"),
         PANDAS.to_dict("records"),
         PANDAS.to_dict("list"),
+        COLUMNS | {"area": np.float32([1.1, np.nan])},
+        COLUMNS | {"area": pandas.Series([1.1, None], dtype="Float32")},
+        COLUMNS | {"area": polars.Series([1.1, None], dtype=polars.Float32)},
         [row for _, row in PANDAS.iterrows()],
         polars.DataFrame(COLUMNS, schema_overrides={"city": polars.Categorical, "area": polars.Float32}),
         polars.LazyFrame(COLUMNS),
@@ -112,6 +115,11 @@ def test_trains_arguments_may_come_from_numpy_and_pandas(tmp_path):
     spec = find_job([PANDAS], None, tmp_path, given).spec
     assert (spec.target, spec.group, spec.ignore, spec.private) == ("3", "0", ("sold", "city"), ("area",))
     assert (spec.kinds, spec.missing, list(spec.layers), spec.interval) == ({"1": "category"}, ("-999",), [8], 0.8)
+
+
+def test_a_loaded_model_is_no_name(tmp_path):
+    with pytest.raises(InputError, match="expected a model's name, got Model"):
+        fitserve.evaluate(model_of(CARD), PANDAS, models=tmp_path)
 
 
 def test_what_is_no_table_cannot_be_scored(tmp_path):

@@ -80,6 +80,8 @@ class Store:
 
     def require(self, name: str, version: int | None = None) -> None:
         """Raise NotFoundError unless the model, and that version of it, are stored."""
+        if not isinstance(name, str):
+            raise InputError(f"expected a model's name, got {type(name).__name__}")
         if not self.has(name):
             if names := self.names():
                 raise unknown_model(name, names)

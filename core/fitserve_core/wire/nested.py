@@ -59,6 +59,11 @@ def encode(name: str, array: Tensor) -> Any:
         strings, spell = array.ravel().tolist(), _as_b64 if name.endswith("_bytes") else _as_text
         spelt = {string: spell(string) for string in set(strings)}
         return np.fromiter(map(spelt.__getitem__, strings), object, array.size).reshape(array.shape).tolist()
+    return to_lists(array)
+
+
+def to_lists(array: Tensor) -> Any:
+    """As `tolist`, but a float32 keeps its shortest spelling, so that its 0.1 stays 0.1."""
     if array.dtype != np.float32:
         return array.tolist()
     if array.ndim and all_finite(array):

@@ -24,6 +24,7 @@ from fitserve_core.tables.reading.cells import (
     NO_VALUE,
     Cell,
     Vocabulary,
+    as_narrowed,
     clean,
     identity,
     is_blank,
@@ -60,12 +61,14 @@ class Categories:
         text = clean(cell)
         if text in NO_VALUE and self.index(text) is None:
             return ""
-        if self._hashed:
-            found = self._hashed.find(text)
-        elif text in self._indices:
-            found = text
-        else:
-            found = self._plain.find(text) or (self._plain.rounded_to(cell) if isinstance(cell, float) else None)
+        if text in self._indices and not self._hashed:
+            return text
+        vocabulary = self._hashed or self._plain
+        found = vocabulary.find(text)
+        if not found and not self._hashed and isinstance(cell, float):
+            found = self._plain.rounded_to(cell)
+        if not found and (narrowed := as_narrowed(text)) != text:
+            found = vocabulary.find(narrowed)
         return found or ("" if is_blank(text) else text)
 
 

@@ -8,7 +8,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from types import NoneType
@@ -70,8 +69,8 @@ class NumberField(Field):
         if value is None:
             return math.nan
         value = value.decode() if isinstance(value, bytes) else value
-        if self._column.clock and isinstance(value, str | timedelta):
-            value = parse_duration(value, self._column.clock) if isinstance(value, str) else value.total_seconds()
+        if self._column.clock and isinstance(value, str):
+            value = parse_duration(value, self._column.clock)
         if isinstance(value, bool) or not isinstance(value, Real | Decimal) or math.isinf(value):
             raise ValueError
         return float(value)

@@ -14,6 +14,7 @@ from fitserve_core.tables.reading.block import Row as Row
 from fitserve_core.tables.reading.cells import Cell
 from fitserve_core.tables.reading.clock import spell_duration
 from fitserve_core.tables.reading.column import Cells
+from fitserve_core.wire.nested import to_lists
 
 MAX_COLUMNS = 20_000
 CHUNK_ROWS = 32_768
@@ -140,4 +141,4 @@ def as_cell(value: object) -> Cell:
 def from_numpy(values: np.ndarray | np.generic) -> object:
     """NumPy values as Python's own. Times go by way of microseconds, since nanoseconds would become integers."""
     kind = values.dtype.kind
-    return (values.astype(f"{kind}8[us]") if kind in "mM" else values).tolist()
+    return to_lists(np.asarray(values.astype(f"{kind}8[us]") if kind in "mM" else values))
