@@ -6,6 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 from playwright.sync_api import expect
 
 from tests.support import servers
@@ -27,6 +28,27 @@ def wait_for_page(page, model, tab):
     expect(page.locator(f"#tab-{tab}[aria-current][href*='/{model}/']")).to_be_visible()
     expect(page.locator("main h2").first).to_be_visible()
     expect(page.locator(_UNFINISHED)).to_have_count(0)
+
+
+def open_report(page, site, model, version=1):
+    open_page(page, site, model, "report", version)
+    details = site.get(f"/models/{model}/versions/{version}").json()
+    return details["card"], details["report"]
+
+
+@contextmanager
+def changed(page, site, model):
+    """Gives the card and report of a model's first version to change, and then opens its Training page with them."""
+    details = site.get(f"/models/{model}/versions/1").json()
+    yield details
+    page.route(f"**/{model}/versions/1", lambda route: route.fulfill(json=details))
+    open_page(page, site, model, "report", 1)
+
+
+def open_changed(page, site, model, **fields):
+    """Open a model's Training page as if its report had these fields."""
+    with changed(page, site, model) as details:
+        details["report"] |= msgspec.to_builtins(fields)
 
 
 def assert_is_whole(page):
