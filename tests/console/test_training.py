@@ -38,6 +38,7 @@ def test_errors_that_the_gate_measured_without_outliers_are_drawn_too(page, site
         details["report"]["trimmed"] = [msgspec.to_builtins(trimmed)]
     drawn = page.locator(".field", has_text="Without 2 outliers")
     expect(drawn.locator(".bars li")).to_have_text(["This model3.5", "A constant guess0.25"])
+    expect(drawn).to_contain_text("a scale of their own")
 
 
 def test_a_standard_error_has_two_digits_as_in_the_terminal(page, site):
@@ -94,10 +95,17 @@ def test_the_segments_of_a_column_add_up_to_the_whole(page, site, store):
     card, _ = open_report(page, site, "houses")
     lines = page.get_by_role("group", name="By district").locator("tbody tr")
     rows = np.array(numbers(lines.locator("td:nth-child(2)")))
-    errors = np.array([number(text.split()[0]) for text in texts(lines.locator("td:nth-child(4)"))])
+    errors = np.array([number(text.split()[0]) for text in texts(lines.locator("td:nth-child(3)"))])
     assert "Riverside" in texts(lines.locator("th"))
     assert rows.sum() == 500
     assert np.sqrt(np.average(errors**2, weights=rows)) == pytest.approx(card["score"]["error"], rel=1e-4)
+
+
+def test_the_bar_of_a_segment_starts_at_its_error_and_one_past_the_scale_is_owned_up_to(page, site):
+    with changed(page, site, "houses") as details:
+        details["report"]["by"][0]["segments"][0] |= {"error": 1e7, "standard_error": None}
+    expect(page.locator(".breakdowns td:has(+ td > .gauge)").first).to_have_text("10,000,000")
+    expect(panel(page, "Error by segment")).to_contain_text("Its bar may be cut short")
 
 
 def test_a_forecast_says_what_it_keeps_and_names_only_public_series(page, site):
@@ -122,7 +130,7 @@ def test_each_of_several_targets_has_its_figures(page, site):
 
 @pytest.mark.parametrize(
     ("served", "words"),
-    [(True, "A distilled student: one network"), (False, "An ensemble of .* expected loss was 8% above")],
+    [(True, "A distilled student: one network"), (False, "An ensemble of .* error was expected to be 3.9% above")],
 )
 def test_it_says_whether_the_student_or_the_ensemble_is_served_and_why(page, site, served, words):
     shares = {"networks": 0.7, "linear": 0, "trees": 0.3}
@@ -133,6 +141,22 @@ def test_it_says_whether_the_student_or_the_ensemble_is_served_and_why(page, sit
         expect(place).to_contain_text(text)
     assert [error for name, error in bars(place).items() if name.endswith("served")] == [2 if served else 3]
     assert ("part of the teacher" in panel(page, "Loss").inner_text()) == served
+
+
+def test_a_refused_student_is_measured_like_the_bars_and_a_teacher_of_one_part_is_no_blend(page, site):
+    shares = {"networks": 1.0, "linear": 0, "trees": 0}
+    errors = {"student_error": 1.1, "teacher_error": 1, "ensemble_error": 1}
+    for model, shortfall in {"houses": 1.1**2 - 1, "odd": 0.1}.items():
+        open_changed(page, site, model, distillation=Distillation(False, 5, shares, **errors, shortfall=shortfall))
+        expect(panel(page, "What is served")).to_contain_text(re.compile("10% above.*is 5 networks alone"))
+
+
+def test_fewer_rows_learnt_than_tested_are_explained(page, site):
+    with changed(page, site, "houses") as details:
+        details["card"]["score"]["learnt_rows"] = 196
+    expect(panel(page, "What is served")).to_contain_text("196 different rows. Rows with the same inputs")
+    open_report(page, site, "demand")
+    expect(page.locator("main")).not_to_contain_text("the same inputs")
 
 
 def test_the_way_of_testing_has_its_usual_name(page, site):

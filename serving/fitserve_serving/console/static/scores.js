@@ -30,6 +30,10 @@ export function heldOutRows({ split, rows }, { kind, score, forecast, weight }) 
 /** The same for the rows behind the headline, which most of a report is about. */
 export const leadingRows = (card) => heldOutRows(card.score, card);
 
+/** Why a version seems to have learnt from fewer rows than it was tested on, if it does. */
+export const aboutCopies = ({ score, forecast }) =>
+  !forecast && score.learnt_rows < score.rows && " Rows with the same inputs are counted once here.";
+
 /** Of two classes, the rarer is usually the one that is looked for. Each has a `label` and its `rows`. */
 const rarerOf = (classes, positive) =>
   classes?.length === 2

@@ -3,6 +3,7 @@
 import { html } from "../dom.js";
 import { figure, listed, plural, tensorType } from "../format.js";
 import { bullets, panel, table } from "../parts.js";
+import { aboutCopies } from "../scores.js";
 import { targetsOf } from "../targets.js";
 
 const MOST_RANGES = 20;
@@ -34,7 +35,7 @@ export function dataPanel(card) {
     targets.length > 1 ? "the rows" : rowsOf(card),
     spec.table && [" of ", html("b", spec.table)],
   ];
-  return panel("The table", null, html("p", summary, "."), bullets(facts.filter(Boolean)));
+  return panel("The table", null, html("p", summary, ".", aboutCopies(card)), bullets(facts.filter(Boolean)));
 }
 
 export function interfacePanel({ inputs, outputs, columns }) {

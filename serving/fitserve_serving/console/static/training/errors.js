@@ -59,7 +59,11 @@ const withoutOutliers = ({ outliers, baseline, error, baseline_error }) =>
     "div.field",
     html("h3", `Without ${plural(outliers, "outlier")}`),
     bars([{ label: "This model", value: error, tone: "second" }, ...baselineRows({ [baseline]: baseline_error })]),
-    html("p.hint", "The gate judged by these, since a few rows that every model misses would hide any difference."),
+    html(
+      "p.hint",
+      "These bars have a scale of their own. ",
+      "The gate judged by them, since a few rows that every model misses would hide any difference.",
+    ),
   );
 
 function agreementPanel(agreement, card) {

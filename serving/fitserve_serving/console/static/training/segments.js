@@ -27,6 +27,7 @@ export function segmentPanels(card, { by }, inView = Infinity) {
       `${figure(score.error)}, where the bars have a line.`,
       segments[0].bias != null && " The bias is the mean of the prediction less the true value.",
       !segments.every(isMeasured) && " A grey segment has too few rows to go by.",
+      segments.some(({ error }) => error > most) && " Its bar may be cut short.",
       by.some(lacksRows) && " The very smallest are left out.",
     ],
     tables(by.slice(0, inView)),
@@ -45,12 +46,12 @@ function breakdown({ column, segments }, { score, forecast }, most) {
     return [
       value,
       figure(rows),
-      html("span.gauge", { class: !isMeasured(segment) && "faint", style }),
       [write(error), isMeasured(segment) && html("span.hint", ` ± ${standardError(standard_error, write)}`)],
+      html("span.gauge", { class: !isMeasured(segment) && "faint", style }),
       hasBias ? writeBias(bias) : `${(100 * hit_rate).toFixed(1)}%`,
     ];
   }
   const headings = [forecast ? "Forecasts" : "Rows", METRICS[score.metric], hasBias ? "Bias" : "Accuracy"];
   const [rows, error, last] = headings.map((numbers) => ({ numbers }));
-  return html("div", html("h3", column), table(`By ${column}`, ["Segment", rows, "", error, last], segments.map(row)));
+  return html("div", html("h3", column), table(`By ${column}`, ["Segment", rows, error, "", last], segments.map(row)));
 }

@@ -4,6 +4,7 @@ import { bars } from "../charts/bars.js";
 import { html } from "../dom.js";
 import { METRICS, figure, listed, percent, plural } from "../format.js";
 import { bullets, panel } from "../parts.js";
+import { aboutCopies } from "../scores.js";
 import { stepOf } from "./method.js";
 
 export function servedPanel(card, { future, updated, distillation, combination }) {
@@ -64,17 +65,22 @@ function distillationBars(distillation, card) {
     html(
       "p.hint",
       `${METRICS[card.score.metric]} of each fold's own models, in which one network stands for the ensemble. `,
-      `The teacher blends ${listed(parts.map(([part, share]) => `${names[part]} (${percent(share)})`))}.`,
+      parts.length > 1
+        ? `The teacher blends ${listed(parts.map(([part, share]) => `${names[part]} (${percent(share)})`))}.`
+        : `The teacher is ${names[parts[0][0]]} alone.`,
     ),
   );
 }
 
 /** The bars are of the folds' students and of one target, so they alone may make the student look good enough. */
-function whyNotTheStudent({ shortfall }, { other_targets }) {
-  const loss = `${percent(Math.abs(shortfall))} ${shortfall < 0 ? "below" : "above"} the ensemble's`;
+function whyNotTheStudent({ shortfall }, { score: { metric }, other_targets }) {
+  // The shortfall is of the loss, which is the square of these two metrics.
+  const gap = ["rmse", "rmsle"].includes(metric) ? Math.sqrt(1 + shortfall) - 1 : shortfall;
+  const size = `${percent(Math.abs(gap), 1)} ${gap < 0 ? "below" : "above"}`;
+  const error = `its error was expected to be ${size} the ensemble's`;
   return other_targets?.length > 0
-    ? `A distilled student fell short on at least one target. On this one, its expected loss was ${loss}.`
-    : `A distilled student fell short: its expected loss was ${loss}.`;
+    ? `A distilled student fell short on at least one target. On this one, ${error}.`
+    : `A distilled student fell short: ${error}.`;
 }
 
 function hiddenLayers(layers) {
@@ -83,12 +89,15 @@ function hiddenLayers(layers) {
   return `hidden layers of ${listed(sizes)} units`;
 }
 
-function aboutTraining({ score: { learnt_rows }, other_targets }) {
+function aboutTraining(card) {
+  const { learnt_rows } = card.score;
   if (!learnt_rows) return null;
   const rows = plural(learnt_rows, "different row");
-  return other_targets?.length > 0
-    ? `All targets share the hidden layers. This one was learnt from the ${rows} that have it.`
-    : `It was trained on all ${rows}.`;
+  const learnt =
+    card.other_targets?.length > 0
+      ? `All targets share the hidden layers. This one was learnt from the ${rows} that have it.`
+      : `It was trained on all ${rows}.`;
+  return [learnt, aboutCopies(card)];
 }
 
 function aboutSeries({ forecast: { time, series, seasons, clock }, columns }) {
