@@ -124,6 +124,22 @@ def test_live_figures_come_from_the_records_and_offer_no_command(page, review, t
     assert "no live figures" in capsys.readouterr().out
 
 
+def test_live_errors_stand_beside_the_stated_one_and_another_versions_on_the_same_rows(page, review, tmp_path):
+    models = frozen(2, tmp_path)
+    live = json.loads((path := tmp_path / "records/visits/live.json").read_text())
+    for each in live["versions"]:
+        each |= {"error": 46_444, "standard_error": 2_812, "stated": each["stated"] | {"error": 38_633}}
+    live["comparisons"][0] |= {"error": 40_772, "against_error": 44_462}
+    path.write_text(json.dumps(live))
+    page.set_viewport_size({"width": 390, "height": 800})
+    for version in (1, 2):
+        review("visits", models, version=version, record=tmp_path / "records")
+        expect(panel(page, "Before you rely")).to_contain_text("46,444 ± 2,800 (RMSE), against the stated 38,633")
+        expect(panel(page, "v2 beside v1")).to_contain_text(re.compile("both answered.*no clear difference"))
+        assert bars(panel(page, "v2 beside v1")) == {"Version 1": 44_462, "Version 2": 40_772}
+        assert page.get_by_role("group", name="Live errors").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
 def test_a_class_that_one_row_had_in_format_1_is_not_named(page, review, tmp_path):
     models = frozen(1, tmp_path)
     extra = models / "visits/1/assets.extra"

@@ -43,7 +43,8 @@ function challenger(model, version) {
   );
 }
 
-function comparison(compared) {
+/** One version beside another, on the rows or days that they share. The review page shows this too. */
+export function comparison(compared) {
   const { version, against, rows, against_rows, paired, metric, error, against_error } = compared;
   const { ratio, low, high, verdict } = compared;
   const on = `${plural(rows, "row")} with outcomes${paired ? "" : `, beside ${figure(against_rows)} of the same days`}`;

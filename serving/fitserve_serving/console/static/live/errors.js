@@ -142,7 +142,7 @@ function versionsTable(model, versions) {
   const row = ({ version, metric, rows, error, coverage, stated }) => [
     nameOf(model, version),
     figure(rows),
-    `${METRICS[metric]} ${write(error)}`,
+    [write(error), html("span.hint.metric", ` ${METRICS[metric]}`)],
     write(stated.error),
     ...(hasCoverage ? [coverage == null ? "–" : percent(coverage, 1)] : []),
   ];

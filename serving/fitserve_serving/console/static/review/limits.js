@@ -6,6 +6,7 @@ import { backtestOf, leadingRows } from "../scores.js";
 import { classesOf } from "../training/classes.js";
 import { hasDates, stepOf } from "../training/method.js";
 import { isMeasured } from "../training/segments.js";
+import { standardError } from "../training/uncertainty.js";
 
 const MOST_SEGMENTS = 3;
 const NOTABLE_RATIO = 1.2;
@@ -80,7 +81,9 @@ const ofInterval = ({ target: { interval } }) =>
   interval &&
   `Its intervals are meant to hold ${percent(interval)} of all true values. In one segment they may hold fewer.`;
 
-function ofLiveRows({ metric, error, rows, coverage }) {
-  const held = coverage == null ? "" : `, and its intervals held ${percent(coverage)}`;
-  return `On ${plural(rows, "live row")} its error was ${figure(error)} (${METRICS[metric]})${held}.`;
+function ofLiveRows({ metric, error, standard_error, stated, rows, coverage }) {
+  const measured = figure(error) + (standard_error ? ` ± ${standardError(standard_error)}` : "");
+  const against = stated.error == null ? "" : `, against the stated ${figure(stated.error)}`;
+  const held = coverage == null ? "" : ` Its intervals held ${percent(coverage)} of them.`;
+  return `On ${plural(rows, "live row")} its error was ${measured} (${METRICS[metric]})${against}.${held}`;
 }

@@ -2,6 +2,7 @@
 
 import { fill, html } from "../dom.js";
 import { moment, sentence } from "../format.js";
+import { comparison } from "../live/challengers.js";
 import { measured } from "../live/errors.js";
 import { isHeldBack, objectionsAndWarnings, roleOf } from "../pages/facts.js";
 import { purpose } from "../pages/status.js";
@@ -66,8 +67,24 @@ const ofTargets = () => [
     forEachTarget((...own) => [targets.length > 1 && headline(...own), errorPanels(...own), segmentPanels(...own)]),
   ),
   report.importance && chapter("What it relies on", forEachTarget(importancePanel)),
-  chapter("Live figures", review.live ? measured({ ...review, serving: version }) : noLiveFigures()),
+  chapter("Live figures", review.live ? [measured({ ...review, serving: version }), comparisons()] : noLiveFigures()),
 ];
+
+/** Each version's own rows may be of other months, so only these figures say which of two is better. */
+function comparisons() {
+  const panels = targetsOf(review.live).flatMap(({ target, comparisons }) =>
+    comparisons
+      .filter((each) => [each.version, each.against].includes(version))
+      .map((each) =>
+        panel(
+          `v${each.version} beside v${each.against}${targets.length > 1 ? `, for ${target}` : ""}`,
+          each.paired ? "On the live rows that both answered." : "On the days on which both answered.",
+          comparison(each),
+        ),
+      ),
+  );
+  return panels.length > 0 && html("div.halves", panels);
+}
 
 const noLiveFigures = () =>
   panel("None in this report", [
