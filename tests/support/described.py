@@ -12,7 +12,7 @@ from fitserve_core.tables.columns import KINDS
 def card_of(table, kinds=(), classes=(), **fields):
     """`kinds` names those columns of strings that are no categories."""
     columns = tuple(
-        KINDS[dict(kinds).get(name, "category")].describe(name, cells, SimpleNamespace(utc_offsets={})).column
+        KINDS[dict(kinds).get(name, "category")].describe(name, cells, SimpleNamespace(zones={})).column
         if cells.dtype == object
         else describe_numbers(name, cells)
         for name, cells in table.items()

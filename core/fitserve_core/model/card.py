@@ -80,8 +80,8 @@ class Column(Struct, frozen=True, omit_defaults=True):
     """Checksums of the unparsed values that training counted as missing, or "any" if there were too many to list."""
     clock: Literal["h:mm", "m:ss"] | None = None
     """Set if the numbers are the seconds of durations: what 45:30 counts."""
-    utc_offset: int | None = 0
-    """The minutes east of UTC of a date or time, or None to take each as written. `zones` has the rule."""
+    zone: str | int | None = 0
+    """A date's or time's zone, by name or as minutes east of UTC. None takes each as written. `zones` has the rule."""
     needed: bool = False
     """Whether a row that lacks it gets a notice: training's rows seldom did, and the error is then notably larger."""
     tested: tuple[float, float] | None = None

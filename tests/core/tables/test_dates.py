@@ -50,7 +50,7 @@ def test_slashes_may_have_two_readings():
 
 @pytest.mark.parametrize("cell", ["2023-02-29", "18.00.00", "may", "5 foo 2024", "0001-01-01T00:00+05:00"])
 def test_what_is_no_date(cell):
-    assert parse_date(cell, utc_offset=0) is None
+    assert parse_date(cell, zone=0) is None
 
 
 @settings(derandomize=True, deadline=None, database=None)

@@ -117,6 +117,20 @@ def test_hours_follow_the_local_clock(load, tmp_path, zone, sent, hour):
     assert [inputs["a"][0].decode() for inputs in served.seen] == [f"{sent[:10]}T{hour:02}:00:00"] * 2
 
 
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Europe/London", "America/Los_Angeles", "Australia/Sydney"])
+def test_a_time_from_elsewhere_gets_the_daylight_saving_of_its_day(load, tmp_path, zone):
+    def times(start):
+        return pandas.date_range(start, periods=ROWS, freq="29h", tz=zone)
+
+    served, later = Served(load(a=list(times("2011-01-01 00:30")))), times("2025-01-01 00:30")
+    for sent in (later, later.tz_convert("UTC"), later.tz_convert("Asia/Tokyo")):
+        served.model.predict([{"a": each.isoformat(), "x": 1} for each in sent])
+        assert served.values() == list(later.strftime("%FT%T"))
+        path = write(tmp_path / "new.csv", {"a": sent.strftime("%d %b %Y %H:%M %z"), "x": X})
+        served.model.score_file(path, tmp_path / "out.csv")
+        assert served.values() == list(later.strftime("%FT%T"))
+
+
 @pytest.mark.parametrize("form", [(" ${:,.2f} ", " $-   "), ("{:.2f} €", " -   € "), (" {:,.2f} ", " -   ")])
 def test_a_dash_of_the_accounting_format_is_zero(load, form):
     amounts = np.where(X > 0, 1000 * X, 0).round(2)

@@ -44,7 +44,7 @@ class TableReader(CellReader):
         arrays = [first]
         for number, reader in enumerate(self._later, 1):
             rows = rows_of_file(lines, number)
-            reader.utc_offsets = self.utc_offsets
+            reader.zones = self.zones
             values = reader.read(column, cells[rows], np.mod(lines[rows], LINES_PER_FILE))
             if column.kind == "number":
                 self._check_units(column.name, first, reader, values.array)

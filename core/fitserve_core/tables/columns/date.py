@@ -39,6 +39,7 @@ from fitserve_core.tables.reading.dates import (
 )
 from fitserve_core.tables.reading.locale import Locale
 from fitserve_core.tables.reading.numbers import is_amount
+from fitserve_core.tables.reading.zones import Zone
 from fitserve_core.wire import Tensor
 
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
@@ -74,10 +75,10 @@ class DateField(OrderedField):
 
     def text(self, value: Any) -> str:
         if isinstance(value, date):
-            return spell(value, self._column.utc_offset) if isinstance(value, datetime) else value.isoformat()
+            return spell(value, self._column.zone) if isinstance(value, datetime) else value.isoformat()
         if value in ("", "NaT"):
             return ""
-        if not isinstance(value, str) or not (iso := parse_iso(value.strip(), self._column.utc_offset)):
+        if not isinstance(value, str) or not (iso := parse_iso(value.strip(), self._column.zone)):
             raise ValueError
         return iso
 
@@ -98,14 +99,14 @@ class Date(Kind):
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
         locale, distinct = raw.locale, raw.cells.distinct
-        iso = locale.parsed(partial(_from_iso, utc_offset=raw.utc_offset()), distinct)
+        iso = locale.parsed(partial(_from_iso, zone=raw.zone()), distinct)
         if all(is_blank(clean(cell)) for cell in distinct if cell not in iso):
             return iso  # This is the fast path. Such dates have one reading, whatever the rest of the file holds.
         if raw.is_training and has_year_first(distinct):
             locale.units[raw.column.name] = _YEAR_FIRST
         year_first = _YEAR_FIRST in (locale.units.get(raw.column.name), locale.trained.units.get(raw.column.name))
         first_year = POSIX_FIRST_YEAR if year_first else _first_year(raw)
-        parse = partial(parse_date, periods=_holds_periods(raw), first_year=first_year, utc_offset=raw.utc_offset())
+        parse = partial(parse_date, periods=_holds_periods(raw), first_year=first_year, zone=raw.zone())
         dates = locale.parsed(lambda cell: parse(with_century(cell, first_year) if year_first else cell), distinct)
         with_points = {cell: dates.pop(cell) for cell in list(filter(has_points, dates))}
         return _resolved(raw, dates, locale.order) | _resolved(raw, with_points, locale.order_with_points)
@@ -113,7 +114,7 @@ class Date(Kind):
     def describe(self, name: str, values: NDArray[Any], locale: Locale) -> Description | str:
         if is_constant(values):
             return CONSTANT
-        column = replace(describe_numbers(name, days_of(values), "date"), utc_offset=locale.utc_offsets.get(name))
+        column = replace(describe_numbers(name, days_of(values), "date"), zone=locale.zones.get(name))
         return Description(column, values, f"{from_days(column.minimum or 0)} to {from_days(column.maximum or 0)}")
 
     def field(self, column: Column) -> Field:
@@ -136,8 +137,8 @@ class Date(Kind):
         return _spell_day(math.ceil(days) if math.ceil(days) <= (column.maximum or 0) else math.floor(days))
 
 
-def _from_iso(cell: Cell, utc_offset: int | None) -> str | None:
-    return parse_iso(cell, utc_offset) if isinstance(cell, str) else None
+def _from_iso(cell: Cell, zone: Zone) -> str | None:
+    return parse_iso(cell, zone) if isinstance(cell, str) else None
 
 
 def _are_short_periods(sample: Sample) -> bool:

@@ -14,7 +14,7 @@ from fitserve_core.tables.columns.sample import Sample
 from fitserve_core.tables.reading.cells import Cell, quote
 from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.locale import Locale, Markers
-from fitserve_core.tables.reading.zones import guess_utc_offset
+from fitserve_core.tables.reading.zones import Zone, guess_zone
 
 Json = dict[str, Any]
 Lines = Sequence[int] | NDArray[np.int64]
@@ -35,11 +35,13 @@ class RawColumn(NamedTuple):
         """Whether the column is still to be described, so that its conventions must come from its own cells."""
         return self.column.minimum is None
 
-    def utc_offset(self) -> int | None:
+    def zone(self) -> Zone:
         """The zone in which to read the column's times. Training takes it from the cells."""
         if not self.is_training:
-            return self.column.utc_offset
-        return self.locale.utc_offsets.setdefault(self.column.name, guess_utc_offset(self.cells.distinct))
+            return self.column.zone
+        if self.column.name not in self.locale.zones:
+            self.locale.zones[self.column.name] = guess_zone(self.cells.distinct)
+        return self.locale.zones[self.column.name]
 
     def place(self, cell: Cell) -> str:
         """Where a cell first stands in the file, and its text, for an error."""

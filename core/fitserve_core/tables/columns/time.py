@@ -34,7 +34,7 @@ class TimeField(OrderedField):
     def text(self, value: Any) -> str:
         if value == "":
             return ""
-        if not isinstance(value, str | time) or not (text := parse_time(str(value), self._column.utc_offset)):
+        if not isinstance(value, str | time) or not (text := parse_time(str(value), self._column.zone)):
             raise ValueError
         return text
 
@@ -51,13 +51,13 @@ class Time(Kind):
         return not any(parse_duration(cell) is not None and not parse_time(cell) for cell in sample.distinct)
 
     def parse(self, raw: RawColumn) -> dict[Cell, Any]:
-        utc_offset = raw.utc_offset()
-        return raw.locale.parsed(lambda cell: parse_time(cell, utc_offset) or _share_of_a_day(cell), raw.cells.distinct)
+        zone = raw.zone()
+        return raw.locale.parsed(lambda cell: parse_time(cell, zone) or _share_of_a_day(cell), raw.cells.distinct)
 
     def describe(self, name: str, values: NDArray[Any], locale: Locale) -> Description | str:
         if is_constant(values):
             return CONSTANT
-        column = replace(describe_numbers(name, seconds_of(values), "time"), utc_offset=locale.utc_offsets.get(name))
+        column = replace(describe_numbers(name, seconds_of(values), "time"), zone=locale.zones.get(name))
         span = f"{from_seconds(column.minimum or 0)} to {from_seconds(column.maximum or 0)}"
         return Description(column, values, span)
 

@@ -5,7 +5,7 @@ from datetime import time, timedelta
 from typing import Literal
 
 from fitserve_core.tables.reading.cells import Cell, clean
-from fitserve_core.tables.reading.zones import ZONE, minutes_east, shift_to
+from fitserve_core.tables.reading.zones import OFFSET, Zone, minutes_east, shift_to
 
 DAY = 86_400
 Clock = Literal["h:mm", "m:ss"]
@@ -14,7 +14,7 @@ Clock = Literal["h:mm", "m:ss"]
 _LONGEST = 60
 _TIME = re.compile(
     r"t?(?P<hour>\d\d?)(?:(?P<mark>[:.h])(?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,]\d+)?)?)?"
-    rf" ?(?:(?P<half>[ap])\.? ?m\.?|(?P<word>uhr|h|hrs))? ?(?P<zone>{ZONE})?",
+    rf" ?(?:(?P<half>[ap])\.? ?m\.?|(?P<word>uhr|h|hrs))? ?(?P<zone>{OFFSET})?",
     re.ASCII,
 )
 _AMOUNT = r"\d+(?:[.,]\d+)?"
@@ -27,10 +27,10 @@ _SPELT_OUT = re.compile("".join(rf"(?:({_AMOUNT}) ?(?:{words})\.?,? ?(?:and )?)?
 _SECONDS = (7 * DAY, DAY, 3600, 60, 1, 0.001)
 
 
-def parse_time(cell: Cell, utc_offset: int | None = None) -> str | None:
+def parse_time(cell: Cell, zone: Zone = None) -> str | None:
     """A time of day as HH:MM or HH:MM:SS, or None if the cell is none. 24:00 is midnight.
 
-    `utc_offset` is the column's, as `zones` describes it.
+    `zone` is the column's, as `zones` describes it.
     """
     text = clean(cell)
     if len(text) > _LONGEST or not (match := _TIME.fullmatch(" ".join(text.lower().replace("：", ":").split()))):
@@ -45,10 +45,10 @@ def parse_time(cell: Cell, utc_offset: int | None = None) -> str | None:
     seconds = hour * 3600 + minute * 60 + second
     if minute > 59 or second > 59 or seconds > DAY:
         return None
-    if zone := match["zone"]:
-        if zone[0] == "-" and not match["second"]:
+    if offset := match["zone"]:
+        if offset[0] == "-" and not match["second"]:
             return None  # 08:00-12:00 is a span of time, and no time with a UTC offset.
-        seconds += 60 * shift_to(utc_offset, minutes_east(zone))
+        seconds += 60 * shift_to(zone, minutes_east(offset))
     return from_seconds(seconds % DAY)
 
 

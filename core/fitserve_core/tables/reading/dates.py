@@ -7,12 +7,12 @@ dates, and it cannot report that 01/02/2024 has two readings.
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 from itertools import pairwise
 from typing import NamedTuple
 
 from fitserve_core.tables.reading.cells import Cell, clean
-from fitserve_core.tables.reading.zones import ZONE, minutes_east, shift_to
+from fitserve_core.tables.reading.zones import OFFSET, Zone, minutes_east, on_local_clock
 
 POSIX_FIRST_YEAR = 1969
 """Two-digit years run from here for 100 years, unless a column suggests another start."""
@@ -45,7 +45,7 @@ _ZONE_NAME = r"[a-z]{2,3}t|[a-z]+/[a-z_/]+|\([a-z ]+\)"
 _TIME = (
     r"(?:(?:t|:|,? |,? at | - )(?P<hour>\d\d?)"
     r"(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,]\d+)?)?|(?= ?[ap]\.?m))"
-    rf" ?(?:(?P<half>[ap])\.?m\b\.?|uhr)? ?(?P<zone>{ZONE})?(?: ?(?:{_ZONE_NAME}))?)?"
+    rf" ?(?:(?P<half>[ap])\.?m\b\.?|uhr)? ?(?P<zone>{OFFSET})?(?: ?(?:{_ZONE_NAME}))?)?"
 )
 _WEEKDAY = r"(?:(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]*\.?,? )?"
 _DAY, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<month>[a-z]{3,10})\.?"
@@ -105,46 +105,44 @@ def parse_date(
     serial: bool = True,
     periods: bool = True,
     first_year: int = POSIX_FIRST_YEAR,
-    utc_offset: int | None = None,
+    zone: Zone = None,
 ) -> Date | None:
     """Both readings of a cell, or None if it is no date.
 
     With `serial`, 45360 is a spreadsheet's count of days. With `periods`, Jan-15 is a month. Two-digit years start at
-    `first_year`. `utc_offset` is the column's, as `zones` describes it.
+    `first_year`. `zone` is the column's, as `zones` describes it.
     """
     text = clean(cell)
     if len(text) > _LONGEST:
         return None
-    if iso := parse_iso(text, utc_offset):
+    if iso := parse_iso(text, zone):
         return Date(iso, iso)
     if serial and _SERIAL.fullmatch(text):
         iso = spell(_SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400)))
         return Date(iso, iso)
     if not (parts := _parts(text, periods)):
         return None
-    written = _assemble(parts, first_year, utc_offset)
+    written = _assemble(parts, first_year, zone)
     if "mark" not in parts:
         return Date(written, written) if written else None
-    swapped = _assemble(parts | {"day": parts["month"], "month": parts["day"]}, first_year, utc_offset)
+    swapped = _assemble(parts | {"day": parts["month"], "month": parts["day"]}, first_year, zone)
     return Date(written, swapped) if written or swapped else None
 
 
-def parse_iso(text: str, utc_offset: int | None = None) -> str | None:
+def parse_iso(text: str, zone: Zone = None) -> str | None:
     """An ISO 8601 date or moment in the form that a model takes, or None if the text is neither."""
     try:
         if text[4:17:3] in ("--", "-- ::", "--T::") and len(text) in (10, 19):  # The fast path needs no respelling.
             datetime.fromisoformat(text)
             return text.replace(" ", "T").removesuffix("T00:00:00")
-        return spell(datetime.fromisoformat(text), utc_offset) if _ISO.fullmatch(text) else None
+        return spell(datetime.fromisoformat(text), zone) if _ISO.fullmatch(text) else None
     except (ValueError, OverflowError):
         return None
 
 
-def spell(moment: datetime, utc_offset: int | None = None) -> str:
+def spell(moment: datetime, zone: Zone = None) -> str:
     """A moment in the form that a model takes: ISO 8601 on the local clock, without a zone."""
-    if (own := moment.utcoffset()) is not None:
-        moment = moment.replace(tzinfo=None) + timedelta(minutes=shift_to(utc_offset, own // timedelta(minutes=1)))
-    return moment.isoformat(timespec="seconds").removesuffix("T00:00:00")
+    return on_local_clock(moment, zone).isoformat(timespec="seconds").removesuffix("T00:00:00")
 
 
 def from_days(days: float) -> str:
@@ -199,7 +197,7 @@ def _parts(text: str, periods: bool) -> dict[str, str]:
     return {name: part for name, part in match.groupdict().items() if part} if match else {}
 
 
-def _assemble(parts: dict[str, str], first_year: int, utc_offset: int | None) -> str | None:
+def _assemble(parts: dict[str, str], first_year: int, zone: Zone) -> str | None:
     numbers = {name: int(part) for name, part in parts.items() if part.isdigit()}
     year = numbers["year"] if len(parts["year"]) == 4 else first_year + (numbers["year"] - first_year) % 100
     if "month" in parts:
@@ -213,8 +211,8 @@ def _assemble(parts: dict[str, str], first_year: int, utc_offset: int | None) ->
         if "week" in parts:
             return date.fromisocalendar(year, numbers["week"], numbers.get("weekday", 1)).isoformat()
         ends_day = (hour, minute, second) == (24, 0, 0)
-        moment = datetime(year, month, numbers.get("day", 1), 0 if ends_day else hour, minute, second)
-        shift = shift_to(utc_offset, minutes_east(parts["zone"])) if "zone" in parts else 0
-        return spell(moment + timedelta(days=ends_day, minutes=shift))
+        own = timezone(timedelta(minutes=minutes_east(parts["zone"]))) if "zone" in parts else None
+        moment = datetime(year, month, numbers.get("day", 1), 0 if ends_day else hour, minute, second, tzinfo=own)
+        return spell(moment + timedelta(days=ends_day), zone)
     except (ValueError, OverflowError):
         return None

@@ -11,6 +11,7 @@ from fitserve_core.tables.reading.column import Cells
 from fitserve_core.tables.reading.dates import Date, has_points, parse_date
 from fitserve_core.tables.reading.numbers import parse_number
 from fitserve_core.tables.reading.source import Source
+from fitserve_core.tables.reading.zones import Zone
 
 DECIMAL_MARKS: tuple[Literal["."], Literal[","]] = (".", ",")
 
@@ -64,7 +65,7 @@ class Locale:
         """Where people write dates with points the day comes first, whatever they do with slashes."""
         self.units: dict[str, str] = {}
         """Each column's unit, or a notation such as h:mm or yy-mm-dd, where training saw none."""
-        self.utc_offsets: dict[str, int | None] = {}
+        self.zones: dict[str, Zone] = {}
         """The zone of each training column of dates or times."""
         self.inferred_decimal: int | None = None
         """The format that a whole column suggested in training, though no single cell was evidence for it."""
