@@ -47,7 +47,6 @@ def test_whole_number_weights_give_the_figures_of_repeated_rows(train, weighted)
     assert weighted.released and weighted.card.inputs == copies.card.inputs
     for ours, theirs in zip(weighted.card.by_target().values(), copies.card.by_target().values(), strict=True):
         assert ours.target.constant == pytest.approx(theirs.target.constant)
-        assert ours.target.positive == theirs.target.positive
         for figure, tolerance in (("error", 0.03), ("standard_error", 0.15), ("constant", 0.02), ("linear", 0.03)):
             assert getattr(ours.score, figure) == pytest.approx(getattr(theirs.score, figure), rel=tolerance)
         assert ours.score.accuracy == pytest.approx(theirs.score.accuracy, abs=0.02)
@@ -71,6 +70,16 @@ def test_the_gate_judges_by_the_weights(train):
     later = repeated(take(TABLE, slice(700, 1400)))
     error = generated.rmse(plain.predict(later), later)
     assert compared.released_error == pytest.approx(error, rel=0.03) and compared.error < 0.9 * error
+
+
+@pytest.mark.parametrize(
+    ("rows", "weights"), [((10, 70), (7, 1)), ((10, 70), (9, 1)), ((40, 40), (1, 20)), ((45, 35), (1, 20))]
+)
+def test_the_rare_class_stays_so_whether_weights_balance_it_or_count_it(tmp_path, rows, weights):
+    for classes in (["fraud", "ok"], ["ok", "fraud"]):
+        table = {"a": A[:80], "y": np.repeat(classes, rows), "n": np.repeat(weights, rows)}
+        spec = TableSpec(table=str(generated.write(tmp_path / "rows.csv", table)), target="y", weight="n")
+        assert load_dataset(spec).target.positive == classes[0]
 
 
 def test_weighted_losses_are_those_of_repeated_rows():

@@ -62,9 +62,10 @@ def _target(
         raise InputError(f"--threshold is for a target of two classes, and {quote(target.name)} is none.")
     if len(target.classes) != 2:
         return structs.replace(target, interval=None if target.classes else interval)
-    if threshold is None and old and old.threshold and old.classes == target.classes:
-        return old
-    rarer = int(np.average(targets.values, weights=weights) <= 0.5)
+    if old and old.threshold and old.classes == target.classes:
+        return structs.replace(old, threshold=threshold or old.threshold)
+    # Weights may balance a rare class, or count the rows of a summary. So the more lopsided of the two shares decides.
+    rarer = int(np.mean(targets.values) + np.average(targets.values, weights=weights) <= 1)
     return structs.replace(target, positive=target.classes[rarer], threshold=threshold)
 
 
