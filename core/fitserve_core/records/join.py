@@ -123,7 +123,7 @@ class Join:
         """SQL for the latest of the `records` that each outcome belongs to, for each value of `by`, with its value."""
         return f"""SELECT * EXCLUDE (reused) FROM (FROM {records} WHERE {slice})
             JOIN (SELECT id, actual, weight, reused FROM outcomes WHERE {slice} AND actual IS NOT NULL) USING (id)
-            WHERE reused IS NULL OR time < reused
+            WHERE (reused IS NULL OR time < reused) AND weight IS DISTINCT FROM 0
             QUALIFY row_number() OVER (PARTITION BY {", ".join(["id", *by])} ORDER BY time DESC, "row" DESC) = 1"""
 
     def read(self, statement: Callable[[Sequence[Path]], str], files: Sequence[Path]) -> None:

@@ -43,6 +43,7 @@ class Outcome(msgspec.Struct, gc=False, omit_defaults=True):
     inputs: dict[str, Any] | None = None
     """For a composite key, inputs that the record must also have."""
     weight: float | None = None
+    """One of 0 is kept too, since it may withdraw an earlier outcome."""
 
 
 class Added(NamedTuple):
@@ -94,14 +95,13 @@ class _OutcomeWriter:
         self._written = self._of_no_class = 0
 
     def write(self, chunk: Chunk, keys: Sequence[_Key | None], first_row: int) -> list[int]:
-        """Write the rows that have a key and a true value that counts, and return their numbers in the table."""
+        """Write the rows that have a key and a true value, and return their numbers in the table."""
         values, classes = self._reader.read(chunk), set(self._target.classes)
         weights = self._reader.weights(chunk, values)
-        counted = np.flatnonzero(~is_missing(values) if weights is None else weights).tolist()
         actual, weight = values.tolist(), [None] * len(values) if weights is None else weights.tolist()
         outcomes = [
             Outcome(self._added, first_row + at, self._target.name, actual[at], *key, weight[at])
-            for at in counted
+            for at in np.flatnonzero(~is_missing(values)).tolist()
             if (key := keys[at])
         ]
         self._out.write(self._encoder.encode_lines(outcomes))

@@ -154,6 +154,12 @@ def test_each_target_has_its_own_drift_disagreement_and_live_error(store, later,
         for name in ("prediction_drift_score", "shadow_disagreement", "live_error", "stated_error"):
             assert {each.labels["target"] for each in metrics[f"fitserve_{name}"]} == {PRICE, SOLD}
 
+    later[100:110].assign(n=0).to_csv(withdrawn := tmp_path / "withdrawn.csv", index=False)
+    live = json.loads(run(store, "outcomes", "shop", withdrawn, "--record", records, "--json"))
+    kept = later.drop(later.index[100:110]).dropna(subset=PRICE)
+    errors = (said[1][f"{PRICE}_prediction"] - kept[PRICE]).dropna()
+    assert figures(live, 1)[:2] == [260, pytest.approx(np.average(errors**2, weights=kept["n"]) ** 0.5, 1e-4)]
+
 
 def test_evaluate_weighs_each_target_that_the_table_has(store, later):
     said, found = (
