@@ -30,7 +30,7 @@ def add(
     name: str,
     data: "Table | Arrays | None" = None,
     target: "str | Sequence[str] | Arrays | None" = None,
-    weight: str | None = None,
+    weight: "str | ArrayLike | None" = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     output: str | Sequence[str] | None = None,
@@ -61,7 +61,7 @@ def add(
         name: The model's name.
         data: A DataFrame or a table's path, with rows that the network did not learn from. Or its inputs as arrays.
         target: The column with the true values, or a list of several. Or those values as arrays, which may be one-hot.
-        weight: The table's column that says how much each row counts.
+        weight: The column that says how much each row counts or, beside true values as arrays, those weights.
         columns: The columns that fill the network's inputs, in their order.
         ignore: Columns that are no inputs.
         output: The network's output for each target.
@@ -127,7 +127,7 @@ def add(
 
     from fitserve_core.runtime.servable import Servable
     from fitserve_core.tables.reading.frames import frame_source, table_path
-    from fitserve_training.imported.arrays import table_of_arrays
+    from fitserve_training.imported.arrays import WEIGHT, table_of_arrays
     from fitserve_training.imported.network import open_network
     from fitserve_training.imported.spec import ImportSpec
     from fitserve_training.specs import convert
@@ -139,7 +139,9 @@ def add(
         source = frame_source(data)
         is_table = source is not None or isinstance(data, str | os.PathLike)
         if not _are_column_names(target, data, is_table):
-            source, settings["target"] = table_of_arrays(network, data, target, labels)
+            weights = None if isinstance(weight, str) else weight
+            source, settings["target"] = table_of_arrays(network, data, target, weights, labels)
+            settings["weight"] = weight if weights is None else WEIGHT
         elif not is_table:
             raise InputError("arrays have no column names, so give target= the true values themselves")
         title = source.name if source else str(table_path(data))

@@ -159,6 +159,33 @@ def test_a_network_that_learnt_scaled_numbers_is_told_so(add, regression, multic
     assert add(multiclass.model, multiclass.table).card.warnings == ()
 
 
+def test_weights_may_be_an_array_beside_arrays(add, regression):
+    weights, errors = np.arange(2400) % 5, regression.table.y - regression.predictions()
+    added = add(regression.model, regression.inputs, regression.table.y.to_numpy(), weight=weights)
+    assert added.card.score.error == pytest.approx(np.average(errors**2, weights=weights) ** 0.5, 1e-4)
+
+
+def test_a_word_of_the_networks_own_is_not_read_as_a_similar_one_of_the_rows(add, store):
+    words = ["Acme Inc", "Mbps", "1.1", "Other", "Acme Inc.", "MBps", "1.10", "NA", "None", " ?", "Rare"]
+    given = keras.Input((1,), dtype="string", name="c")
+    model = keras.Model(given, dense(1)(layers.StringLookup(vocabulary=words, output_mode="one_hot")(given)))
+    own = np.ravel(model(tf.constant(words)[:, None]))
+    add(model, pd.DataFrame({"c": words[:4] * 50, "y": np.tile(own[:4], 50) + np.linspace(-0.1, 0.1, 200)}))
+    reply = fitserve.load("m", models=store.root).predict([{"c": word} for word in [*words, "OTHER"]])
+    np.testing.assert_allclose(reply.to_pandas().prediction, [*own, own[3]], atol=1e-6)
+
+
+def test_targets_in_another_order_than_the_networks_units_are_refused(add, store):
+    random, model = np.random.default_rng(0), keras.Sequential([keras.Input((1,)), layers.Dense(2)])
+    model.set_weights([np.array([[8.0, 8.0]]), np.array([12.0, 16.0])])
+    x = random.normal(size=(200, 1))
+    table = pd.DataFrame(np.c_[x, model(x) + random.normal(size=(200, 2))], columns=["x", "low", "high"])
+    with pytest.raises(fitserve.InputError, match=r"another order.*Maybe: 'low', 'high'"):
+        add(model, table, ["high", "low"])
+    assert not store.names()
+    assert add(model, table, ["low", "high"]).released
+
+
 def test_an_input_cannot_be_the_weight(add, store):
     case = networks.binary()
     with pytest.raises(fitserve.InputError, match="'age' is an input of the network, so it cannot be the --weight"):

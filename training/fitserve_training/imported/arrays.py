@@ -13,15 +13,17 @@ from fitserve_core.wire import Tensor
 from fitserve_training.imported.matching import numbered
 from fitserve_training.imported.network import Network
 
+WEIGHT = "sample_weight"
 _EMBEDDING_LOOKUPS = {"GatherV2", "ResourceGather"}
 
 
 def table_of_arrays(
-    network: Network, x: Any, y: Any, classes: Sequence[Sequence[str]]
+    network: Network, x: Any, y: Any, weights: Any, classes: Sequence[Sequence[str]]
 ) -> tuple[ColumnsSource, list[str]]:
     """The table, and the names of its targets. Raises InputError.
 
     Each of `x` and `y` is a DataFrame, an array, or a list or dict of arrays. `y` may be one-hot.
+    Any `weights` become the column WEIGHT.
     If there is one list of `classes`, whole numbers in `y` may be indices into it.
     """
     x, y = _by_tensor(x, network.inputs), _by_tensor(y, network.outputs)
@@ -36,8 +38,10 @@ def table_of_arrays(
     targets: dict[str, list[Any]] = {}
     for name, array in _named(y, getattr(y, "name", None) or "target"):
         targets |= _as_columns(name, _labels(array, classes[0] if len(classes) == 1 else ()))
+    for name, array in () if weights is None else _named(weights, WEIGHT):
+        columns |= _as_columns(name, array)
     if len(lengths := {len(cells) for cells in (columns | targets).values()}) > 1:
-        raise InputError(f"data and target must have one number of rows, not {' and '.join(map(str, sorted(lengths)))}")
+        raise InputError(f"the arrays must have one number of rows, not {' and '.join(map(str, sorted(lengths)))}")
     return ColumnsSource("the arrays", columns | targets), list(targets)
 
 

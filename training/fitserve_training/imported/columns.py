@@ -15,7 +15,7 @@ from fitserve_core.errors import InputError
 from fitserve_core.model.card import Card, Column, ColumnKind, TensorSpec
 from fitserve_core.model.statistics import describe_numbers
 from fitserve_core.tables.columns import KINDS
-from fitserve_core.tables.columns.category import MAX_CATEGORIES, hardly_repeat
+from fitserve_core.tables.columns.category import MAX_CATEGORIES, Categories, hardly_repeat
 from fitserve_core.tables.columns.hashing import spellings
 from fitserve_core.tables.columns.kind import is_missing
 from fitserve_core.tables.columns.number import describe_briefly
@@ -39,7 +39,7 @@ def read_column(
     name, kind = table.names[at], _kind(spec, table, at, released)
     values, unparsed = reader.read(Column(name, kind), table.columns[at], table.lines)
     if kind == "category":
-        return _categories(name, values, network.strings)
+        return _categories(name, values, network.vocabularies)
     known = values[~is_missing(values)]
     if len(unparsed) >= len(known):
         found = f"text such as {quote(table.columns[at][unparsed[0]])}" if unparsed else "no values"
@@ -54,7 +54,7 @@ def read_column(
     # Training would leave out a column that never varies, but this network needs it.
     if kind == "number":
         return Input(describe_numbers(name, values), values, describe_briefly(values, None), [])
-    return _categories(name, values, set(), "boolean" if kind == "boolean" else "category")
+    return _categories(name, values, [], "boolean" if kind == "boolean" else "category")
 
 
 def _check_integers(spec: TensorSpec, name: str, numbers: Tensor) -> None:
@@ -81,10 +81,20 @@ def _kind(spec: TensorSpec, table: RawTable, at: int, released: Card | None) -> 
     )
 
 
-def _categories(name: str, texts: Tensor, vocabulary: set[str], kind: ColumnKind = "category") -> Input:
-    """Unlike in training, spellings that differ in case are not merged, since the network may tell them apart."""
-    counts = Counter(text for text in texts.tolist() if text and (text in vocabulary or text not in NO_VALUE))
-    kept = tuple(text for text, rows in counts.most_common(MAX_CATEGORIES) if rows > 1)
+def _categories(name: str, texts: Tensor, vocabularies: Sequence[set[str]], kind: ColumnKind = "category") -> Input:
+    """Unlike in training, spellings that differ in case are not merged, since the network may tell them apart.
+
+    A word that the network knows is a category even if the rows lack it, where it would otherwise be read as another
+    word or as missing.
+    """
+    counts = Counter(texts.tolist())
+    own = max(
+        (set(map(clean, each)) for each in vocabularies), key=lambda each: len(counts.keys() & each), default=set()
+    )
+    common = (text for text, rows in counts.most_common(MAX_CATEGORIES) if rows > 1)
+    kept = tuple(text for text in common if text and (text in own or text not in NO_VALUE))
+    spelling = Categories(Column(name, kind, categories=kept)).spelling
+    kept += tuple(word for word in sorted(own) if spelling(word) != word) if counts.keys() & own else ()
     column = Column(name, kind, categories=kept)
     served = np.array(list(map(bytes.decode, KINDS[kind].field(column).read(texts.tolist())[0])), object)
     rows = Counter(served.tolist())

@@ -22,6 +22,7 @@ from fitserve_training.imported.matching import is_id, match_columns
 from fitserve_training.imported.network import Network
 from fitserve_training.imported.outputs import (
     Output,
+    check_order,
     check_separate,
     infer_type,
     match_outputs,
@@ -203,7 +204,10 @@ class _Reader:
         self, columns: tuple[Column, ...], inputs: Tensors, computed: Tensors, notes: list[ColumnNote]
     ) -> tuple[Dataset, Sequence[Output]]:
         table = self._table
-        outputs, parsed = zip(*self._targets(computed), strict=True)
+        found = self._targets(computed)
+        if not self._spec.outputs:
+            check_order(found, computed)
+        outputs, parsed = zip(*found, strict=True)
         by_position = dict(zip(table.targets, parsed, strict=True))
         targets = target_columns(self._spec, table, by_position, self._weights, self._released)
         used = {note.name: note for note in notes} | {

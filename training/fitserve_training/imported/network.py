@@ -65,10 +65,15 @@ class Network:
         return {node.op for node in self._nodes()}
 
     @cached_property
+    def vocabularies(self) -> list[set[str]]:
+        """The texts of each string constant in its graph. Those of its lookup layers are among them."""
+        constants = (node.attr["value"].tensor.string_val for node in self._nodes() if node.op == "Const")
+        return [{text.decode(errors="replace") for text in texts} for texts in constants if texts]
+
+    @cached_property
     def strings(self) -> set[str]:
-        """The string constants in its graph, which include the vocabularies of its lookup layers."""
-        constants = (node.attr["value"].tensor for node in self._nodes() if node.op == "Const")
-        return {text.decode(errors="replace") for tensor in constants for text in tensor.string_val}
+        """The texts of all its `vocabularies`."""
+        return set().union(*self.vocabularies)
 
     def _nodes(self) -> list[Any]:
         return [node for graph in read_saved_model(self.folder).meta_graphs for node in nodes(graph.graph_def)]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from fitserve_core.errors import InputError
+from fitserve_core.evaluation.comparison import LARGE
 from fitserve_core.model.card import Column, OutputType, Target
 from fitserve_core.model.heads import Classes
 from fitserve_core.tables.columns.category import gather
@@ -183,6 +184,29 @@ def check_separate(found: Sequence[tuple[Output, Targets]]) -> None:
                 f"Each row has exactly one of {quote_all([each.target.name for _, each in shared])}. If the output "
                 f"{quote(name)} chooses among them, give their labels as one --target. If each has a sigmoid of its "
                 "own, add --output-type logits."
+            )
+
+
+def check_order(found: Sequence[tuple[Output, Targets]], computed: Tensors) -> None:
+    """Raise InputError if the values that were matched to their targets by order fit them far better in another."""
+    places = [
+        at
+        for at, (output, each) in enumerate(found)
+        if output.type == "value" and not any(locate([each.target.name], [output.name]).values())
+    ]
+    if len(places) < 2:
+        return
+    values, targets = [np.asarray(found[at][0].predictions(computed)) for at in places], [found[at][1] for at in places]
+    errors = np.array([[np.abs(own[each.known] - each.values).mean() for each in targets] for own in values]) + 1e-30
+    best = linear_sum_assignment(np.log(errors))[1]
+    if gains := [errors[target, target] / errors[at, target] for at, target in enumerate(best) if target != at]:
+        names = [each.target.name for _, each in found]
+        for at, target in zip(places, best, strict=True):
+            names[at] = targets[target].target.name
+        if min(gains) > LARGE:
+            raise InputError(
+                "The network's outputs fit the targets far better in another order. Give each --target in the "
+                f"network's order. Maybe: {quote_all(names, len(names))}"
             )
 
 
