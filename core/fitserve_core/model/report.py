@@ -137,7 +137,7 @@ class Comparison(Struct, frozen=True):
 
 
 class Trimmed(Struct, frozen=True):
-    """This version beside a baseline that it did not clearly beat, with so many `outliers` left out of both errors."""
+    """This version beside the baseline that came closest to it, with so many `outliers` left out of both errors."""
 
     split: UseKind
     outliers: int

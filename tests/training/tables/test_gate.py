@@ -161,8 +161,10 @@ def test_training_on_the_new_rows_alone_says_that_the_old_ones_are_lost(train, r
 @pytest.mark.parametrize("table", [FIRST, generated.season(RANDOM).train])
 def test_mistyped_targets_are_named_by_their_lines(train, table):
     mistyped = table["y"] * np.where(np.isin(np.arange(len(table["y"])), [40, 1000]), 10, 1)
-    (warning,) = train(table | {"y": mistyped}).card.warnings
+    model = train(table | {"y": mistyped})
+    (warning,) = model.card.warnings
     assert "of 2 rows: line 42; line 1002." in warning
+    assert figure(model.report.trimmed[0].error) in warning
 
 
 def test_a_model_that_mistyped_targets_have_ruined_is_held_back(train, random):

@@ -150,14 +150,14 @@ def _check_baselines(findings: Findings, verdict: Verdict) -> None:
             baselines[CONSTANT] = np.full(kept.sum(), findings.dataset.best_constant(own.validation.rows))
         ratios = {name: own.over(each) for name, each in baselines.items()}
         unbeaten = [name for name, ratio in ratios.items() if ratio.verdict() != "better"]
-        if not unbeaten:
-            continue
-        name = max(unbeaten, key=lambda name: ratios[name].value)
+        name = max(unbeaten or ratios, key=lambda name: ratios[name].value)
         ratio, rows = ratios[name], USE_NAMES[kind] if kept.all() else f"{USE_NAMES[kind]}, outliers aside"
         ours, theirs = own.losses.error, own.losses_of(baselines[name]).error
-        reason = f"error on {rows}, {figure(ours)}, does not clearly beat that of {name}, {figure(theirs)}: {ratio}"
-        if not kept.all():
+        if not kept.all() and (unbeaten or findings.outliers.look_mistyped):
             verdict.trimmed.append(Trimmed(kind, int(np.sum(~kept)), name, ours, theirs))
+        if not unbeaten:
+            continue
+        reason = f"error on {rows}, {figure(ours)}, does not clearly beat that of {name}, {figure(theirs)}: {ratio}"
         is_enough = ratio.value * MATERIAL < 1 and (kind == "time" or (kind == "group" and ratio.is_large))
         if is_enough or finding is not findings.leading:
             verdict.warnings.append(f"Its {reason}.")

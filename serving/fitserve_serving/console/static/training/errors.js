@@ -58,7 +58,7 @@ const withoutOutliers = ({ outliers, baseline, error, baseline_error }) =>
   html(
     "div.field",
     html("h3", `Without ${plural(outliers, "outlier")}`),
-    bars([{ label: "This model", value: error, tone: "second" }, ...baselineRows({ [baseline]: baseline_error })]),
+    bars([{ label: "This model", value: error }, ...baselineRows({ [baseline]: baseline_error })]),
     html(
       "p.hint",
       "These bars have a scale of their own. ",
