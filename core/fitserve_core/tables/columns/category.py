@@ -24,7 +24,6 @@ from fitserve_core.tables.reading.cells import (
     NO_VALUE,
     Cell,
     Vocabulary,
-    as_narrowed,
     clean,
     identity,
     is_blank,
@@ -42,6 +41,7 @@ _OWN_BINS = 15
 _SHARED_BINS = 4
 _MOST_EXAMPLES = 20
 _REGION_CODE = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
+_WIDENED = re.compile(r"-?[0-9]{1,7}\.[0-9]{1,22}")
 
 
 class Categories:
@@ -67,9 +67,16 @@ class Categories:
         found = vocabulary.find(text)
         if not found and not self._hashed and isinstance(cell, float):
             found = self._plain.rounded_to(cell)
-        if not found and (narrowed := as_narrowed(text)) != text:
+        if not found and (narrowed := _as_narrowed(text)) != text:
             found = vocabulary.find(narrowed)
         return found or ("" if is_blank(text) else text)
+
+
+def _as_narrowed(text: str) -> str:
+    """A float32 that was widened to a float64, as in 0.699999988079071, with its own digits. Other text stays."""
+    if _WIDENED.fullmatch(text) and float(single := np.float32(text)) == float(text):
+        return clean(float(str(single)))
+    return text
 
 
 class CategoryField(StringField):

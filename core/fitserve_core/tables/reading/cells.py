@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-import numpy as np
-
 Cell = str | float
 """Text as written, or a number that a workbook or a Parquet file stores as one."""
 
@@ -27,7 +25,6 @@ _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _TAG_SEPARATOR = re.compile("[,;|]")
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
 _DECIMAL = re.compile(r"-?(?=[0-9.]{16})[0-9]+(?:\.[0-9]+)?")
-_WIDENED = re.compile(r"-?[0-9]{1,7}\.[0-9]{1,22}")
 _PADDED = re.compile(r"(-?)0*(\d+)(?:[.,](\d*[1-9])?0*)?")
 
 
@@ -98,13 +95,6 @@ def unpadded(text: str) -> str | None:
 def as_rounded(text: str) -> str:
     """What a number with more digits than a float can keep becomes as a float. Other text stays as it is."""
     return clean(float(text)) if _DECIMAL.fullmatch(text) else text
-
-
-def as_narrowed(text: str) -> str:
-    """A float32 that was widened to a float64, as in 0.699999988079071, with its own digits. Other text stays."""
-    if _WIDENED.fullmatch(text) and float(single := np.float32(text)) == float(text):
-        return clean(float(str(single)))
-    return text
 
 
 def label_identity(label: str) -> object:
