@@ -38,8 +38,9 @@ def table_of_arrays(
     targets: dict[str, list[Any]] = {}
     for name, array in _named(y, getattr(y, "name", None) or "target"):
         targets |= _as_columns(name, _labels(array, classes[0] if len(classes) == 1 else ()))
-    for name, array in () if weights is None else _named(weights, WEIGHT):
-        columns |= _as_columns(name, array)
+    if weights is not None:
+        for name, array in _named(weights, WEIGHT):
+            columns |= _as_columns(name, array)
     if len(lengths := {len(cells) for cells in (columns | targets).values()}) > 1:
         raise InputError(f"the arrays must have one number of rows, not {' and '.join(map(str, sorted(lengths)))}")
     return ColumnsSource("the arrays", columns | targets), list(targets)

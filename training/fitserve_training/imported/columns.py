@@ -88,13 +88,12 @@ def _categories(name: str, texts: Tensor, vocabularies: Sequence[set[str]], kind
     word or as missing.
     """
     counts = Counter(texts.tolist())
-    own = max(
-        (set(map(clean, each)) for each in vocabularies), key=lambda each: len(counts.keys() & each), default=set()
-    )
+    related = (each for each in vocabularies if not each.isdisjoint(counts))
+    own = max(related, key=lambda each: len(counts.keys() & each), default=set())
     common = (text for text, rows in counts.most_common(MAX_CATEGORIES) if rows > 1)
     kept = tuple(text for text in common if text and (text in own or text not in NO_VALUE))
     spelling = Categories(Column(name, kind, categories=kept)).spelling
-    kept += tuple(word for word in sorted(own) if spelling(word) != word) if counts.keys() & own else ()
+    kept += tuple(word for word in sorted(own) if spelling(word) != word)
     column = Column(name, kind, categories=kept)
     served = np.array(list(map(bytes.decode, KINDS[kind].field(column).read(texts.tolist())[0])), object)
     rows = Counter(served.tolist())

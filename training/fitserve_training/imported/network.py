@@ -14,6 +14,7 @@ from fitserve_core.model.card import CARD_SIGNATURE, TensorSpec
 from fitserve_core.model.examples import agree, example_inputs
 from fitserve_core.runtime.importing import copy_saved_model, open_saved_model
 from fitserve_core.runtime.placement import nodes, read_saved_model
+from fitserve_core.tables.reading.cells import clean
 from fitserve_core.wire import Tensor, Tensors, in_slices, joined, rows_of
 from fitserve_training.imported.keras_model import KerasModel
 
@@ -65,15 +66,19 @@ class Network:
         return {node.op for node in self._nodes()}
 
     @cached_property
-    def vocabularies(self) -> list[set[str]]:
-        """The texts of each string constant in its graph. Those of its lookup layers are among them."""
-        constants = (node.attr["value"].tensor.string_val for node in self._nodes() if node.op == "Const")
-        return [{text.decode(errors="replace") for text in texts} for texts in constants if texts]
+    def strings(self) -> set[str]:
+        """The string constants in its graph, which include the vocabularies of its lookup layers."""
+        return set().union(*self._string_constants)
 
     @cached_property
-    def strings(self) -> set[str]:
-        """The texts of all its `vocabularies`."""
-        return set().union(*self.vocabularies)
+    def vocabularies(self) -> list[set[str]]:
+        """The texts of each of those constants, cleaned as a caller's are."""
+        return [set(map(clean, texts)) for texts in self._string_constants]
+
+    @cached_property
+    def _string_constants(self) -> list[set[str]]:
+        constants = (node.attr["value"].tensor.string_val for node in self._nodes() if node.op == "Const")
+        return [{text.decode(errors="replace") for text in texts} for texts in constants if texts]
 
     def _nodes(self) -> list[Any]:
         return [node for graph in read_saved_model(self.folder).meta_graphs for node in nodes(graph.graph_def)]

@@ -199,15 +199,15 @@ def check_order(found: Sequence[tuple[Output, Targets]], computed: Tensors) -> N
     values, targets = [np.asarray(found[at][0].predictions(computed)) for at in places], [found[at][1] for at in places]
     errors = np.array([[np.abs(own[each.known] - each.values).mean() for each in targets] for own in values]) + 1e-30
     best = linear_sum_assignment(np.log(errors))[1]
-    if gains := [errors[target, target] / errors[at, target] for at, target in enumerate(best) if target != at]:
+    gains = [errors[target, target] / errors[at, target] for at, target in enumerate(best) if target != at]
+    if min(gains, default=1) > LARGE:
         names = [each.target.name for _, each in found]
         for at, target in zip(places, best, strict=True):
             names[at] = targets[target].target.name
-        if min(gains) > LARGE:
-            raise InputError(
-                "The network's outputs fit the targets far better in another order. Give each --target in the "
-                f"network's order. Maybe: {quote_all(names, len(names))}"
-            )
+        raise InputError(
+            "The network's outputs fit the targets far better in another order. Give each --target in the "
+            f"network's order. Maybe: {quote_all(names, len(names))}"
+        )
 
 
 def read_texts(table: RawTable, reader: CellReader, at: int) -> Tensor:

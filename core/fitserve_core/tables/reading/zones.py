@@ -36,8 +36,9 @@ def on_local_clock(moment: datetime, zone: Zone) -> datetime:
     if (own := moment.utcoffset()) is None:
         return moment
     if isinstance(zone, str):
-        seasons = {ZoneInfo(zone).utcoffset(datetime(moment.year, month, 1)) for month in (1, 7)}
-        return (moment if own and own in seasons else moment.astimezone(ZoneInfo(zone))).replace(tzinfo=None)
+        clock = ZoneInfo(zone)
+        may_be_local = own and own in (clock.utcoffset(datetime(moment.year, month, 1)) for month in (1, 7))
+        return (moment if may_be_local else moment.astimezone(clock)).replace(tzinfo=None)
     return moment.replace(tzinfo=None) + timedelta(minutes=shift_to(zone, own // timedelta(minutes=1)))
 
 
